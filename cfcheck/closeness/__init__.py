@@ -1,0 +1,1 @@
+"""The weighted counterparts of points under an antecedent."""

@@ -1,0 +1,1 @@
+"""Typed terms, their rewriting passes, and their values on arrays of points."""

@@ -1,0 +1,67 @@
+"""Constructors that drop what is trivial. They keep the order of operands, and so every guard."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from cfcheck.formula.domains import BOOL, decode
+from cfcheck.formula.terms import FALSE, TRUE, And, Compare, Const, If, Not, Or, Term, Trait, Var
+
+
+def negation(term: Term) -> Term:
+    if isinstance(term, Const):
+        return FALSE if term is TRUE else TRUE
+    # A bool feature can be missing, which `not not x` turns into false.
+    return term.body if isinstance(term, Not) and is_two_valued(term.body) else Not(term)
+
+
+def is_two_valued(term: Term) -> bool:
+    """Whether a formula is sure never to be `missing`."""
+    return isinstance(term, Not | And | Or | Compare) or term in (TRUE, FALSE) or term.has(Trait.MODAL)
+
+
+def conjunction(terms: Iterable[Term]) -> Term:
+    return _joined(And, terms, TRUE, FALSE)
+
+
+def disjunction(terms: Iterable[Term]) -> Term:
+    return _joined(Or, terms, FALSE, TRUE)
+
+
+def implication(condition: Term, consequence: Term) -> Term:
+    return disjunction([negation(condition), consequence])
+
+
+def choice(condition: Term, then: Term, otherwise: Term) -> Term:
+    if isinstance(condition, Const):
+        return then if condition is TRUE else otherwise
+    return then if then is otherwise and not condition.has(Trait.PARTIAL) else If(condition, then, otherwise)
+
+
+def literal(feature: Var, code: float) -> Const:
+    return Const(decode(code, feature.sort), feature.sort)
+
+
+def has_code(feature: Var, code: float) -> Term:
+    return feature if feature.sort == BOOL and code == 1 else Compare("=", feature, literal(feature, code))
+
+
+def conjuncts(term: Term) -> tuple[Term, ...]:
+    if isinstance(term, And):
+        return tuple(part for child in term.terms for part in conjuncts(child))
+    return () if term is TRUE else (term,)
+
+
+def _joined(node: type[And] | type[Or], terms: Iterable[Term], neutral: Term, decisive: Term) -> Term:
+    kept: dict[Term, None] = {}
+    for term in terms:
+        if isinstance(term, Const):
+            term = TRUE if term is TRUE else FALSE
+        if term is decisive:
+            if not any(earlier.has(Trait.PARTIAL) for earlier in kept):
+                return decisive
+            kept[term] = None
+            break
+        if term is not neutral:
+            kept.update(dict.fromkeys(term.children if isinstance(term, node) else [term]))
+    return node(tuple(kept)) if len(kept) > 1 else next(iter(kept), neutral)

@@ -1,0 +1,144 @@
+"""Sorts of terms, and the finite domains of features.
+
+In arrays every value is a float, its *code*: 0 or 1 for a bool, the position for a category, and NaN for
+`missing`. A number's code is the float whose shortest decimal is that number, so comparing codes is exact.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import Enum
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from cfcheck.formula.arrays import Array, Floats, Mask
+
+Value = bool | str | Fraction | None
+
+
+def decimal(code: float) -> Fraction:
+    """The number that a finite code stands for."""
+    if code.is_integer() and abs(code) < 2**53:
+        return Fraction(int(code))
+    return Fraction(Decimal(repr(float(code))))
+
+
+class Unlisted(Enum):
+    """The sorts whose values are not a finite list."""
+
+    NUMBER = "a number"
+    FINDING = "the result of an analysis"
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Named values. `BOOL` is the one instance whose values are truth values."""
+
+    names: tuple[str, ...]
+    ordered: bool = False
+    boolean: bool = False
+
+    @property
+    def sort(self) -> Categories:
+        return self
+
+    @property
+    def size(self) -> int:
+        return len(self.names)
+
+    @property
+    def span(self) -> Fraction:
+        return Fraction(self.size - 1)
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    def at(self, positions: Array) -> Floats:
+        """The codes at these positions of the domain."""
+        return positions.astype(np.float64)
+
+    def between(self, low: float, high: float) -> range:
+        """The positions whose codes lie in `low..high`."""
+        if not (low <= high and low < self.size and high >= 0):
+            return range(0)
+        return range(math.ceil(max(low, 0)), math.floor(min(high, self.size - 1)) + 1)
+
+    def holds(self, codes: Floats) -> Mask:
+        return ~np.isnan(codes)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The numbers `first`, `first + step`, … up to `high`. A world's own value may be any in `low..high`."""
+
+    low: Fraction
+    high: Fraction
+    step: Fraction
+    first: Fraction
+
+    @property
+    def sort(self) -> Unlisted:
+        return NUMBER
+
+    @cached_property
+    def size(self) -> int:
+        return (self.high - self.first) // self.step + 1
+
+    @property
+    def span(self) -> Fraction:
+        return self.high - self.low
+
+    @cached_property
+    def scaled(self) -> tuple[int, int, int]:
+        """Whole numbers (first, step, unit): position k holds `(first + k * step) / unit`."""
+        unit = math.lcm(self.first.denominator, self.step.denominator)
+        return int(self.first * unit), int(self.step * unit), unit
+
+    def at(self, positions: Array) -> Floats:
+        """The codes at these positions of the domain. One correctly rounded division makes each exact."""
+        first, step, unit = self.scaled
+        return (first + positions.astype(np.float64) * step) / unit
+
+    def between(self, low: float, high: float) -> range:
+        """The positions whose codes lie in `low..high`."""
+        if not low <= high or low == math.inf or high == -math.inf:
+            return range(0)
+        start = 0 if low == -math.inf else math.ceil((decimal(low) - self.first) / self.step)
+        stop = self.size if high == math.inf else (decimal(high) - self.first) // self.step + 1
+        return range(max(start, 0), min(stop, self.size))
+
+    def holds(self, codes: Floats) -> Mask:
+        """Which codes are on the grid."""
+        first, step, unit = self.scaled
+        on_grid: Mask = self.at(np.clip(np.rint((codes * unit - first) / step), 0, self.size - 1)) == codes
+        return on_grid
+
+
+Domain = Categories | Grid
+Sort = Categories | Unlisted
+
+BOOL = Categories(("false", "true"), boolean=True)
+NUMBER = Unlisted.NUMBER
+FINDING = Unlisted.FINDING
+
+
+def encode(value: Value, sort: Sort) -> float:
+    if value is None:
+        return math.nan
+    if isinstance(value, str):
+        assert isinstance(sort, Categories)
+        return float(sort.positions[value])
+    return float(value)
+
+
+def decode(code: float, sort: Sort) -> Value:
+    if code != code:
+        return None
+    if isinstance(sort, Categories):
+        return bool(code) if sort.boolean else sort.names[int(code)]
+    return decimal(code)

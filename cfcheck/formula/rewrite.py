@@ -1,0 +1,194 @@
+"""Passes over terms. Each visits a shared subterm once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+
+import numpy as np
+
+from cfcheck.formula import build
+from cfcheck.formula import values as ops
+from cfcheck.formula.domains import BOOL
+from cfcheck.formula.points import Frame, Points
+from cfcheck.formula.terms import (
+    FALSE,
+    TRUE,
+    And,
+    Changes,
+    Compare,
+    Const,
+    If,
+    Keep,
+    Math,
+    Modal,
+    Not,
+    Old,
+    Or,
+    Predict,
+    Rule,
+    Score,
+    Term,
+    Trait,
+    Var,
+    number,
+)
+from cfcheck.formula.valuation import Valuation
+
+
+def subterms(term: Term, stop: Callable[[Term], bool] = lambda _: False) -> Iterator[Term]:
+    """Each distinct subterm, parents first, without looking inside those at which to `stop`."""
+    seen = {term}
+    pending = [term]
+    while pending:
+        yield (current := pending.pop())
+        if not stop(current):
+            fresh = [child for child in dict.fromkeys(reversed(current.children)) if child not in seen]
+            seen.update(fresh)
+            pending += fresh
+
+
+def bottom_up(term: Term, change: Callable[[Term], Term]) -> Term:
+    """Apply `change` to every node once its children have been changed."""
+    done: dict[Term, Term] = {}
+
+    def visit(node: Term) -> Term:
+        if node not in done:
+            # A score reads its model directly, so the prediction inside it must stay one.
+            inner = node.map(lambda p: p.map(visit)) if isinstance(node, Score) else node.map(visit)
+            done[node] = change(inner)
+        return done[node]
+
+    return visit(term)
+
+
+def spelled_out(term: Keep | Changes) -> Term:
+    """`same`, `only` or `changes()` as comparisons with `old`."""
+    kept = [Compare("=", feature, Old(feature)) for feature in term.children]
+    if isinstance(term, Keep):
+        return build.conjunction(kept)
+    return Math("+", (number(0), *(If(test, number(0), number(1)) for test in kept)))
+
+
+def substitute(term: Term, values: Mapping[int, Term], old: Callable[[Term], Term] = Old) -> Term:
+    """Put `values` for the features, by index, and `old(t)` for each `Old(t)` that leads out of the term.
+
+    With `old=lambda t: t`, this reads a consequent at the counterpart that `values` describe. Apart from
+    what is under `old`, the term must not be modal.
+    """
+
+    @cache
+    def visit(node: Term) -> Term:
+        match node:
+            case Var(index):
+                return values.get(index, node)
+            case Old(body):
+                return old(body)
+            case Keep() | Changes():
+                return visit(spelled_out(node))
+        assert not isinstance(node, Modal)
+        return node.map(visit)
+
+    return visit(term)
+
+
+def simplify(term: Term) -> Term:
+    """An equivalent formula without rules' names, constant parts, or comparisons of an `if` of literals."""
+    return bottom_up(term, _simplified)
+
+
+def _simplified(node: Term) -> Term:
+    match node:
+        case Rule(_, body):
+            return body
+        case Not(body):
+            return build.negation(body)
+        case And(terms):
+            return _as_formula(build.conjunction(terms))
+        case Or(terms):
+            return _as_formula(build.disjunction(terms))
+        case If(condition, then, otherwise):
+            if then is TRUE and otherwise is FALSE:
+                return _as_formula(condition)
+            if then is FALSE and otherwise is TRUE:
+                return build.negation(condition)
+            return build.choice(condition, then, otherwise)
+        case Old(Const() as constant):
+            return constant
+        case Compare("=", left, right) if left is right and not left.has(Trait.PARTIAL):
+            return TRUE
+        case Compare(relation, If(condition, then, otherwise), Const() as right) if any(
+            isinstance(branch, Const) for branch in (then, otherwise)
+        ):
+            branches = (_simplified(Compare(relation, branch, right)) for branch in (then, otherwise))
+            return _simplified(If(condition, *branches))
+        case Compare() | Math() | Predict() if not node.has(Trait.PARTIAL) and all(
+            isinstance(child, Const) for child in node.children
+        ):
+            return constant_at(node, Frame(Points(np.empty((1, 0)))), Valuation()) or node
+    return node
+
+
+def _as_formula(term: Term) -> Term:
+    """The term's truth, which for a missing bool is not its value."""
+    if isinstance(term, Const):
+        return TRUE if term is TRUE else FALSE
+    return term if build.is_two_valued(term) or not isinstance(term, Var | Old | If) else And((term,))
+
+
+def constant_at(term: Term, frame: Frame, judge: Valuation) -> Const | None:
+    """The term's value at the one point of `frame` as a literal, unless it is infinite or inexact."""
+    (value,) = ops.items(judge.values(term, frame), term.sort)
+    return None if isinstance(value, float) else Const(value, term.sort)
+
+
+def guarded(term: Term, wanted: Callable[[Term], bool], within: int) -> Iterator[tuple[Term, Term]]:
+    """The outermost `wanted` subterms in the order of reading, each with the condition for its being read.
+
+    Only subterms that have one of the traits `within` are searched.
+    """
+
+    def visit(node: Term, guard: Term) -> Iterator[tuple[Term, Term]]:
+        if not node.has(within):
+            return
+        if wanted(node):
+            yield node, guard
+        elif isinstance(node, And | Or):
+            for child in node.terms:
+                yield from visit(child, guard)
+                guard = And((guard, child if isinstance(node, And) else Not(child)))
+        elif isinstance(node, If):
+            yield from visit(node.condition, guard)
+            yield from visit(node.then, And((guard, node.condition)))
+            yield from visit(node.otherwise, And((guard, Not(node.condition))))
+        elif not isinstance(node, Modal | Old):
+            for child in node.children:
+                yield from visit(child, guard)
+
+    return visit(term, TRUE)
+
+
+def fault(term: Term) -> Term:
+    """True where reading the term, outside its modal parts and `old`, divides by zero. Itself never fails."""
+
+    def divides(node: Term) -> bool:
+        return isinstance(node, Math) and node.operation in ("/", "mod")
+
+    cases = []
+    for division, guard in guarded(term, divides, Trait.PARTIAL):
+        dividend, *divisors = division.children
+        present = Not(Compare("=", dividend, Const(None, dividend.sort)))
+        zero = build.disjunction(Compare("=", divisor, number(0)) for divisor in divisors)
+        cases.append(And((guard, Or((*map(fault, division.children), And((present, zero)))))))
+    return simplify(build.disjunction(cases))
+
+
+def mentioned(term: Term) -> frozenset[int]:
+    """The features that a formula names outside `old`."""
+    parts = list(subterms(term, lambda node: isinstance(node, Old | Keep)))
+    named = [index for part in parts if isinstance(part, Keep) for index in part.named]
+    return frozenset([*named, *(part.index for part in parts if isinstance(part, Var))])
+
+
+def indicator(formula: Term) -> Term:
+    return If(formula, number(1), number(0)) if formula.sort == BOOL else formula

@@ -1,0 +1,178 @@
+"""The value of a term at many points, in plain exact arithmetic. Every witness is replayed here."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import reduce
+
+import numpy as np
+
+from cfcheck.formula import values as ops
+from cfcheck.formula.arrays import Floats, Mask, same
+from cfcheck.formula.domains import decimal, encode
+from cfcheck.formula.points import Frame
+from cfcheck.formula.rationals import Rationals, nearest_float
+from cfcheck.formula.terms import (
+    And,
+    Changes,
+    Column,
+    Compare,
+    Const,
+    If,
+    Keep,
+    Math,
+    Not,
+    Old,
+    Or,
+    Predict,
+    Rule,
+    Score,
+    Term,
+    Trait,
+    Var,
+)
+from cfcheck.formula.values import Values
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import InputError
+
+# Terms with these traits are read only at the points that their guards let through.
+_GUARDED = int(Trait.PARTIAL | Trait.TRAINED)
+
+
+class Valuation:
+    """Reads terms that are not modal. The evaluator extends it, and lower layers know it by this type."""
+
+    # Whether probabilities must be `Rationals`, because estimates were too close to call.
+    exact = False
+
+    def truth(self, term: Term, frame: Frame) -> Mask:
+        values = self.values(term, frame)
+        assert isinstance(values, np.ndarray)
+        return values if values.dtype == np.bool_ else values == 1
+
+    def values(self, term: Term, frame: Frame) -> Values:
+        if isinstance(term, Var):
+            return frame.points.codes[:, term.index]
+        values = frame.recall(term)
+        if values is None:
+            clock.check()
+            values = frame.known[term] = self._compute(term, frame)
+        return values
+
+    def matrix(self, terms: Sequence[Term], frame: Frame) -> Floats:
+        """A column of codes per term."""
+        columns = [term.index for term in terms if isinstance(term, Var)]
+        if len(columns) == len(terms):
+            return frame.points.codes.take(columns, axis=1)
+        return np.column_stack([ops.codes(self.values(term, frame)) for term in terms])
+
+    def unfold(self, term: Term) -> Term:
+        """An equivalent term with as few modal parts as can be had cheaply."""
+        return term
+
+    def depends_on(self, term: Term) -> frozenset[int]:
+        """The features that the term's value can depend on, with those that its closenesses read."""
+        return term.reads
+
+    def note(self, message: str) -> None:
+        """Record an assumption or a remark for the verdict."""
+
+    def modal(self, term: Term, frame: Frame) -> Values:
+        raise TypeError(f"{type(term).__name__} needs the evaluator")
+
+    def _compute(self, term: Term, frame: Frame) -> Values:
+        match term:
+            case Const():
+                return _constant(term, len(frame))
+            case Compare(relation, left, right):
+                return ops.compare(relation, self.values(left, frame), self.values(right, frame))
+            case Not(body):
+                return ~self.truth(body, frame)
+            case And(terms):
+                return self._undecided(terms, frame, True)
+            case Or(terms):
+                return ~self._undecided(terms, frame, False)
+            case Predict(_, model, inputs):
+                return model.predict(self.matrix(inputs, frame))
+            case Score(prediction, label):
+                return prediction.model.scores(self.matrix(prediction.inputs, frame))[:, label]
+            case Old(body):
+                return self._old(body, frame)
+            case Keep(kept):
+                return np.asarray(_unchanged(kept, frame).all(axis=1))
+            case Changes(features):
+                return np.asarray((~_unchanged(features, frame)).sum(axis=1, dtype=np.float64))
+            case If():
+                return self._choice(term, frame)
+            case Math(operation, (only,)):
+                return ops.transform(operation, self.values(only, frame))
+            case Math(operation, terms):
+                operands = (self.values(operand, frame) for operand in terms)
+                return reduce(lambda left, right: ops.combine(operation, left, right), operands)
+            case Rule(_, body):
+                return self.values(body, frame)
+            case Column():
+                return _cells(term, frame)
+        return self.modal(term, frame)
+
+    def _undecided(self, terms: tuple[Term, ...], frame: Frame, neutral: bool) -> Mask:
+        """Where every term has the value `neutral`. Each term guards the later ones."""
+        still = np.ones(len(frame), dtype=np.bool_)
+        for term in terms:
+            if not term.traits & _GUARDED or still.all():
+                still &= self.truth(term, frame) == neutral
+            elif len(index := np.flatnonzero(still)):
+                still[index] = self.truth(term, frame.take(index)) == neutral
+        return still
+
+    def _choice(self, term: If, frame: Frame) -> Values:
+        mask = self.truth(term.condition, frame)
+        if mask.all() or not mask.any():
+            return self.values(term.then if mask.all() else term.otherwise, frame)
+        if not (term.then.traits | term.otherwise.traits) & _GUARDED:
+            return ops.choose(mask, self.values(term.then, frame), self.values(term.otherwise, frame))
+        inside, outside = frame.take(np.flatnonzero(mask)), frame.take(np.flatnonzero(~mask))
+        return ops.interleave(mask, self.values(term.then, inside), self.values(term.otherwise, outside))
+
+    def _old(self, body: Term, frame: Frame) -> Values:
+        parent, source = frame.parent, frame.source
+        assert parent is not None and source is not None
+        if body.traits & _GUARDED and parent.recall(body) is None:
+            used, place = np.unique(source, return_inverse=True)
+            if len(used) < len(parent):
+                return ops.take(self.values(body, parent.take(used)), place)
+        return ops.take(self.values(body, parent), source)
+
+
+def _constant(term: Const, size: int) -> Values:
+    value = term.value
+    if isinstance(value, bool):
+        return np.full(size, value)
+    if isinstance(value, Fraction):
+        code = nearest_float(value)
+        return np.full(size, code) if math.isfinite(code) and decimal(code) == value else Rationals.full(size, value)
+    return np.full(size, encode(value, term.of))
+
+
+def _unchanged(features: tuple[Var, ...], frame: Frame) -> Mask:
+    assert frame.parent is not None and frame.source is not None
+    columns = [feature.index for feature in features]
+    before = frame.parent.points.codes.take(frame.source, axis=0)
+    return same(frame.points.codes, before).take(columns, axis=1)
+
+
+def _cells(column: Column, frame: Frame) -> Floats:
+    codes = np.empty(len(frame))
+    found = np.zeros(len(frame), dtype=np.bool_)
+    for tag, cells in column.cells.by_tag.items():
+        rows = frame.points.tag(tag)
+        codes[rows >= 0] = cells[rows[rows >= 0]]
+        found |= rows >= 0
+    if not found.all():
+        raise InputError(
+            f"`{column.name}` is not a feature, so only a row of its table has a value for it",
+            hint=f"ask at the data, and write `old({column.name})` after an arrow",
+        )
+    return codes

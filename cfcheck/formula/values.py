@@ -1,0 +1,146 @@
+"""Operations on a term's values, whichever of the three forms holds them.
+
+A plain array holds truth values, codes, or the objects that analyses return. Arithmetic leaves codes for
+`Rationals`, and anything that meets `Estimates` becomes an estimate.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from cfcheck.formula.arrays import Array, Floats, Index, Mask, same
+from cfcheck.formula.domains import FINDING, NUMBER, Sort, decode
+from cfcheck.formula.estimates import Estimates
+from cfcheck.formula.rationals import Rationals, nearest_float
+from cfcheck.runtime.errors import InputError
+
+Numbers = Rationals | Estimates
+Values = Array | Numbers
+
+RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
+    "=": operator.eq,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+}
+
+
+def numbers(values: Values) -> Numbers:
+    """Values as numbers. A truth value counts as 0 or 1, and a category as its position."""
+    if isinstance(values, np.ndarray):
+        return Rationals.decimals(values) if values.dtype == np.float64 else Rationals.whole(values)
+    return values
+
+
+def codes(values: Values) -> Floats:
+    """The nearest codes, which is what a trained model is given."""
+    return values.astype(np.float64, copy=False) if isinstance(values, np.ndarray) else values.floats()
+
+
+def take(values: Values, index: Index) -> Values:
+    return values[index] if isinstance(values, np.ndarray) else values.take(index)
+
+
+def concatenate(parts: Sequence[Values]) -> Values:
+    if len(parts) == 1:
+        return parts[0]
+    arrays = [part for part in parts if isinstance(part, np.ndarray)]
+    if len(arrays) == len(parts):
+        return np.concatenate(arrays)
+    alike = _alike(*parts)
+    joined: Numbers = type(alike[0]).concatenate(alike)
+    return joined
+
+
+def interleave(mask: Mask, inside: Values, outside: Values) -> Values:
+    """Fill the true places of `mask` from `inside`, and the others from `outside`."""
+    position = np.where(mask, np.cumsum(mask), len(inside) + np.cumsum(~mask)) - 1
+    return take(concatenate([inside, outside]), position)
+
+
+def choose(mask: Mask, then: Values, otherwise: Values) -> Values:
+    if isinstance(then, np.ndarray) and isinstance(otherwise, np.ndarray):
+        return np.where(mask, then, otherwise)
+    return take(concatenate([otherwise, then]), np.arange(len(mask)) + mask * len(mask))
+
+
+def compare(relation: str, left: Values, right: Values) -> Mask:
+    if not (isinstance(left, np.ndarray) and isinstance(right, np.ndarray)):
+        a, b = _alike(left, right)
+        holds: Mask = RELATIONS[relation](a.order(b), 0)
+        return holds | (is_missing(a) & is_missing(b)) if relation == "=" else holds
+    return same(left, right) if relation == "=" else RELATIONS[relation](left, right)
+
+
+def is_missing(values: Values) -> Mask:
+    return values.missing if isinstance(values, Rationals) else np.isnan(codes(values))
+
+
+def combine(operation: str, left: Values, right: Values) -> Numbers:
+    a, b = _alike(left, right)
+    result: Numbers
+    if operation in ("min", "max"):
+        result = numbers(choose(is_missing(a) | compare("<=" if operation == "min" else ">=", a, b), a, b))
+    elif operation in ("/", "mod") and (compare("=", b, np.zeros(len(b))) & ~is_missing(a)).any():
+        raise InputError("division by zero", hint="guard it, as in `x != 0 and y / x > 1`")
+    elif operation == "mod":
+        result = a - b * (a / b).floor()
+    else:
+        result = OPERATIONS[operation](a, b)
+    return result
+
+
+def transform(operation: str, values: Values) -> Numbers:
+    number = numbers(values)
+    if operation == "round":
+        return combine("+", number, Rationals.full(len(number), Fraction(1, 2))).floor()
+    if operation == "abs":
+        return number.__abs__()
+    return -number if operation == "negate" else number
+
+
+def totals(values: Values, owner: Index, owners: int) -> Numbers:
+    return numbers(values).totals(owner, owners)
+
+
+def total(values: Values) -> Numbers:
+    """The sum, as an array of length 1."""
+    number = numbers(values)
+    if isinstance(number, Rationals):
+        return Rationals.of([number.total()], number.blur)
+    return number.totals(np.zeros(len(number), dtype=np.intp), 1)
+
+
+def items(values: Values, sort: Sort) -> list[Any]:
+    """Values for Python: a `Fraction` where exact, a float where approximate or infinite, None if missing."""
+    if isinstance(values, Estimates):
+        return list(values.value.tolist())
+    if isinstance(values, Rationals):
+        exact = values.tolist()
+        return [None if v is None else nearest_float(v) for v in exact] if values.blur else exact
+    if sort is FINDING or values.dtype == np.bool_:
+        return list(values.tolist())
+    distinct, kind = np.unique(values, return_inverse=True)
+    known = [c if sort is NUMBER and math.isinf(c) else decode(c, sort) for c in distinct.tolist()]
+    return [known[i] for i in kind.tolist()]
+
+
+def _alike(*parts: Values) -> list[Any]:
+    exact = [numbers(part) for part in parts]
+    if any(isinstance(part, Estimates) for part in exact):
+        return [Estimates.of(part) if isinstance(part, Rationals) else part for part in exact]
+    return exact

@@ -1,0 +1,1 @@
+"""The space of worlds, groups of worlds, and tables."""

@@ -1,0 +1,121 @@
+"""The finite space of worlds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cfcheck.formula import build
+from cfcheck.formula.arrays import Floats, Mask
+from cfcheck.formula.domains import Value, decode
+from cfcheck.formula.terms import Term, Var
+from cfcheck.runtime import clock, limits
+from cfcheck.runtime.errors import TooLarge
+
+World = dict[str, Value]
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """`features[i].index` is i. `measure` weighs the worlds, and None weighs them equally."""
+
+    features: tuple[Var, ...]
+    constraints: tuple[Term, ...] = ()
+    measure: Term | None = None
+
+    @cached_property
+    def named(self) -> dict[str, Var]:
+        return {feature.name: feature for feature in self.features}
+
+    @cached_property
+    def corner(self) -> Floats:
+        """The assignment of every feature's first value, which the constraints may forbid."""
+        return np.array([feature.domain.at(np.zeros(1))[0] for feature in self.features])
+
+    def size(self, features: Iterable[int] | None = None) -> int:
+        """The number of assignments to some or all features, before constraints."""
+        chosen = self.features if features is None else [self.features[i] for i in features]
+        return math.prod(feature.domain.size for feature in chosen)
+
+    def linked(self, features: frozenset[int]) -> tuple[frozenset[int], Term]:
+        """These features with all that constraints tie to them, and the conjunction of those constraints."""
+        while True:
+            touching = [c for c in self.constraints if c.reads & features or not c.reads]
+            wider = features.union(*(constraint.reads for constraint in touching))
+            if wider == features:
+                return features, build.conjunction(touching)
+            features = wider
+
+    def on_grid(self, codes: Floats) -> Mask:
+        """Which rows have only values that `all` has."""
+        inside = np.ones(len(codes), dtype=np.bool_)
+        for feature in self.features:
+            inside &= feature.domain.holds(codes[:, feature.index])
+        return inside
+
+    def world(self, row: Floats) -> World:
+        return {f.name: decode(code, f.sort) for f, code in zip(self.features, row.tolist(), strict=True)}
+
+    def changes(self, before: Floats, after: Floats) -> World:
+        """The features whose values differ, with their values in `after`."""
+        return {
+            feature.name: decode(new, feature.sort)
+            for feature, old, new in zip(self.features, before.tolist(), after.tolist(), strict=True)
+            if old != new and (old == old or new == new)
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The worlds that take any of `choices[i]` at feature i, and the value in `base` elsewhere.
+
+    Each choice is sorted, with `missing` last.
+    """
+
+    base: Floats
+    choices: dict[int, Floats]
+
+    @property
+    def size(self) -> int:
+        return math.prod(len(choice) for choice in self.choices.values())
+
+    def rows(self, start: int = 0, stop: int | None = None) -> Floats:
+        """A stretch of the worlds, in the declared order of features and values."""
+        stop = self.size if stop is None else min(stop, self.size)
+        require_listable(stop - start, len(self.base))
+        rows = self.base[None, :].repeat(stop - start, axis=0)
+        if self.choices:
+            position = np.arange(start, stop)
+            for index in sorted(self.choices, reverse=True):
+                position, digit = np.divmod(position, max(1, len(self.choices[index])))
+                rows[:, index] = self.choices[index][digit]
+        return rows
+
+    def batches(self, size: int = 2**16) -> Iterator[Floats]:
+        for start in range(0, self.size, size):
+            clock.check()
+            yield self.rows(start, start + size)
+
+
+def every_value(features: Sequence[Var], base: Floats) -> Block:
+    """All the assignments to these features."""
+    for feature in features:
+        require_listable(feature.domain.size, 1)
+    return Block(base, {f.index: f.domain.at(np.arange(f.domain.size)) for f in features})
+
+
+def require_listable(worlds: int, features: int) -> None:
+    if worlds * max(features, 1) > limits.LISTED_VALUES:
+        raise TooLarge(f"this needs a list of {spoken(worlds)} worlds, which is too long")
+
+
+def spoken(count: int) -> str:
+    """A count for a sentence."""
+    if count < 10**12:
+        return f"{count:,}"
+    exponent = int(math.log10(count))
+    return f"about {count / 10**exponent:.1f}e{exponent}"

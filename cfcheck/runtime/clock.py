@@ -1,0 +1,64 @@
+"""The time limit and the progress line of the running query.
+
+A signal does not stop compiled code, so long work is cut into slices that call `check`, and solvers are
+given `remaining()`.
+"""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from cfcheck.runtime.errors import OutOfTime
+
+_deadline: ContextVar[tuple[float, float]] = ContextVar("deadline", default=(math.inf, math.inf))
+_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
+
+
+class TimeLimit:
+    """A context in which work must end within `seconds`, or sooner if an enclosing limit says so."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self._seconds = math.inf if seconds is None else seconds
+
+    def __enter__(self) -> None:
+        self._token = _deadline.set(min(_deadline.get(), (time.monotonic() + self._seconds, self._seconds)))
+
+    def __exit__(self, *_: object) -> None:
+        _deadline.reset(self._token)
+
+
+def remaining() -> float:
+    return _deadline.get()[0] - time.monotonic()
+
+
+def expired(partial: object = None) -> OutOfTime:
+    return OutOfTime(f"the time limit of {_deadline.get()[1]:g} s ran out", partial)
+
+
+def check() -> None:
+    if remaining() <= 0:
+        raise expired()
+
+
+def extend(seconds: float) -> None:
+    """Give back time that was not the query's own, such as a one-time compilation."""
+    end, limit = _deadline.get()
+    _deadline.set((end + seconds, limit))
+
+
+def progress(message: str) -> None:
+    if listener := _listener.get():
+        listener(message)
+
+
+@contextmanager
+def reporting_to(listener: Callable[[str], None] | None) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

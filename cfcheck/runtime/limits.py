@@ -1,0 +1,17 @@
+"""The stated limits. Each is far above real use, and `docs/limits.md` lists them."""
+
+SPEC_BYTES = 4 * 2**20
+TABLE_BYTES = 2 * 2**30
+MODEL_BYTES = 2**30
+NESTING = 200
+INCLUDE_DEPTH = 32
+NUMBER_DIGITS = 100
+
+# A feature's values are held as floats, which keep this many decimal digits exactly.
+GRID_DIGITS = 15
+DOMAIN_VALUES = 10**12
+CATEGORIES = 10_000
+
+# The most values (worlds times features) in one listing of worlds.
+LISTED_VALUES = 2**26
+WORKING_BYTES = 2**30

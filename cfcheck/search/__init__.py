@@ -1,0 +1,1 @@
+"""The cheapest worlds that satisfy a goal, or a proof that there are none."""

@@ -1,0 +1,95 @@
+"""What it costs to go from one world to another. The cost orders worlds as the distance does."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from cfcheck.formula.arrays import Floats, same
+from cfcheck.formula.domains import NUMBER, Categories, decimal
+from cfcheck.formula.rationals import square_root
+from cfcheck.formula.terms import Compare, Const, If, Math, Old, Or, Term, Var, number
+
+_FREE = Fraction(0)
+
+
+@dataclass(frozen=True, eq=False)
+class Norm:
+    """`power` is 0, 1, 2 or infinity. Under 2 the cost is the square of the distance, so that it is rational.
+
+    Changing feature i has the gap `weights[i] * |difference of codes| / scales[i]`. The gap is just
+    `weights[i]` where the scale is None (categories, and everything under l0) or either value is missing.
+    """
+
+    power: float
+    features: tuple[Var, ...]
+    weights: tuple[Fraction, ...]
+    scales: tuple[Fraction | None, ...]
+
+    @cached_property
+    def rates(self) -> tuple[Fraction | None, ...]:
+        """The gap per unit of difference."""
+        return tuple(None if s is None else w / s for w, s in zip(self.weights, self.scales, strict=True))
+
+    def between(self, origin: Floats, world: Floats) -> Fraction:
+        gaps = []
+        for index, (old, new) in enumerate(zip(origin.tolist(), world.tolist(), strict=True)):
+            if old != new and (old == old or new == new):
+                rate = self.rates[index]
+                flat = rate is None or old != old or new != new
+                gaps.append(self.weights[index] if flat else rate * abs(decimal(new) - decimal(old)))  # type: ignore[operator]
+        if self.power == math.inf:
+            return max(gaps, default=_FREE)
+        return sum((gap * gap for gap in gaps) if self.power == 2 else gaps, _FREE)
+
+    def gaps(self, index: int, old: float, codes: Floats) -> Floats:
+        """One feature's share of the cost, in floats."""
+        weight, rate = float(self.weights[index]), self.rates[index]
+        gaps = np.full(len(codes), np.nan) if rate is None else np.abs(codes - old) * float(rate)
+        gaps = np.where(same(codes, np.array(old)), 0.0, np.where(np.isnan(gaps), weight, gaps))
+        return gaps * gaps if self.power == 2 else gaps
+
+    @cached_property
+    def term(self) -> Term:
+        """The cost as a term over the features and `old`."""
+        gaps = [self.gap_term(feature) for feature in self.features if self.weights[feature.index]]
+        if self.power == 2:
+            gaps = [Math("*", (gap, gap)) for gap in gaps]
+        return Math("max" if self.power == math.inf else "+", (number(0), number(0), *gaps))
+
+    def gap_term(self, feature: Var) -> Term:
+        weight, rate = number(self.weights[feature.index]), self.rates[feature.index]
+        gap: Term = weight
+        if rate is not None:
+            new = Math("rank", (feature,)) if isinstance(feature.domain, Categories) else feature
+            absent = Or(tuple(Compare("=", side, Const(None, NUMBER)) for side in (new, Old(new))))
+            gap = If(absent, weight, Math("*", (number(rate), Math("abs", (Math("-", (new, Old(new))),)))))
+        return If(Compare("=", feature, Old(feature)), number(0), gap)
+
+    def distance(self, cost: Fraction) -> tuple[Fraction, Fraction]:
+        """The distance at this cost, and its blur."""
+        return square_root(cost) if self.power == 2 else (cost, _FREE)
+
+    def budget(self, distance: Fraction) -> Fraction:
+        """The cost of this distance."""
+        return distance * abs(distance) if self.power == 2 else distance
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """A user's own cost: a term over the features and `old`."""
+
+    term: Term
+
+    def distance(self, cost: Fraction) -> tuple[Fraction, Fraction]:
+        return cost, _FREE
+
+    def budget(self, distance: Fraction) -> Fraction:
+        return distance
+
+
+Cost = Norm | Metric
