@@ -1,0 +1,90 @@
+"""Find the table in a sheet of text: skip a title and empty rows, and name the columns."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from cfcheck.formula.arrays import Index
+from cfcheck.model.readers.cells import Column, Reading, Texts, typed_table
+from cfcheck.model.readers.numerals import numeral
+from cfcheck.model.table import Table
+
+# How many rows are looked at to find the separator and the header.
+HEAD_ROWS = 50
+UNNAMED = "Unnamed: "
+
+
+class Row(NamedTuple):
+    line: int
+    cells: Sequence[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+
+@dataclass(frozen=True)
+class Header:
+    """`position` counts the rows above it. A column without a name has the one that pandas would give it."""
+
+    position: int
+    line: int
+    names: list[str]
+
+    def table(self, columns: Sequence[Column], lines: Index, reading: Reading, usual_mark: str | None) -> Table:
+        named = {
+            name: column
+            for name, column in zip(self.names, columns, strict=True)
+            if not (name.startswith(UNNAMED) and isinstance(column, Texts) and not any(column.texts))
+        }
+        return typed_table(named, len(lines), lines, reading, usual_mark)
+
+
+def find_header(head: Sequence[Row], reading: Reading) -> Header:
+    filled = [row.filled for row in head]
+    if not any(filled):
+        raise reading.error("the table is empty")
+    usual = sorted(count for count in filled if count)[sum(map(bool, filled)) * 3 // 4]
+    position = next(at for at in range(len(head)) if filled[at] and not _is_title(head, at, usual))
+    line, cells = head[position]
+    names = [cell.strip() for cell in cells]
+    given = [name for name in names if name]
+    if all(map(numeral, given)) and given != [str(number) for number in range(len(given))]:
+        raise reading.error("the first row holds numbers, not names", line, "add a row that names the columns")
+    names = [name or f"{UNNAMED}{at}" for at, name in enumerate(names)]
+    reading.require_distinct(names, line)
+    return Header(position, line, names)
+
+
+def _is_title(head: Sequence[Row], at: int, usual: int) -> bool:
+    """A title fills fewer cells than the table. So does a header that leaves its row labels unnamed, by one."""
+    row = head[at]
+    if row.filled >= usual:
+        return False
+    if row.filled == usual - 1 and not row.cells[0].strip():
+        return False
+    set_apart = at + 1 < len(head) and not head[at + 1].filled
+    return set_apart or row.filled == 1 or 2 * row.filled <= usual
+
+
+def sheet_table(rows: Sequence[Row], reading: Reading, usual_mark: str | None) -> Table:
+    header = find_header(rows[:HEAD_ROWS], reading)
+    width = len(header.names)
+    named = max(at for at, name in enumerate(header.names, 1) if not name.startswith(UNNAMED) or at == 1)
+    body = [row for row in rows[header.position + 1 :] if "".join(row.cells).strip()]
+    for at, (line, cells) in enumerate(body):
+        if len(cells) != width:
+            if len(cells) < named or "".join(cells[width:]).strip():
+                raise reading.error(
+                    f"this row has {len(cells)} cell{'s' * (len(cells) != 1)}, "
+                    f"but the header on line {header.line} has {width}",
+                    line,
+                    "put quotes around a cell that holds the separator" if len(cells) > width else None,
+                )
+            body[at] = Row(line, [*cells, *[""] * width][:width])
+    columns = [Texts.of([row.cells[at] for row in body]).stripped() for at in range(width)]
+    return header.table(columns, np.array([row.line for row in body], dtype=np.intp), reading, usual_mark)
