@@ -1,0 +1,1 @@
+"""The weight of a formula in a space too large to list."""

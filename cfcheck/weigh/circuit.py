@@ -1,0 +1,70 @@
+"""What is weighed: independent inputs, values computed from them, and factors over both."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from cfcheck.formula import values as ops
+from cfcheck.formula.arrays import Floats, Index
+from cfcheck.formula.domains import Domain
+from cfcheck.formula.rationals import Rationals
+from cfcheck.formula.terms import Term, Var
+from cfcheck.formula.values import Values
+from cfcheck.model.space import require_listable
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """A variable that is summed over: its codes in rising order, and their positive weights."""
+
+    codes: Floats
+    weights: Rationals
+
+    @classmethod
+    def evenly(cls, domain: Domain) -> Input:
+        """Every value of a domain, each of weight 1."""
+        require_listable(domain.size, 4)
+        return cls(domain.at(np.arange(domain.size)), Rationals.full(domain.size, 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Circuit:
+    """One question per row. Variables are known by their index, and each is an input, a gate or given.
+
+    A gate's term reads only earlier gates, so that a long chain of causes is a list and not a deep term.
+    A setting of the inputs weighs the product of their weights and of the factors, where a formula counts
+    as 0 or 1. No term is modal or holds `old`, and a division by zero gives `missing`.
+    """
+
+    inputs: dict[int, Input]
+    gates: dict[int, tuple[Var, Term]] = field(default_factory=dict)
+    factors: tuple[Term, ...] = ()
+    given: dict[int, Values] = field(default_factory=dict)
+    rows: int = 1
+
+    def needed(self, terms: Iterable[Term]) -> set[int]:
+        """The variables on which these terms depend."""
+        found: set[int] = set()
+        pending = [index for term in terms for index in term.reads]
+        while pending:
+            if (index := pending.pop()) not in found:
+                found.add(index)
+                if index in self.gates:
+                    pending += self.gates[index][1].reads
+        return found
+
+    def pruned(self, outputs: Iterable[Term]) -> Circuit:
+        """Without what neither the factors nor the outputs depend on. Inputs that go count as weight 1."""
+        kept = self.needed([*self.factors, *outputs])
+        return replace(
+            self,
+            inputs={index: values for index, values in self.inputs.items() if index in kept},
+            gates={index: gate for index, gate in self.gates.items() if index in kept},
+            given={index: column for index, column in self.given.items() if index in kept},
+        )
+
+    def take(self, rows: Index) -> Circuit:
+        return replace(self, given={i: ops.take(column, rows) for i, column in self.given.items()}, rows=len(rows))

@@ -1,0 +1,112 @@
+"""The values of a circuit's terms, from columns of values for their variables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from cfcheck.formula import values as ops
+from cfcheck.formula.arrays import Floats, Index, distinct_rows
+from cfcheck.formula.points import Frame, Points
+from cfcheck.formula.rationals import Rationals, nearest_float
+from cfcheck.formula.terms import Const, If, Math, Term, Var
+from cfcheck.formula.valuation import Valuation
+from cfcheck.formula.values import Values
+
+# Far more than the relative rounding error of any sum that a spec can hold.
+_MARGIN = 1e-9
+
+
+class _Reader(Valuation):
+    """Takes variables from a frame's known values, so that no matrix as wide as the circuit is built."""
+
+    def values(self, term: Term, frame: Frame) -> Values:
+        known = frame.recall(term)
+        if known is None:
+            known = frame.known[term] = self._compute(term, frame)
+        return known
+
+    def matrix(self, terms: object, frame: Frame) -> Floats:
+        assert isinstance(terms, tuple)
+        return np.column_stack([ops.codes(self.values(term, frame)) for term in terms])
+
+    def _compute(self, term: Term, frame: Frame) -> Values:
+        match term:
+            case Math("/" | "mod" as operation, (first, *divisors)):
+                result = self.values(first, frame)
+                for divisor in (self.values(d, frame) for d in divisors):
+                    zero = ops.compare("=", divisor, np.zeros(len(frame)))
+                    divisor = ops.choose(zero, np.full(len(frame), np.nan), divisor) if zero.any() else divisor
+                    result = ops.combine(operation, result, divisor)
+                return result
+            case Math("round", (body,)) if len(frame) > 256:
+                return self._rounded(term, body, frame)
+        return super()._compute(term, frame)
+
+    def _rounded(self, term: Term, body: Term, frame: Frame) -> Values:
+        """Rounds in floats, and exactly only near a half. Fitted coefficients have hundreds of digits."""
+        with np.errstate(all="ignore"):
+            value, size = (np.broadcast_to(part, len(frame)) for part in self._roughly(body, frame))
+            whole = np.floor(value + 0.5)
+            close = np.flatnonzero(~(0.5 - np.abs(value - whole) > (size + 1) * _MARGIN))
+        if not len(close):
+            return whole
+        settled = np.zeros(len(frame), dtype=np.bool_)
+        settled[close] = True
+        return ops.interleave(settled, super()._compute(term, frame.take(close)), whole[~settled])
+
+    def _roughly(self, term: Term, frame: Frame) -> tuple[Floats, Floats]:
+        """The value in floats, and a size to which its rounding error is proportional."""
+        match term:
+            case Const(value) if not isinstance(value, str):
+                code = np.array(math.nan if value is None else nearest_float(value))
+                return code, np.abs(code)
+            case Math("+" | "-" | "*" as operation, (first, *others)):
+                total, size = self._roughly(first, frame)
+                for other, more in (self._roughly(t, frame) for t in others):
+                    total = ops.OPERATIONS[operation](total, other)
+                    size = size * more if operation == "*" else size + more
+                return total, size
+            case If(condition, then, otherwise):
+                mask = self.truth(condition, frame)
+                (a, a_size), (b, b_size) = self._roughly(then, frame), self._roughly(otherwise, frame)
+                return np.where(mask, a, b), np.where(mask, a_size, b_size)
+        codes = ops.codes(self.values(term, frame))
+        return codes, np.abs(codes)
+
+
+def read(term: Term, columns: Mapping[Term, Values], size: int) -> Values:
+    """The term's values, where `columns` holds those of its variables or of larger parts."""
+    frame = Frame(Points(np.empty((size, 0))))
+    frame.known.update(columns)
+    return _Reader().values(term, frame)
+
+
+def variables(term: Term) -> list[Var]:
+    found, seen, pending = [], {term}, [term]
+    while pending:
+        if isinstance(node := pending.pop(), Var):
+            found.append(node)
+        for child in node.children:
+            if child not in seen:
+                seen.add(child)
+                pending.append(child)
+    return found
+
+
+def distinct(values: Values) -> tuple[Values, Index]:
+    """Each value once, and the position among them of every entry."""
+    if isinstance(values, np.ndarray):
+        if values.dtype == np.bool_:
+            if values.all() or not values.any():
+                return values[:1], np.zeros(len(values), dtype=np.intp)
+            return np.array([False, True]), values.astype(np.intp)
+        if len(values) > 256 and ((ones := values == 1) | (values == 0)).all():
+            return distinct(ones)
+        return np.unique(values, return_inverse=True)
+    assert isinstance(values, Rationals)
+    common = np.maximum(np.gcd(values.num, values.den), 1)
+    first, kind = distinct_rows(np.column_stack([values.num // common, values.den // common]))
+    return values.take(first), kind
