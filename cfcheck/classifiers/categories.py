@@ -1,0 +1,87 @@
+"""Matching the values of a column with the categories that a model was trained on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cfcheck.classifiers.wires import Wire
+from cfcheck.formula.arrays import Index
+from cfcheck.runtime.errors import InputError, did_you_mean
+
+UNKNOWN = -1
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def locate(wire: Wire, known: Sequence[Any]) -> tuple[Wire, Index]:
+    """The wire, cut so that each piece has one category, and each piece's position in `known` or `UNKNOWN`."""
+    known = [value.item() if isinstance(value, np.generic) else value for value in known]
+    exact = {None if is_blank(value) else value: position for position, value in enumerate(known)}
+    loose: dict[Any, list[int]] = {}
+    for position, value in enumerate(known):
+        loose.setdefault(_plain(value), []).append(position)
+    wire = wire.isolate(key for key in loose if isinstance(key, float))
+    values = wire.samples().tolist()
+    positions = np.full(len(values), UNKNOWN)
+    for piece, value in enumerate(values):
+        if (key := None if is_blank(value) else value) in exact:
+            positions[piece] = exact[key]
+        elif len(alike := loose.get(_plain(value), [])) > 1:
+            options = " or ".join(repr(known[position]) for position in alike)
+            raise InputError(f"the value `{value}` of `{wire.source.name}` could be the model's {options}")
+        elif alike:
+            positions[piece] = alike[0]
+        if positions[piece] != UNKNOWN and type(theirs := known[positions[piece]]) is not float:
+            wire.source.spelling[key] = theirs
+    _reject_misspellings(wire, values, known, positions)
+    return wire, positions
+
+
+def numbered(wire: Wire, known: Sequence[Any]) -> Wire:
+    """Each value's position in `known`, and `missing` for any other."""
+    wire, positions = locate(wire, known)
+    return wire.stepped(np.where(positions == UNKNOWN, np.nan, positions))
+
+
+def truncated(wire: Wire, count: int, negative: float) -> Wire:
+    """Numbers as categories: their whole part, or `count` from there on, or `missing` from `negative` down."""
+    wire = wire.numeric().split(np.append(np.nextafter(np.arange(1.0, count + 1), -np.inf), negative))
+    values = wire.samples()
+    return wire.stepped(np.where(values <= negative, np.nan, np.trunc(values.clip(0, count))))
+
+
+def _plain(value: Any) -> Any:
+    """A value as our tables would have read it: without spaces around it, and as a number if it is one."""
+    if is_blank(value):
+        return None
+    if isinstance(value, int | float):
+        return float(value)
+    text = str(value).strip()
+    try:
+        number = float({"true": "1", "false": "0"}.get(text.casefold(), text))
+    except ValueError:
+        return text or None
+    return number if np.isfinite(number) else text
+
+
+def _reject_misspellings(wire: Wire, values: list[Any], known: list[Any], positions: Index) -> None:
+    """A library would take `Male` for a new category beside its `male`, which no one intends."""
+    if wire.fault:
+        return
+    name, used = wire.source.name, set(positions.tolist())
+    unused = [str(value) for position, value in enumerate(known) if position not in used and not is_blank(value)]
+    strays = [str(v) for v, position in zip(values, positions, strict=True) if position == UNKNOWN and not is_blank(v)]
+    folded = {value.strip().casefold() for value in unused}
+    for value in strays:
+        if value.casefold() in folded:
+            raise InputError(
+                f"the model does not know the value `{value}` of `{name}`", hint=did_you_mean(value, unused)
+            )
+    if len(strays) > 1 and unused and (positions[:-1] == UNKNOWN).all():
+        listed = ", ".join(unused[:8]) + (", …" if len(unused) > 8 else "")
+        raise InputError(f"the model knows none of the values of `{name}`", hint=f"it was trained on {listed}")

@@ -1,0 +1,73 @@
+"""Running a model's wires on rows of codes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from cfcheck.classifiers.wires import Wire, pieces
+from cfcheck.formula.arrays import Floats
+from cfcheck.formula.domains import decode
+from cfcheck.runtime.errors import InputError
+
+
+class Encoder:
+    """Wire i reads column `column[i]` of the codes, and `inputs` names those columns."""
+
+    def __init__(self, wires: Sequence[Wire]) -> None:
+        if faults := {wire.fault.diagnostics[0]: None for wire in wires if wire.fault}:
+            raise InputError.of(list(faults)[:10])
+        self.wires = [wire.numeric() for wire in wires]
+        self.sources = list({wire.source.name: wire.source for wire in wires}.values())
+        self.inputs = tuple(source.name for source in self.sources)
+        position = {name: i for i, name in enumerate(self.inputs)}
+        self.column = [position[wire.source.name] for wire in wires]
+        self._guards = list(
+            {
+                (column, wire.cuts.tobytes(), refused.tobytes()): (column, wire, refused)
+                for column, wire in zip(self.column, self.wires, strict=True)
+                if (refused := wire.refusal != "").any()
+            }.values()
+        )
+        self._only_missing = not any(refused[:-1].any() for _, _, refused in self._guards)
+
+    def __call__(self, codes: Floats) -> Floats:
+        encoded = np.empty((len(codes), len(self.wires)))
+        for column, cuts, positions, table in self._tables:
+            encoded[:, positions] = table[pieces(cuts, codes[:, column])]
+        for position in self._sloped:
+            encoded[:, position] = self.wires[position](codes[:, self.column[position]])
+        return encoded
+
+    def admit(self, codes: Floats) -> None:
+        """Reject the rows that the model's own library rejects."""
+        if not self._guards or (self._only_missing and not np.isnan(codes).any()):
+            return
+        for column, wire, refused in self._guards:
+            piece = pieces(wire.cuts, codes[:, column])
+            if len(rows := np.flatnonzero(refused[piece])):
+                code, domain = float(codes[rows[0], column]), wire.source.domain
+                value = decode(code, getattr(domain, "sort", domain))  # type: ignore[arg-type]
+                shown = "missing" if value is None else value if wire.is_categorical else f"{code:.15g}"
+                raise InputError(
+                    f"the model has no answer where `{wire.source.name}` is {shown}: {wire.refusal[piece[rows[0]]]}",
+                    hint="leave such worlds out, with `where` or a `constraint`",
+                )
+
+    @cached_property
+    def _sloped(self) -> list[int]:
+        return [position for position, wire in enumerate(self.wires) if not wire.is_stepped]
+
+    @cached_property
+    def _tables(self) -> list[tuple[int, Floats, list[int], Floats]]:
+        """Stepped wires with the same cuts share one look-up."""
+        groups: dict[tuple[int, bytes], list[int]] = {}
+        for position, wire in enumerate(self.wires):
+            if wire.is_stepped:
+                groups.setdefault((self.column[position], wire.cuts.tobytes()), []).append(position)
+        return [
+            (column, self.wires[group[0]].cuts, group, np.column_stack([self.wires[i].table for i in group]))
+            for (column, _), group in groups.items()
+        ]

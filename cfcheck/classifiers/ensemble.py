@@ -1,0 +1,111 @@
+"""Tree ensembles that can be run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from cfcheck.classifiers.encoder import Encoder
+from cfcheck.classifiers.floats import DOUBLE_ROUNDING
+from cfcheck.classifiers.folding import fold
+from cfcheck.classifiers.forms import Classifier, Label, TreeEnsemble, Trees
+from cfcheck.classifiers.heads import Link
+from cfcheck.classifiers.wires import Wire
+from cfcheck.formula.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Headed(Classifier):
+    """A model whose answers are its head's reading of its raw outputs."""
+
+    head: Link
+    encoder: Encoder | None = field(default=None, kw_only=True)
+
+    def raw(self, inputs: Floats) -> Floats:
+        """The raw outputs, in the library's own arithmetic."""
+        raise NotImplementedError
+
+    def predict(self, inputs: Floats) -> Floats:
+        return self.head.decide(self.raw(inputs))
+
+    def scores(self, inputs: Floats) -> Floats:
+        return self.head.scores(self.raw(inputs))
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble(Headed, TreeEnsemble):
+    """The library adds the trees to the base one by one, and if `single` in float32."""
+
+    head: Link
+    single: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        inputs: tuple[str, ...],
+        classes: tuple[Label, ...] | None,
+        trees: Trees,
+        head: Link,
+        single: bool = False,
+        encoder: Encoder | None = None,
+    ) -> Ensemble:
+        """The ensemble, with a head whose slack covers the rounding of these trees' sums."""
+        head = head.within(_rounding(trees, single))
+        return cls(inputs=inputs, classes=classes, trees=trees, head=head, single=single, encoder=encoder)
+
+    def raw(self, inputs: Floats) -> Floats:
+        if self.encoder:
+            self.encoder.admit(inputs)
+        return self._traversal(inputs)
+
+    @cached_property
+    def _traversal(self) -> Callable[[Floats], Floats]:
+        from cfcheck.classifiers.traversal import Traversal
+
+        return Traversal(self.trees, self.single)
+
+
+@dataclass(frozen=True, eq=False)
+class Unfolded(Headed):
+    """Trees that are too large to rewrite over the user's columns. Searches can only ask them, world by world."""
+
+    inner: Ensemble
+
+    def raw(self, inputs: Floats) -> Floats:
+        assert self.encoder
+        self.encoder.admit(inputs)
+        return self.inner.raw(self.encoder(inputs))
+
+
+def ensemble(
+    trees: Trees, wires: Sequence[Wire], classes: tuple[Label, ...] | None, head: Link, *, single: bool = False
+) -> Headed:
+    """The model whose `trees` test the values of `wires`."""
+    encoder = Encoder(wires)
+    if folded := fold(trees, encoder):
+        return Ensemble.of(encoder.inputs, classes, folded, head, single, encoder)
+    inner = Ensemble.of((), classes, trees, head, single)
+    return Unfolded(encoder.inputs, classes, inner.head, inner, encoder=encoder)
+
+
+def _rounding(trees: Trees, single: bool) -> Floats:
+    """Each addition is off by at most half the spacing of floats at the largest value that the sum can have by then."""
+    lows, highs = _extremes(trees)
+    largest = np.maximum(np.abs(trees.base + lows.cumsum(axis=0)), np.abs(trees.base + highs.cumsum(axis=0)))
+    adds = (lows != 0) | (highs != 0)
+    # The factor allows for the rounding so far, which can carry a sum past a power of two.
+    reach = largest + len(largest) * 2.0**-23 * largest.max(axis=0)
+    error = (np.spacing(reach.astype(np.float32 if single else np.float64)).astype(np.float64) * adds).sum(axis=0) / 2
+    # A search adds the same terms in float64, in an order of its own.
+    total = np.abs(trees.base) + np.maximum(-lows, highs).sum(axis=0)
+    return np.asarray(error + 2 * len(largest) * DOUBLE_ROUNDING * total)
+
+
+def _extremes(trees: Trees) -> tuple[Floats, Floats]:
+    """Each tree's least and greatest values. A tree's nodes lie together, starting at its root."""
+    leaf = (trees.column < 0)[:, None]
+    lows = np.minimum.reduceat(np.where(leaf, trees.value, np.inf), trees.roots)
+    return lows, np.maximum.reduceat(np.where(leaf, trees.value, -np.inf), trees.roots)

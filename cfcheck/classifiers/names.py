@@ -1,0 +1,162 @@
+"""Tying the names of a model's inputs to the spec's columns."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import groupby
+
+import numpy as np
+
+from cfcheck.classifiers import limits
+from cfcheck.classifiers.wires import Source, Wire
+from cfcheck.formula.domains import NUMBER, Categories, Domain, Sort
+from cfcheck.runtime.errors import InputError, did_you_mean
+
+# Libraries forbid some characters in names, and people replace or drop them. The strictest match wins.
+_SPELLINGS: tuple[Callable[[str], str], ...] = (
+    str,
+    lambda name: re.sub(r"\s", "_", name),
+    lambda name: re.sub(r"[\[\]<]", "_", name),
+    lambda name: re.sub(r"[\[\]<]", "", name),
+    lambda name: re.sub(r"\W", "_", name),
+    lambda name: re.sub(r"[\s_]", "", name).casefold(),
+    lambda name: re.sub(r"[\W_]", "", name).casefold(),
+)
+_BLANKS = ("nan", "NaN", "<NA>", "None")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
+
+
+class Columns:
+    """The spec's features and defines, as the supply of a model. `given` is the spec's own list of the inputs."""
+
+    sparse = False
+
+    def __init__(self, domains: Mapping[str, Domain | Sort], given: Sequence[str] | None = None) -> None:
+        self._domains = domains
+        self._given = given
+        self._wires: dict[str, Wire] = {}
+        self._spelled: dict[tuple[str | None, int], dict[str, list[str]]] = {}
+        # What the model was given when it asked, so that its own library can be given the same.
+        self.names: Sequence[str] | None = None
+        self.tied: list[Wire] = []
+
+    def wires(self, names: Sequence[str] | None, count: int) -> list[Wire]:
+        limits.require("inputs", count, limits.INPUTS)
+        wanted = self._given or names
+        if wanted is None:
+            raise InputError(
+                f"the model does not name its {count} inputs",
+                hint='list them in order, as in `load("file", inputs: {age, income, sex_male})`',
+            )
+        if len(wanted) != count:
+            raise InputError(f"the model takes {count} inputs, but {len(wanted)} are named")
+        matches = [self._match(name) for name in wanted]
+        self._presume_absent_values(wanted, matches)
+        self.names = names
+        self.tied = [self._wire(*m) if m else self._lacking(n) for n, m in zip(wanted, matches, strict=True)]
+        return list(self.tied)
+
+    def column(self, name: str) -> Wire:
+        if name not in self._wires:
+            self._wires[name] = Wire.of(Source(name, self._domains[name]))
+        return self._wires[name]
+
+    @cached_property
+    def _names(self) -> list[str]:
+        return list(self._domains)
+
+    def _match(self, name: str) -> tuple[str, str | None] | None:
+        """The column that an input stands for, and for a one-hot input the value that sets it."""
+        for level, spell in enumerate(_SPELLINGS):
+            found: list[tuple[str, str | None]] = [(c, None) for c in self._lookup(None, level).get(spell(name), [])]
+            if not found:
+                found = [
+                    (c, value) for c, rest in self._prefixes(name, level) for value in self._values(c, rest, level)
+                ]
+            if len(found := list(dict.fromkeys(found))) > 1:
+                options = " or ".join(f"`{c}`" if value is None else f"`{c} = {value}`" for c, value in found)
+                raise InputError(f"the model's input `{name}` could be {options}", hint="say which with `inputs: {…}`")
+            if found:
+                return found[0]
+        return None
+
+    def _lookup(self, column: str | None, level: int) -> dict[str, list[str]]:
+        """The values of a column, or with None the columns themselves, by their spelling."""
+        if (column, level) not in self._spelled:
+            table = self._spelled[column, level] = {}
+            for name in self._names if column is None else self._categories(column):
+                table.setdefault(_SPELLINGS[level](name), []).append(name)
+        return self._spelled[column, level]
+
+    def _categories(self, column: str) -> tuple[str, ...]:
+        domain = self.column(column).source.domain
+        return domain.names if isinstance(domain, Categories) else ()
+
+    def _prefixes(self, name: str, level: int) -> Iterator[tuple[str, str]]:
+        for separator in re.finditer(r"[_=.: -]", name):
+            for column in self._lookup(None, level).get(_SPELLINGS[level](name[: separator.start()]), []):
+                yield column, name[separator.end() :]
+
+    def _values(self, column: str, text: str, level: int) -> list[str]:
+        if values := self._lookup(column, level).get(_SPELLINGS[level](text)):
+            return values
+        wire = self.column(column)
+        if wire.table.dtype == object:
+            return ["nan"] if text in _BLANKS else []
+        text = {"true": "1", "false": "0"}.get(text.casefold(), text)
+        if not _NUMBER.fullmatch(text):
+            return ["nan"] if text in _BLANKS else []
+        # Beside a number `x`, an input `x_2` that is not one of its values is some other column.
+        domain = wire.source.domain
+        possible = not isinstance(domain, Categories) or float(text) in (0, 1)
+        return [text] if possible else []
+
+    def _presume_absent_values(self, names: Sequence[str], matches: list[tuple[str, str | None] | None]) -> None:
+        """Accept one-hot inputs for values that the spec's data happens to lack.
+
+        They must look like the work of `get_dummies`, a sorted run with the column's other values. And no value of
+        the spec's may be left over, or it might be the same one in another spelling.
+        """
+        owners = [self._owner(name, match) for name, match in zip(names, matches, strict=True)]
+        for column, group in groupby(range(len(names)), key=owners.__getitem__):
+            run = list(group)
+            found = {match[1] for i in run if (match := matches[i])}
+            if column is None or all(matches[i] for i in run):
+                continue
+            values = [names[i][len(column) + 1 :] for i in run if not names[i].endswith(_BLANKS)]
+            spare = [value for value in self._categories(column) if value not in found]
+            dropped_first = len(spare) == 1 and values and spare[0] < values[0] and not did_you_mean(spare[0], values)
+            if values == sorted(values) and (not spare or dropped_first) and (found or len(run) > 1):
+                for i in run:
+                    matches[i] = matches[i] or (column, names[i][len(column) + 1 :])
+
+    def _owner(self, name: str, match: tuple[str, str | None] | None) -> str | None:
+        if match:
+            return None if match[1] is None else match[0]
+        columns = [column for column, _ in self._prefixes(name, 0) if self.column(column).table.dtype == object]
+        return columns[-1] if columns else None
+
+    def _wire(self, column: str, value: str | None) -> Wire:
+        wire = self.column(column)
+        if value is None:
+            return wire
+        if value == "nan" and value not in self._categories(column):
+            return wire.stepped(np.append(np.zeros(len(wire.table) - 1), 1.0))
+        if wire.table.dtype == object:
+            return wire.stepped((wire.table == value).astype(np.float64))
+        number = float({"true": "1", "false": "0"}.get(value, value))
+        wire = wire.isolate([number])
+        return wire.stepped((wire.samples() == number).astype(np.float64))
+
+    def _lacking(self, name: str) -> Wire:
+        message = f"the model's input `{name}` is not a feature, a define or a one-hot `feature_value`"
+        hint = did_you_mean(name, self._names)
+        if column := self._owner(name, None):
+            value = name[len(column) + 1 :]
+            message = f"the model's input `{name}` is not a feature or a define, and `{column}` has no value `{value}`"
+            hint = did_you_mean(value, self._categories(column)) or f"if it should, declare `feature {column} : {{…}}`"
+        fault = InputError(message, hint=hint or "declare or `define` it, and see that it is not under `except`")
+        return replace(Wire.of(Source(name, NUMBER)), fault=fault)
