@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import re
 
@@ -11,6 +12,7 @@ import polars as pl
 from cfcheck.formula.arrays import Index
 from cfcheck.model.readers.cells import Column, Plain, Reading
 from cfcheck.model.readers.frames import polars_texts
+from cfcheck.model.readers.layout import Row, may_be_footer
 from cfcheck.model.readers.numerals import ABSENT, COMMA, POINT, numeral
 
 _PROBE_CELLS = 1000
@@ -27,7 +29,7 @@ def read_body(
         stream.readline()
     body = stream.read()
     quoted = b'"' in body
-    if quoted and not _plainly_quoted(body, separator):
+    if body.startswith(codecs.BOM_UTF8) or (quoted and not _plainly_quoted(body, separator)):
         return None
     schema = {str(at): pl.String for at in range(len(names))}
     try:
@@ -42,21 +44,25 @@ def read_body(
         return counts.to_series().to_numpy().astype(np.intp)
 
     breaks, separators = inside_cells("\n"), inside_cells(separator)
-    kept = np.ones(frame.height, dtype=np.bool_)
+    kept = np.zeros(frame.height, dtype=np.bool_)
     for column in frame:
-        kept = column.str.strip_chars().fill_null("").ne("").to_numpy() | (kept if column.name != "0" else False)
+        kept |= column.str.strip_chars().fill_null("").ne("").to_numpy()
         if kept.all():
             break
     # polars pads a short row, so only counting shows that every row was whole.
     blank = 0 if kept.all() else len(re.findall(rb"\n(?=\n)", b"\n" + body))
+    if blank and breaks.any():
+        return None
     if body.count(separator.encode()) != (frame.height - blank) * (len(names) - 1) + separators.sum():
         return None
     if body.count(b"\n") + (not body.endswith(b"\n")) != frame.height + breaks.sum():
         return None
     lines = first_line + np.arange(frame.height) + np.cumsum(breaks) - breaks
     frame = frame if kept.all() else frame.filter(kept)
+    if frame.is_empty() or may_be_footer(Row(0, [cell or "" for cell in frame.row(-1)])):
+        return None
     columns: list[Column] = [
-        (None if name in reading.textual else _plain(column)) or polars_texts(column).stripped()
+        (None if name in reading.textual else _plain(column)) or polars_texts(column).tidied()
         for name, column in zip(names, frame, strict=True)
     ]
     return columns, lines[kept]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ from cfcheck.model.readers.numerals import ABSENT, COMMA, POINT, Numeral, numera
 from cfcheck.model.table import Series, Table
 from cfcheck.runtime.errors import InputError, Place
 
+_FEW_CATEGORIES = 100
 _TRUTH = {"false": 0.0, "true": 1.0}
 _INFINITE = {"inf", "+inf", "-inf", "infinity", "-infinity"}
 
@@ -65,8 +67,8 @@ class Texts:
         positions = {text: position for position, text in enumerate(dict.fromkeys(cells))}
         return cls(list(positions), np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells)))
 
-    def stripped(self) -> Texts:
-        return Texts([text.strip() for text in self.texts], self.index)
+    def tidied(self) -> Texts:
+        return Texts(list(map(tidy, self.texts)), self.index)
 
     @cached_property
     def numerals(self) -> dict[int, Numeral]:
@@ -92,7 +94,18 @@ class Texts:
             return Series(BOOL, self._spread(_TRUTH.get(text.lower(), math.nan) for text in self.texts))
         if self._mostly_numbers():
             raise self._unclear(self.words, "is among numbers", self._stray_hint())
+        self._require_one_spelling()
         return self.categories()
+
+    def _require_one_spelling(self) -> None:
+        """`Female` beside `female` would leave rows out of every question about women."""
+        if len(self.texts) > _FEW_CATEGORIES:
+            return
+        spellings: dict[str, str] = {}
+        for at in np.argsort(-np.bincount(self.index), kind="stable").tolist():
+            text = self.texts[at]
+            if len(text) > 1 and (usual := spellings.setdefault(text.casefold(), text)) != text:
+                raise self._unclear([at], f"is also written `{shown(usual)}`", self._stray_hint())
 
     def _mostly_numbers(self) -> bool:
         """One word among numbers, however often it is used, is more likely a note than a category."""
@@ -124,7 +137,7 @@ class Texts:
         values[list(numerals)] = [number.comma if mark == COMMA else number.point for number in numerals.values()]
         if np.isinf(values).any():
             raise self._unclear(np.flatnonzero(np.isinf(values)).tolist(), "is too large", "correct or empty the cell")
-        return values[self.index] + 0.0
+        return (values + 0.0).take(self.index)
 
     def _rarest(self, kinds: Mapping[int, str]) -> list[int]:
         rarest = Counter(kinds.values()).most_common()[-1][0]
@@ -178,6 +191,11 @@ def _likely_mark(column: Texts, proved: set[str], usual: str | None) -> str | No
     if proved:
         return next(iter(proved)) if len(proved) == 1 else None
     return None if any(COMMA in text for text in column.texts) else usual
+
+
+def tidy(text: str) -> str:
+    """A cell without the differences that cannot be seen."""
+    return text.strip() if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
 
 
 def number_texts(values: Floats) -> Texts:

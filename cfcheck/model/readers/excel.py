@@ -52,10 +52,10 @@ def _rows(book: ExcelReader, name: str) -> list[Row]:
 
 
 def _cell(text: str | None, number: float | None) -> str:
-    """fastexcel rounds a number when it makes text of it."""
+    """fastexcel rounds a number when it makes text of it, and gives every date a time."""
     if text is None:
         return ""
     try:
         return text if number is None or float(text) == number else written(number)
     except ValueError:
-        return text
+        return text.removesuffix(" 00:00:00")

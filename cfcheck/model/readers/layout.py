@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,13 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from cfcheck.formula.arrays import Index
-from cfcheck.model.readers.cells import Column, Reading, Texts, typed_table
+from cfcheck.model.readers.cells import Column, Reading, Texts, tidy, typed_table
 from cfcheck.model.readers.numerals import numeral
 from cfcheck.model.table import Table
 
 # How many rows are looked at to find the separator and the header.
 HEAD_ROWS = 50
 UNNAMED = "Unnamed: "
+
+_TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -51,7 +55,7 @@ def find_header(head: Sequence[Row], reading: Reading) -> Header:
     usual = sorted(count for count in filled if count)[sum(map(bool, filled)) * 3 // 4]
     position = next(at for at in range(len(head)) if filled[at] and not _is_title(head, at, usual))
     line, cells = head[position]
-    names = [cell.strip() for cell in cells]
+    names = list(map(tidy, cells))
     given = [name for name in names if name]
     if all(map(numeral, given)) and given != [str(number) for number in range(len(given))]:
         raise reading.error("the first row holds numbers, not names", line, "add a row that names the columns")
@@ -71,11 +75,44 @@ def _is_title(head: Sequence[Row], at: int, usual: int) -> bool:
     return set_apart or row.filled == 1 or 2 * row.filled <= usual
 
 
+def may_be_footer(row: Row) -> bool:
+    return _is_note(row) or any(map(_TOTAL.fullmatch, row.cells))
+
+
+def _is_note(row: Row) -> bool:
+    return row.filled == 1 and " " in row.cells[0].strip() and not numeral(row.cells[0].strip())
+
+
+def _end(body: Sequence[Row], width: int) -> int:
+    """Where the data ends: before notes that an empty row sets apart, and before a total that adds up."""
+    end = at = len(body)
+    while width > 1 and at > 1 and _is_note(body[at - 1]):
+        at -= 1
+        if body[at].line > body[at - 1].line + 1 + "".join(body[at - 1].cells).count("\n"):
+            end = at
+    if end > 2 and any(map(_TOTAL.fullmatch, last := body[end - 1].cells)):
+        columns = ([row.cells[at] for row in body[:end] if at < len(row.cells)] for at in range(len(last)))
+        return end - any(map(_ends_in_its_sum, columns))
+    return end
+
+
+def _ends_in_its_sum(cells: Sequence[str]) -> bool:
+    if not (total := numeral(cells[-1].strip())):
+        return False
+    parts = [number for cell in cells[:-1] if (number := numeral(cell.strip()))]
+    by_point, by_comma = sum(part.point or 0 for part in parts), sum(part.comma or 0 for part in parts)
+    return any(
+        stated and math.isclose(stated, found, rel_tol=1e-3)
+        for stated, found in [(total.point, by_point), (total.comma, by_comma)]
+    )
+
+
 def sheet_table(rows: Sequence[Row], reading: Reading, usual_mark: str | None) -> Table:
     header = find_header(rows[:HEAD_ROWS], reading)
     width = len(header.names)
     named = max(at for at, name in enumerate(header.names, 1) if not name.startswith(UNNAMED) or at == 1)
     body = [row for row in rows[header.position + 1 :] if "".join(row.cells).strip()]
+    del body[_end(body, named) :]
     for at, (line, cells) in enumerate(body):
         if len(cells) != width:
             if len(cells) < named or "".join(cells[width:]).strip():
@@ -86,5 +123,5 @@ def sheet_table(rows: Sequence[Row], reading: Reading, usual_mark: str | None) -
                     "put quotes around a cell that holds the separator" if len(cells) > width else None,
                 )
             body[at] = Row(line, [*cells, *[""] * width][:width])
-    columns = [Texts.of([row.cells[at] for row in body]).stripped() for at in range(width)]
+    columns = [Texts.of([row.cells[at] for row in body]).tidied() for at in range(width)]
     return header.table(columns, np.array([row.line for row in body], dtype=np.intp), reading, usual_mark)
