@@ -1,0 +1,136 @@
+"""One question put to a solver: where each feature may go from the origin, and at what cost."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from cfcheck.formula import values as ops
+from cfcheck.formula.arrays import Floats, Mask
+from cfcheck.formula.domains import NUMBER, Categories, Domain, decimal
+from cfcheck.formula.rewrite import constant_at
+from cfcheck.formula.terms import Compare, Const, Term, Trait, number
+from cfcheck.model.space import require_listable
+from cfcheck.runtime.errors import InputError, TooLarge
+from cfcheck.search.cost import Metric, Norm
+from cfcheck.search.protocol import Bounds, Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Moves:
+    problem: Problem
+    origin: Floats
+    bounds: Bounds
+
+    def positions(self, index: int) -> range:
+        """The positions in the feature's domain that the bounds allow."""
+        domain = self.problem.features[index].domain
+        return domain.between(float(self.bounds.low[index]), float(self.bounds.high[index])) or range(0)
+
+    def may_vanish(self, index: int) -> bool:
+        """Whether the feature may move to `missing`."""
+        return index in self.problem.missable and bool(self.bounds.low[index] <= self.bounds.high[index])
+
+    def is_off_grid(self, index: int) -> bool:
+        old = float(self.origin[index])
+        return old == old and not self.problem.features[index].domain.between(old, old)
+
+    def gap(self, index: int, new: float) -> Fraction:
+        """A norm's gap between the origin's value and this one."""
+        norm, old = self.problem.cost, float(self.origin[index])
+        assert isinstance(norm, Norm)
+        if old == new or (old != old and new != new):
+            return Fraction(0)
+        rate = norm.rates[index]
+        return (
+            norm.weights[index] if rate is None or old != old or new != new else rate * abs(decimal(new) - decimal(old))
+        )
+
+    def near(self, index: int, reach: Fraction) -> range:
+        """The allowed positions whose values differ from the origin's by no more than `reach`."""
+        first, step = spacing(self.problem.features[index].domain)
+        centre = decimal(float(self.origin[index])) - first
+        return overlap(self.positions(index), range(math.ceil((centre - reach) / step), (centre + reach) // step + 1))
+
+    def affordable(self, index: int, gap: Fraction) -> range:
+        """The allowed positions that a norm puts within `gap` of the origin, perhaps without its own."""
+        norm = self.problem.cost
+        assert isinstance(norm, Norm)
+        if (rate := norm.rates[index]) and not math.isnan(self.origin[index]):
+            return self.near(index, gap / rate)
+        return self.positions(index) if norm.weights[index] <= gap else range(0)
+
+    def codes(self, index: int, positions: range, *others: float) -> Floats:
+        """The sorted codes at these positions, together with `others`."""
+        require_listable(len(positions), 1)
+        listed = self.problem.features[index].domain.at(np.arange(positions.start, positions.stop))
+        return np.unique(np.concatenate([listed, others]))
+
+    def holds(self, rows: Floats) -> Mask:
+        return self.problem.holds(self.origin, rows)
+
+    def within(self, rows: Floats, limit: Fraction) -> Mask:
+        """Which of these worlds cost no more than `limit` under a metric."""
+        assert isinstance(self.problem.cost, Metric)
+        cheap = Compare("<=", self.problem.cost.term, number(limit))
+        return self.problem.judge.truth(cheap, self.problem.frame(self.origin, rows))
+
+    def cost(self, world: Floats) -> Fraction:
+        problem = self.problem
+        assert problem.cost is not None
+        if isinstance(problem.cost, Norm):
+            return problem.cost.between(self.origin, world)
+        (cost,) = ops.items(problem.judge.values(problem.cost.term, problem.frame(self.origin, world[None, :])), NUMBER)
+        if cost is None or cost < 0:
+            raise InputError(f"a metric must not be {'missing' if cost is None else 'negative'}, but this one can be")
+        return Fraction(cost)
+
+    def at_origin(self, term: Term) -> Const:
+        """The value of a term that reads only the origin."""
+        try:
+            literal = constant_at(term, self.problem.frame(self.origin, self.origin[None, :]), self.problem.judge)
+        except InputError:
+            if term.has(Trait.TRAINED):
+                raise
+            # A division by zero, which the goal's guards keep from being read.
+            return Const(None, term.sort)
+        if literal is None:
+            raise TooLarge("a solver cannot be given an infinite or inexact number")
+        return literal
+
+
+def terms_of(problem: Problem) -> list[Term]:
+    """The goal, and the cost if the user wrote it."""
+    return [problem.goal, problem.cost.term] if isinstance(problem.cost, Metric) else [problem.goal]
+
+
+def features_read(problem: Problem) -> list[int]:
+    return sorted(frozenset[int]().union(*map(problem.judge.depends_on, terms_of(problem))))
+
+
+def exact_value(literal: Const) -> Fraction | int | None:
+    """A literal as the number that its code stands for."""
+    if isinstance(literal.value, str):
+        assert isinstance(literal.of, Categories)
+        return literal.of.positions[literal.value]
+    return int(literal.value) if isinstance(literal.value, bool) else literal.value
+
+
+def spacing(domain: Domain) -> tuple[Fraction, Fraction]:
+    """The number at position 0, and the step to the next."""
+    return (Fraction(0), Fraction(1)) if isinstance(domain, Categories) else (domain.first, domain.step)
+
+
+def overlap(left: range, right: range) -> range:
+    return range(max(left.start, right.start), min(left.stop, right.stop)) or range(0)
+
+
+def runs_of(domain: Domain, codes: Floats) -> list[range]:
+    """Sorted codes of the domain as stretches of positions."""
+    first, step, unit = (0, 1, 1) if isinstance(domain, Categories) else domain.scaled
+    positions = np.rint((codes * unit - first) / step).astype(np.int64)
+    stretches = np.split(positions, np.flatnonzero(np.diff(positions) > 1) + 1)
+    return [range(int(stretch[0]), int(stretch[-1]) + 1) for stretch in stretches if len(stretch)]

@@ -1,0 +1,82 @@
+"""Z3 behind the search protocol."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+import numpy as np
+
+from cfcheck.formula.arrays import Floats
+from cfcheck.model.space import Block
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import OutOfTime
+from cfcheck.search.cost import Norm
+from cfcheck.search.moves import Moves, features_read
+from cfcheck.search.protocol import Bounds, Bracket, Optimum, Problem, Search
+from cfcheck.search.smt.session import Session
+from cfcheck.search.widening import Ties
+
+_SPENT_NAMES = 200_000
+
+
+class SmtSearch(Search):
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._read = [problem.features[index] for index in features_read(problem)]
+        self._session: Session | None = None
+
+    def find(self, origin: Floats, bounds: Bounds) -> Floats | None:
+        return self._asking(Moves(self._problem, origin, bounds)).solution()
+
+    def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
+        moves = Moves(self._problem, origin, bounds)
+        lower, best = Fraction(0), None
+        try:
+            if isinstance(self._problem.cost, Norm) and (budget or 0) >= 0 and moves.holds(origin[None, :])[0]:
+                return self._optimum(moves, origin.copy())
+            session = self._asking(moves)
+            if (best := session.solution(budget)) is None:
+                return None
+            # Halving closes in quickly, and only the question "is anything cheaper?" can end the search.
+            while (cheaper := session.solution(moves.cost(best), strictly=True)) is not None:
+                best = cheaper
+                while (cheaper := session.solution(middle := (lower + moves.cost(best)) / 2)) is not None:
+                    best = cheaper
+                    if not moves.cost(best):
+                        break
+                else:
+                    lower = middle
+        except OutOfTime:
+            raise clock.expired(Bracket(lower, best)) from None
+        return self._optimum(moves, best)
+
+    def _optimum(self, moves: Moves, world: Floats) -> Optimum:
+        cost = moves.cost(world)
+
+        def ties() -> Iterator[Block]:
+            return Ties(
+                moves,
+                cost,
+                outside=lambda blocks: self._asking(moves).solution(cost, outside=blocks),
+                exception=lambda block: self._asking(moves).exception(block, cost),
+            ).blocks(world)
+
+        return Optimum(cost, world, ties)
+
+    def _asking(self, moves: Moves) -> Session:
+        """The session, turned to this question. It is rebuilt when an origin has a new kind of odd value."""
+        # An interrupted encoding leaves no session behind.
+        session, self._session = self._session, None
+        if session is None or session.moves is not moves:
+            origin = moves.origin
+            nullable = self._problem.missable.union(f.index for f in self._read if np.isnan(origin[f.index]))
+            loose = frozenset(f.index for f in self._read if moves.is_off_grid(f.index))
+            if session is not None:
+                nullable, loose = nullable | session.nullable, loose | session.loose
+                if (nullable, loose) != (session.nullable, session.loose) or session.spent_names > _SPENT_NAMES:
+                    session = None
+            session = session or Session(moves, nullable, loose)
+            session.ask(moves)
+        self._session = session
+        return session

@@ -1,0 +1,119 @@
+"""All the worlds at the least cost, as disjoint blocks, from a solver that names one world at a time.
+
+Under `l0` or `linf` ties come in vast products. So each world is widened, feature by feature, into a block
+that holds nothing but new ties, and the solver is then asked for a world outside all the blocks.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from cfcheck.formula.arrays import Floats, Mask, same
+from cfcheck.formula.domains import decimal
+from cfcheck.model.space import Block
+from cfcheck.search.cost import Norm
+from cfcheck.search.moves import Moves, features_read, overlap, runs_of
+
+# A block up to this size is checked by listing it, which is quicker than a call to a solver.
+_LISTED = 2**13
+# How far, in steps, a block under a metric extends from its first world.
+_METRIC_REACH = 2**10
+
+
+@dataclass(frozen=True, eq=False)
+class Ties:
+    """`outside(blocks)` is a tie that differs from each block on a feature that the problem reads.
+    `exception(block)` is a world of the block that is no tie. Each gives None if there is none."""
+
+    moves: Moves
+    cost: Fraction
+    outside: Callable[[Sequence[Block]], Floats | None]
+    exception: Callable[[Block], Floats | None]
+
+    def blocks(self, world: Floats | None) -> Iterator[Block]:
+        found: list[Block] = []
+        read = features_read(self.moves.problem)
+        while world is not None:
+            block = Block(world, {})
+            for index in read:
+                block = self._widened(block, index, found)
+            found.append(block)
+            yield Block(world, block.choices | self._unread_choices(world, read))
+            world = self.outside(found)
+
+    def _unread_choices(self, world: Floats, read: list[int]) -> dict[int, Floats]:
+        unread = sorted(set(range(len(world))) - set(read))
+        return {index: codes for index in unread if len(codes := self._as_cheap(world, index, None)) > 1}
+
+    def _widened(self, block: Block, index: int, earlier: list[Block]) -> Block:
+        codes = self._as_cheap(block.base, index, _METRIC_REACH)
+        if len(codes) > 1:
+            for other in earlier:
+                if _meet_elsewhere(block, other, index):
+                    codes = codes[~_among(codes, choice(other, index))]
+        through: Floats | None = block.base
+        while through is not None and len(codes) > 1:
+            line = Block(through, {index: codes})
+            codes = codes[np.concatenate([self._are_ties(rows) for rows in line.batches()])]
+            wider = Block(block.base, block.choices | {index: codes})
+            through = self._exception(wider) if block.choices and len(codes) > 1 else None
+        return wider if len(codes) > 1 else block
+
+    def _exception(self, block: Block) -> Floats | None:
+        if block.size > _LISTED:
+            return self.exception(block)
+        rows = block.rows()
+        return next(iter(rows[~self._are_ties(rows)]), None)
+
+    def _are_ties(self, rows: Floats) -> Mask:
+        ties = self.moves.holds(rows).copy()
+        if not isinstance(self.moves.problem.cost, Norm) and ties.any():
+            ties[ties] = self.moves.within(rows[ties], self.cost)
+        return ties
+
+    def _as_cheap(self, world: Floats, index: int, reach: int | None) -> Floats:
+        """The values of one feature that leave a norm's cost as it is, or all that are worth trying."""
+        moves, norm = self.moves, self.moves.problem.cost
+        domain = moves.problem.features[index].domain
+        old, new = float(moves.origin[index]), float(world[index])
+        vanished = [math.nan] if moves.may_vanish(index) else []
+        if not isinstance(norm, Norm):
+            positions = moves.positions(index)
+            if reach is not None and (here := runs_of(domain, np.array([new] if new == new else []))):
+                positions = overlap(positions, range(here[0].start - reach, here[0].stop + reach))
+            return moves.codes(index, positions, old, new, *vanished)
+        weight, rate = norm.weights[index], norm.rates[index]
+        flat = not rate or old != old
+        if norm.power == math.inf or not weight:
+            gap = self.cost if weight else weight
+            return moves.codes(index, moves.affordable(index, gap), old, *(vanished if weight <= gap else []))
+        if same(np.array(old), np.array(new)):
+            return np.array([new])
+        if flat:
+            codes = moves.codes(index, moves.positions(index), *vanished)
+            return codes[~same(codes, np.array(old))]
+        mirrored = math.nan if new != new else float(2 * decimal(old) - decimal(new))
+        reachable = overlap(moves.positions(index), domain.between(mirrored, mirrored))
+        exact = new == new and decimal(mirrored) + decimal(new) == 2 * decimal(old)
+        return moves.codes(index, reachable if exact else range(0), new)
+
+
+def choice(block: Block, index: int) -> Floats:
+    return block.choices.get(index, block.base[index : index + 1])
+
+
+def _among(codes: Floats, others: Floats) -> Mask:
+    found: Mask = np.isin(codes, others) | (np.isnan(codes) & np.isnan(others[-1]))
+    return found
+
+
+def _meet_elsewhere(block: Block, other: Block, index: int) -> bool:
+    """Whether the blocks share a value at every feature but this one."""
+    wide = block.choices.keys() | other.choices.keys()
+    differing = set(np.flatnonzero(~same(block.base, other.base)).tolist()) - {index}
+    return differing <= wide and all(_among(choice(block, i), choice(other, i)).any() for i in differing)
