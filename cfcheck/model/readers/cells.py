@@ -137,7 +137,8 @@ class Texts:
         values[list(numerals)] = [number.comma if mark == COMMA else number.point for number in numerals.values()]
         if np.isinf(values).any():
             raise self._unclear(np.flatnonzero(np.isinf(values)).tolist(), "is too large", "correct or empty the cell")
-        return (values + 0.0).take(self.index)
+        codes: Floats = values[self.index] + 0.0
+        return codes
 
     def _rarest(self, kinds: Mapping[int, str]) -> list[int]:
         rarest = Counter(kinds.values()).most_common()[-1][0]

@@ -1,0 +1,124 @@
+"""Warnings about specs that are legal, but probably do not say what their author meant."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from cfcheck.runtime.errors import Diagnostic
+from cfcheck.syntax.quoting import printable
+from cfcheck.syntax.tree import Node
+from cfcheck.workbench.outline import QUERIES, Declared, declarations, statements
+
+_WOULD = {"[]->", "□→", "☐→"}
+_ORDER = {"<", "<=", "≤", ">", ">=", "≥"}
+_ALLOWED = re.compile(r"#\s*allow:([-\w, ]+)")
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    node: Node
+    message: str
+    hint: str | None = None
+
+    @property
+    def diagnostic(self) -> Diagnostic:
+        return Diagnostic(f"{self.message} [{self.rule}]", self.node.place, self.hint)
+
+
+def lint(tree: Node) -> list[Finding]:
+    declared = declarations(tree)
+    found = [*_one_step(tree, declared), *_self_comparisons(tree), *_unused(tree, declared), *_same_labels(tree)]
+    return sorted((finding for finding in found if not _is_allowed(finding)), key=lambda finding: finding.node.start)
+
+
+def _is_allowed(finding: Finding) -> bool:
+    """`# allow: RULE` ends the finding's line, or is alone on the line above."""
+    source, place = finding.node.source, finding.node.place
+    above = source.text[source.line_starts[max(place.line - 2, 0)] : source.line_starts[place.line - 1]]
+    comments = [_ALLOWED.search(place.text), _ALLOWED.match(above.lstrip())]
+    return any(comment and finding.rule in comment[1].replace(",", " ").split() for comment in comments)
+
+
+@dataclass(frozen=True)
+class _Context:
+    closeness: str | None
+    weighed: bool = False
+
+
+def _one_step(tree: Node, declared: dict[str, Declared]) -> Iterator[Finding]:
+    closenesses = {name: d.statement.children[1] for name, d in declared.items() if d.statement.kind == "closeness"}
+    moving = _moving_defines(declared)
+    pending = [(statement, _Context(next(iter(closenesses), None))) for statement in tree.children]
+    while pending:
+        node, context = pending.pop()
+        if node.kind in ("query", "using") and (chosen := node.children[-2 if node.kind == "query" else -1]):
+            context = replace(context, closeness=chosen.text)
+        # A probability needs the closeness's weights, so `whenever` is no alternative there.
+        if node.kind in ("at_most", "at_least") or _calls(node, "P"):
+            context = replace(context, weighed=True)
+        if node.kind == "arrow" and node.children[1].text in _WOULD and not context.weighed:
+            antecedent, closeness = node.children[0], closenesses.get(context.closeness or "")
+            by_distance = not closeness or (closeness.kind == "call" and not _calls(closeness, "transport"))
+            if by_distance and antecedent.kind not in ("at_most", "at_least") and _steps(antecedent, moving):
+                message = "this tries only the smallest such change"
+                yield Finding(
+                    "one-step", antecedent, message, "to try every one, write whenever(ANTECEDENT, CONSEQUENT)"
+                )
+        pending += [(child, context) for child in node.children]
+
+
+def _moving_defines(declared: dict[str, Declared]) -> set[str]:
+    moving: set[str] = set()
+    for name, declaration in declared.items():
+        if declaration.statement.kind == "define" and _steps(declaration.statement.children[1], moving):
+            moving.add(name)
+    return moving
+
+
+def _steps(node: Node, moving: set[str]) -> bool:
+    """Whether the formula holds an order comparison with an `old` of its own."""
+    if node.kind == "arrow" or _calls(node, "whenever"):
+        return False
+    if node.kind == "comparison" and node.children[1].text in _ORDER:
+        return any(_calls(part, "old") for part in node.walk())
+    return (node.kind == "name" and node.text in moving) or any(_steps(child, moving) for child in node.children)
+
+
+def _self_comparisons(tree: Node) -> Iterator[Finding]:
+    for node in tree.walk():
+        if node.kind == "comparison":
+            left, _, right = node.children[:3]
+            if left.kind == right.kind == "name" and left.text == right.text:
+                hint = f"did you mean `old({left.written})` on one side?"
+                yield Finding("self-comparison", node, f"`{printable(left.text)}` is compared with itself", hint)
+
+
+def _unused(tree: Node, declared: dict[str, Declared]) -> Iterator[Finding]:
+    """A file without queries is there to be included. A model may read any `define`, by its name."""
+    if not any(statement.kind in QUERIES for statement in tree.children):
+        return
+    nodes = [node for statement in statements(tree) for node in statement.walk()]
+    mentions = Counter(node.text for node in nodes if node.kind == "name")
+    kinds = {"world", "group", "closeness", "explainee", *([] if any(_calls(n, "load") for n in nodes) else ["define"])}
+    default = next((name for name, d in declared.items() if d.statement.kind == "closeness"), None)
+    for name, declaration in declared.items():
+        kind = declaration.statement.kind
+        if kind in kinds and mentions[name] == 1 and name != default and declaration.name.source is tree.source:
+            hint = f"a query uses the first closeness unless it says `using {declaration.name.written}`"
+            message = f"`{printable(name)}` is never used"
+            yield Finding("unused", declaration.name, message, hint if kind == "closeness" else None)
+
+
+def _same_labels(tree: Node) -> Iterator[Finding]:
+    first: dict[str, Node] = {}
+    for label in (statement.children[1] for statement in tree.children if statement.kind in QUERIES):
+        if label and first.setdefault(label.text, label) is not label:
+            yield Finding("same-label", label, f"the query on line {first[label.text].place.line} has this label too")
+
+
+def _calls(node: Node, function: str) -> bool:
+    return node.kind == "call" and node.children[0].text == function

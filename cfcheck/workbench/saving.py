@@ -1,0 +1,39 @@
+"""Write users' files without ever leaving one half written."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from cfcheck.runtime.errors import InputError
+
+
+def replace_text(path: Path, text: str) -> None:
+    """Keep the file's line endings, byte-order mark, permissions, and any link that leads to it."""
+    try:
+        target = path.resolve()
+        if not os.access(target, os.W_OK):
+            raise InputError(f"cannot write {path}: it is read-only")
+        before = target.read_bytes()
+        ending = "\r\n" if before.count(b"\r\n") == before.count(b"\n") > 0 else "\n"
+        encoding = "utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8"
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".cfcheck") as folder:
+            draft = Path(folder, target.name)
+            draft.write_text(text, encoding=encoding, newline=ending)
+            shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def create_text(path: Path, text: str) -> None:
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except FileExistsError:
+        raise InputError(f"{path} already exists", hint="choose another name, or remove it first") from None
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
