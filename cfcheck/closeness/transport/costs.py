@@ -1,0 +1,155 @@
+"""What it costs to carry one world to another, exactly, as whole numbers over one unit."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from cfcheck.closeness.transport.simplex import ROOM
+from cfcheck.formula.arrays import Array, Floats, Index
+from cfcheck.formula.domains import Categories
+from cfcheck.formula.rationals import Rationals
+from cfcheck.formula.terms import Var
+from cfcheck.model.groups import Sample
+from cfcheck.search.cost import Norm
+
+
+@dataclass(frozen=True)
+class Ground:
+    """The cost of a change to `columns[k]` is `rates[k]` times the difference, squared if `power` is 2.
+
+    It is `flats[k]` where the rate is None or one value is missing. An infinite `power` takes the largest of
+    these costs, and any other their sum. Features that cost nothing are left out.
+    """
+
+    power: float
+    columns: tuple[int, ...]
+    rates: tuple[Fraction | None, ...]
+    flats: tuple[Fraction, ...]
+
+    @property
+    def exponent(self) -> int:
+        return 2 if self.power == 2 else 1
+
+    @classmethod
+    def of(cls, norm: Norm) -> Ground:
+        exponent = 2 if norm.power == 2 else 1
+        columns = tuple(index for index, weight in enumerate(norm.weights) if weight)
+        rates = tuple(None if (rate := norm.rates[index]) is None else rate**exponent for index in columns)
+        return cls(norm.power, columns, rates, tuple(norm.weights[index] ** exponent for index in columns))
+
+    @classmethod
+    def standardised(cls, features: Sequence[Var], population: Sample) -> Ground:
+        """The default: squared differences over the population's variance, and 1 for a changed category."""
+        rates = tuple(
+            None
+            if isinstance(feature.domain, Categories) and not feature.domain.ordered
+            else 1 / (_variance(population, feature.index) or Fraction(1))
+            for feature in features
+        )
+        return cls(2, tuple(feature.index for feature in features), rates, (Fraction(1),) * len(features))
+
+
+def _variance(population: Sample, column: int) -> Fraction:
+    known = population.take(np.flatnonzero(~np.isnan(population.points.codes[:, column])))
+    values, total = Rationals.decimals(known.points.codes[:, column]), known.weights.total()
+    if not total:
+        return total
+    weighted = known.weights * values
+    return (weighted * values).total() / total - (weighted.total() / total) ** 2
+
+
+def whole(values: Rationals) -> tuple[Array, int]:
+    """Finite rationals as whole numbers, and how many of those make 1."""
+    unit = math.lcm(*set(values.den.tolist()))
+    integers = values.num.astype(object) * (unit // values.den.astype(object))
+    return narrowed(integers, np.abs(integers).max(initial=0)), unit
+
+
+def narrowed(integers: Array, bound: int) -> Array:
+    """Machine integers if every result stays under `bound`, and otherwise Python's."""
+    return integers.astype(np.int64 if bound < ROOM else object, copy=False)
+
+
+class Costs(ABC):
+    """The costs between `shape[0]` sources and `shape[1]` targets, in units of `1 / unit`. None passes `ceiling`."""
+
+    shape: tuple[int, int]
+    unit: int
+    ceiling: int
+
+    @abstractmethod
+    def exact(self, source: Index, target: Index) -> Array: ...
+
+    def pairs(self) -> tuple[Index, Index]:
+        return np.divmod(np.arange(math.prod(self.shape)), self.shape[1])
+
+
+class Listed(Costs):
+    """Costs that follow no pattern, as under a user's own metric."""
+
+    def __init__(self, costs: Rationals, shape: tuple[int, int]) -> None:
+        integers, self.unit = whole(costs)
+        self.shape, self.ceiling, self._matrix = shape, int(integers.max()), integers.reshape(shape)
+
+    def exact(self, source: Index, target: Index) -> Array:
+        return self._matrix[source, target]
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """One feature at the sources and then the targets, as whole numbers from 0 to `span`, and -1 if missing."""
+
+    values: Array
+    span: int
+    rate: int | None
+    flat: int
+
+
+class Separable(Costs):
+    """Costs that are computed when asked for. The rows of `sources` and `targets` hold the ground's columns."""
+
+    def __init__(self, ground: Ground, sources: Floats, targets: Floats) -> None:
+        self.ground, self.shape = ground, (len(sources), len(targets))
+        varying = []
+        for codes, rate, flat in zip(np.vstack([sources, targets]).T, ground.rates, ground.flats, strict=True):
+            distinct, kind = np.unique(codes, return_inverse=True)
+            known = distinct[~np.isnan(distinct)]
+            if len(distinct) == 1:
+                continue
+            if rate is None:
+                varying.append((kind, None, flat))
+            else:
+                values, unit = whole(Rationals.decimals(known))
+                varying.append((np.append(values - values[0], -1)[kind], rate / unit**ground.exponent, flat))
+        self.unit = math.lcm(*(price.denominator for _, rate, flat in varying for price in (rate or flat, flat)))
+        self.axes = [
+            Axis(values, int(values.max()), None if rate is None else int(rate * self.unit), int(flat * self.unit))
+            for values, rate, flat in varying
+        ]
+        dearest = [
+            axis.flat
+            if axis.rate is None
+            else max(axis.rate * axis.span**ground.exponent, axis.flat * bool(axis.values.min() < 0))
+            for axis in self.axes
+        ]
+        self.ceiling = max(dearest, default=0) if ground.power == math.inf else sum(dearest)
+
+    def exact(self, source: Index, target: Index) -> Array:
+        total = narrowed(np.zeros(len(source), dtype=np.int64), self.ceiling)
+        for axis in self.axes:
+            old, new = axis.values[source], axis.values[self.shape[0] + target]
+            changed = np.flatnonzero(old != new)
+            old, new = old[changed], new[changed]
+            flat = (old < 0) | (new < 0) | (axis.rate is None)
+            costs = np.full(len(changed), min(axis.flat, self.ceiling), dtype=total.dtype)
+            if axis.rate is not None and axis.span:
+                costs[~flat] = np.abs(old - new)[~flat].astype(total.dtype) ** self.ground.exponent * axis.rate
+            join = np.maximum if self.ground.power == math.inf else np.add
+            total[changed] = join(total[changed], costs)
+        return total

@@ -1,0 +1,69 @@
+"""Ties between optimal plans: the arcs that any of them uses, and the plan of maximum entropy on those.
+
+That plan's flow on an arc is a factor of its source times a factor of its target. Splitting a world into two
+equal rows splits its factor, so merging equal rows does not change the answer.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph, linalg
+
+from cfcheck.formula.arrays import Floats, Index, Mask
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import Undecided
+
+# The largest error in a margin, relative to that margin.
+_PRECISION = 1e-13
+_STEPS = 500
+# Beyond this many arcs per node a factorisation would fill up, and iterations converge quickly.
+_SPARSE = 4
+
+
+def usable(tail: Index, head: Index, used: Mask, nodes: int) -> Mask:
+    """Which tight arcs carry flow in some optimal plan: those on a cycle that goes back only along `used` ones."""
+    starts, ends = np.r_[tail, head[used]], np.r_[head, tail[used]]
+    graph = sparse.csr_array((np.ones(len(starts), dtype=np.bool_), (starts, ends)), shape=(nodes, nodes))
+    _, component = csgraph.connected_components(graph, connection="strong")
+    on_cycle: Mask = component[tail] == component[head]
+    return on_cycle
+
+
+def most_even(tail: Index, head: Index, mass: Floats) -> Floats:
+    """The flow of maximum entropy with the margins `mass`, by Newton's method on the logarithms of the factors."""
+    nodes = len(mass)
+
+    def margins(flow: Floats) -> Floats:
+        return np.bincount(tail, flow, nodes) + np.bincount(head, flow, nodes)  # type: ignore[return-value]
+
+    flow = mass[tail] * mass[head]
+    for end in (tail, head) * 8:
+        flow *= mass[end] / margins(flow)[end]
+    for _ in range(_STEPS):
+        clock.check()
+        held = margins(flow)
+        excess = held - mass
+        if (np.abs(excess) <= _PRECISION * mass * np.sqrt(margins(np.ones(len(flow))))).all():
+            return flow
+        direction = _newton_step(tail, head, flow, held, excess)
+        change, slope = direction[tail] + direction[head], float(excess @ direction)
+        length = min(1.0, 4 / max(change.max(), 1.0))
+        while length > 1e-9 and flow @ (np.expm1(length * change) - length * change) > -0.9 * length * slope > 0:
+            length /= 2
+        flow *= np.exp(length * change)
+    raise Undecided("the plan of maximum entropy could not be found to nine decimals")
+
+
+def _newton_step(tail: Index, head: Index, flow: Floats, held: Floats, excess: Floats) -> Floats:
+    scale, shape = held**-0.5, (len(held), len(held))
+    half = sparse.coo_array((flow * scale[tail] * scale[head], (tail, head)), shape=shape)
+    # Raising the sources' factors and lowering the targets' changes nothing. The nudge makes the system regular.
+    hessian = (half + half.T + sparse.eye_array(len(held)) * (1 + 1e-14)).tocsc()
+    if len(flow) <= _SPARSE * len(held):
+        options = {"permc_spec": "MMD_AT_PLUS_A", "diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
+        step = linalg.splu(hessian, **options).solve(-excess * scale)
+    else:
+        step, _ = linalg.cg(hessian, -excess * scale, rtol=1e-3, callback=lambda _: clock.check())
+    scaled: Floats = step * scale
+    return scaled
