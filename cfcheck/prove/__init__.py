@@ -1,0 +1,1 @@
+"""Validity in a logic, with countermodels."""

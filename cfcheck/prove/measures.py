@@ -1,0 +1,75 @@
+"""Models of the logic of probability, and truth in them, in exact arithmetic and with no solver."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import reduce
+from typing import Any
+
+from cfcheck.formula.rewrite import subterms
+from cfcheck.formula.terms import TRUE, Alone, And, Chance, Compare, Const, If, Math, Not, Or, Term, Var, Would
+from cfcheck.formula.values import OPERATIONS, RELATIONS
+
+# A `Fraction`, or an `Algebraic` where a formula such as `P(a) * P(a) = 1/2` leaves no choice.
+Real = Any
+
+_ARITHMETIC: dict[str, Callable[..., Real]] = {**OPERATIONS, "min": min, "max": max}
+
+
+@dataclass(frozen=True)
+class MeasureModel:
+    """`rules[ψ][u][v]` is the chance that world u, which has weight and fails ψ, has the counterpart v."""
+
+    worlds: tuple[Mapping[str, bool], ...]
+    weights: tuple[Real, ...]
+    rules: Mapping[Term, Mapping[int, Mapping[int, Real]]]
+
+    def is_coherent(self) -> bool:
+        moves = [(antecedent, draw) for antecedent, rule in self.rules.items() for draw in rule.values()]
+        distributions = [self.weights, *(tuple(draw.values()) for _, draw in moves)]
+        return all(min(chances) >= 0 and sum(chances) == 1 for chances in distributions) and all(
+            self.value(antecedent, target) for antecedent, draw in moves for target in draw
+        )
+
+    def value(self, term: Term, world: int = -1, counterpart: int = -1) -> Real:
+        """The two worlds are those drawn by the enclosing `P`."""
+        match term:
+            case Const(value):
+                return value
+            case Var():
+                return self.worlds[world][term.name]
+            case Would(_, consequent):
+                return self.value(consequent, counterpart)
+            case Chance(body, given):
+                return self._weight(And((given, body))) / (1 if given is TRUE else self._weight(given))
+        parts = [self.value(part, world, counterpart) for part in term.children]
+        match term:
+            case Alone():
+                return parts[0]
+            case Not():
+                return not parts[0]
+            case And():
+                return all(parts)
+            case Or():
+                return any(parts)
+            case If():
+                return parts[1] if parts[0] else parts[2]
+            case Compare(relation):
+                return RELATIONS[relation](*parts)
+            case Math("negate"):
+                return -parts[0]
+            case Math("abs"):
+                return max(parts[0], -parts[0])
+        assert isinstance(term, Math)
+        return reduce(_ARITHMETIC[term.operation], parts)
+
+    def _weight(self, event: Term) -> Real:
+        antecedent = next((part.antecedent for part in subterms(event) if isinstance(part, Would)), TRUE)
+        total: Real = Fraction(0)
+        for world, weight in enumerate(self.weights):
+            if weight > 0:
+                draw = {world: 1} if self.value(antecedent, world) else self.rules[antecedent][world]
+                total += sum(weight * chance for other, chance in draw.items() if self.value(event, world, other))
+        return total

@@ -1,0 +1,240 @@
+"""Entailment in the logic of probability, as a question of real arithmetic.
+
+The unknowns are the weight of each cell and, for each antecedent, the weight that moves from each class of
+worlds that fail it to each class that satisfies it. Every probability is a sum of these or a ratio of two
+sums, and Z3 decides such formulas completely.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from functools import reduce
+from typing import Any, NamedTuple
+
+import z3
+
+from cfcheck.formula.domains import BOOL
+from cfcheck.formula.rewrite import subterms
+from cfcheck.formula.terms import TRUE, And, Chance, Compare, Const, If, Math, Not, Or, Term, Var, Would
+from cfcheck.formula.values import OPERATIONS, RELATIONS
+from cfcheck.prove.algebraic import Algebraic, exact
+from cfcheck.prove.cells import Cells, arrows
+from cfcheck.prove.measures import MeasureModel, Real
+from cfcheck.prove.models import members
+from cfcheck.prove.premises import Proof, proof
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import InputError, Undecided
+
+# Z3's own count of work that one attempt at a simpler countermodel may take, and the number of attempts.
+_EFFORT = 200_000
+_ATTEMPTS = 200
+
+
+def prove(premises: Sequence[Term], conclusion: Term) -> Proof | MeasureModel:
+    problem = _Problem(premises, conclusion)
+    if (model := problem.countermodel()) is None:
+        return proof(len(premises), problem.clash)
+    if not (model.is_coherent() and model.value(And((*premises, Not(conclusion))))):
+        raise Undecided("the solver's countermodel did not survive an exact replay")
+    return model
+
+
+class _Ratio(NamedTuple):
+    """A number with a positive denominator. Clearing these keeps `P(b | a) >= 0.9` linear."""
+
+    above: Any
+    below: Any
+
+
+class _Problem:
+    def __init__(self, premises: Sequence[Term], conclusion: Term) -> None:
+        self._context = z3.Context()
+        self._zero, self._one = self._number(0), self._number(1)
+        parts = subterms(And((*premises, conclusion)), lambda term: isinstance(term, Chance))
+        chances = [part for part in parts if isinstance(part, Chance)]
+        self._events = [event for chance in chances for event in (And((chance.given, chance.body)), chance.given)]
+        self._cells = cells = Cells(self._events)
+        self._weights = [z3.Real(f"w{cell}", self._context) for cell in range(len(cells.model))]
+        self._flows: dict[tuple[int, int, int], Any] = {}
+        self._axioms = [self._mass(cells.everywhere) == 1]
+        for antecedent, moves in cells.moves.items():
+            for source in moves.sources:
+                for target in moves.targets:
+                    self._flows[antecedent, source, target] = z3.Real(f"f{len(self._flows)}", self._context)
+                leaving = self._sum(self._flows[antecedent, source, target] for target in moves.targets)
+                self._axioms.append(leaving == self._mass(source))
+        self._unknowns = [*self._weights, *self._flows.values()]
+        self._axioms += [unknown >= self._zero for unknown in self._unknowns]
+        self._premises = [z3.And(*self._statement(premise)) for premise in premises]
+        claim, *conditions = self._statement(conclusion)
+        self._axioms += conditions
+        self._denial = z3.Not(claim)
+        if conditions and self._solve([]) is None:
+            raise InputError("no model gives every condition a positive weight and every divisor a value other than 0")
+
+    def countermodel(self) -> MeasureModel | None:
+        facts = [*self._premises, self._denial]
+        values = self._solve(facts)
+        return None if values is None else self._model(self._simplified(facts, values))
+
+    def clash(self, premises: Sequence[int], denied: bool) -> list[int] | None:
+        facts = [self._premises[index] for index in premises]
+        return list(premises) if self._solve([*facts, self._denial] if denied else facts) is None else None
+
+    def _solve(self, facts: list[Any], effort: int = 0) -> list[Real] | None:
+        """The unknowns' values. A solver is used once, since only then is Z3 complete for products."""
+        clock.check()
+        solver = z3.Solver(ctx=self._context)
+        solver.set(timeout=int(min(1000 * clock.remaining() + 1, 2**31)), rlimit=effort)
+        solver.add(*self._axioms, *facts)
+        answer = solver.check()
+        if answer == z3.unknown:
+            clock.check()
+            raise Undecided(f"Z3 gave up ({solver.reason_unknown()})")
+        if answer == z3.unsat:
+            return None
+        model = solver.model()
+        return [exact(model.eval(unknown, model_completion=True)) for unknown in self._unknowns]
+
+    def _simplified(self, facts: list[Any], values: list[Real]) -> list[Real]:
+        """A solution with few worlds and small denominators, by fixing one unknown at a time."""
+        pinned = [*facts, *(unknown == 0 for unknown, value in zip(self._unknowns, values, strict=True) if value == 0)]
+        attempts = _ATTEMPTS * 16 // max(16, len(values))
+        with suppress(Undecided), clock.TimeLimit(clock.remaining() / 2):
+            for index in [index for index, value in enumerate(values) if value != 0]:
+                for guess in _simple_values(values[index]):
+                    pin = self._unknowns[index] == self._number(guess)
+                    if (attempts := attempts - 1) < 0:
+                        return values
+                    if found := (values if values[index] == guess else self._solve([*pinned, pin], _EFFORT)):
+                        values = found
+                        pinned.append(pin)
+                        break
+        return values
+
+    def _model(self, values: list[Real]) -> MeasureModel:
+        cells, weights = self._cells, values[: len(self._weights)]
+        rules: dict[int, dict[int, dict[int, Real]]] = {antecedent: {} for antecedent in cells.moves}
+        for (antecedent, source, target), flow in zip(self._flows, values[len(weights) :], strict=True):
+            if flow > 0:
+                movers = [cell for cell in members(source) if weights[cell] > 0]
+                chance = flow / sum(weights[cell] for cell in movers)
+                arrival = max(members(target), key=lambda cell: weights[cell] > 0)
+                for cell in movers:
+                    rules[antecedent].setdefault(cell, {})[arrival] = chance
+        reached = {cell for rule in rules.values() for draw in rule.values() for cell in draw}
+        kept = [cell for cell, weight in enumerate(weights) if weight > 0 or cell in reached]
+        number = {cell: index for index, cell in enumerate(kept)}
+        return MeasureModel(
+            tuple(map(cells.model.valuation, kept)),
+            tuple(weights[cell] for cell in kept),
+            {
+                arrow.antecedent: {
+                    number[cell]: {number[other]: chance for other, chance in draw.items()}
+                    for cell, draw in sorted(rules[cells.antecedent(event)].items())
+                }
+                for event in self._events
+                for arrow in arrows(event)
+            },
+        )
+
+    def _statement(self, formula: Term) -> list[Any]:
+        """The formula, then the conditions under which it has a value."""
+        conditions: list[Any] = []
+        known: dict[Term, Any] = {}
+
+        def read(term: Term) -> Any:
+            if term not in known:
+                clock.check()
+                parts = [] if isinstance(term, Chance | Would) else [read(part) for part in term.children]
+                known[term] = self._truth(term, parts) if term.sort == BOOL else self._ratio(term, parts, conditions)
+            return known[term]
+
+        return [read(formula), *conditions]
+
+    def _truth(self, term: Term, parts: list[Any]) -> Any:
+        match term:
+            case Const():
+                return z3.BoolVal(term is TRUE, self._context)
+            case Not():
+                return z3.Not(*parts)
+            case And():
+                return z3.And(*parts)
+            case Or():
+                return z3.Or(*parts)
+            case If():
+                return z3.If(*parts)
+            case Compare(relation, left):
+                return parts[0] == parts[1] if left.sort == BOOL else RELATIONS[relation](*self._aligned(*parts)[:2])
+        what = f"`{term.name}`" if isinstance(term, Var) else "this formula"
+        raise InputError(
+            f"{what} is outside `P`, but the logic of probability only compares probabilities",
+            hint="for a certainty, write `P(…) = 1`",
+        )
+
+    def _ratio(self, term: Term, parts: list[Any], conditions: list[Any]) -> _Ratio:
+        match term:
+            case Const(Fraction() as value):
+                return _Ratio(self._number(value), self._one)
+            case Chance(body, given):
+                below = self._one if given is TRUE else self._weight(given)
+                conditions += [] if given is TRUE else [below > 0]
+                return _Ratio(self._weight(And((given, body))), below)
+            case If():
+                return self._choice(*parts)
+            case Math("negate"):
+                return _Ratio(-parts[0].above, parts[0].below)
+            case Math("abs"):
+                return _Ratio(z3.Abs(parts[0].above), parts[0].below)
+            case Math("+" | "-" | "*" | "/" | "min" | "max" as operation):
+                conditions += [divisor.above != 0 for divisor in parts[1:] if operation == "/"]
+                result: _Ratio = reduce(lambda left, right: self._combined(operation, left, right), parts)
+                return result
+        raise InputError("the logic of probability has only numbers, `P`, `+ - * /`, `abs`, `min` and `max`")
+
+    def _combined(self, operation: str, left: _Ratio, right: _Ratio) -> _Ratio:
+        if operation == "*":
+            return _Ratio(left.above * right.above, z3.simplify(left.below * right.below))
+        first, second, below = self._aligned(left, right)
+        if operation == "/":
+            return _Ratio(z3.If(second > 0, first, -first), z3.simplify(z3.Abs(second)))
+        if operation in OPERATIONS:
+            return _Ratio(OPERATIONS[operation](first, second), below)
+        return _Ratio(z3.If(first < second if operation == "min" else first > second, first, second), below)
+
+    def _choice(self, condition: Any, then: _Ratio, otherwise: _Ratio) -> _Ratio:
+        first, second, below = self._aligned(then, otherwise)
+        return _Ratio(z3.If(condition, first, second), below)
+
+    def _aligned(self, left: _Ratio, right: _Ratio) -> tuple[Any, Any, Any]:
+        """Two numerators over one denominator."""
+        if left.below.eq(right.below):
+            return left.above, right.above, left.below
+        return left.above * right.below, right.above * left.below, z3.simplify(left.below * right.below)
+
+    def _weight(self, event: Term) -> Any:
+        cells = self._cells
+        antecedent = cells.antecedent(event)
+        moves = cells.moves[antecedent]
+        moved = []
+        for target in moves.targets:
+            occurs = cells.arriving(event, target)
+            moved += [self._flows[antecedent, source, target] for source in moves.sources if source & occurs]
+        return z3.simplify(self._sum([self._mass(antecedent & cells.staying(event)), *moved]))
+
+    def _mass(self, cells: int) -> Any:
+        return self._sum(self._weights[cell] for cell in members(cells))
+
+    def _sum(self, terms: Iterable[Any]) -> Any:
+        return z3.Sum(self._zero, *terms)
+
+    def _number(self, value: Fraction | int) -> Any:
+        return z3.RealVal(str(value), self._context)
+
+
+def _simple_values(value: Real) -> Iterator[Fraction]:
+    near = value.nearby() if isinstance(value, Algebraic) else value
+    roundings = [near.limit_denominator(largest) for largest in (4, 10, 100, 10**4, 10**8)]
+    yield from dict.fromkeys([Fraction(0), Fraction(1), Fraction(1, 2), *roundings, near])

@@ -1,0 +1,83 @@
+"""Makes a model as small and as plain as can be done cheaply. Effort is counted, so results repeat."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from cfcheck.formula.rewrite import subterms
+from cfcheck.formula.terms import Term, Trait, Would
+from cfcheck.prove.bounded import model_of_size
+from cfcheck.prove.logics import Logic
+from cfcheck.prove.models import SphereModel, members, plain_ranking
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import Undecided
+
+# The steps that one pass of trial and error may take, and the literals in all the searches by size.
+_STEPS = 200_000
+_LITERALS = 40_000
+
+
+def shrink(model: SphereModel, formula: Term, logic: Logic) -> tuple[SphereModel, bool]:
+    """A model of the formula that is no larger, and whether none is smaller."""
+    shrinker = _Shrinker(model, formula, logic)
+    # The verdict is in already, so most of the time is left for replaying it.
+    with suppress(Undecided), clock.TimeLimit(clock.remaining() / 2):
+        shrinker.drop_worlds()
+        shrinker.search_by_size()
+    with suppress(Undecided), clock.TimeLimit(clock.remaining() / 2):
+        shrinker.simplify_rankings()
+    return _by_distance(shrinker.model), shrinker.least == len(shrinker.model)
+
+
+class _Shrinker:
+    def __init__(self, model: SphereModel, formula: Term, logic: Logic) -> None:
+        self.model, self._formula, self._logic = model, formula, logic
+        # No model has fewer worlds.
+        self.least = 1
+        parts = list(subterms(formula))
+        arrows = [part for part in parts if isinstance(part, Would)]
+        self._length = sum(len(part.children) for part in parts) + 1
+        self._arrows = len(arrows)
+        self._nested = any(part.has(Trait.ARROW) for arrow in arrows for part in arrow.children)
+
+    def drop_worlds(self) -> None:
+        for world in self._affordable_worlds():
+            self._adopt(self.model.keeping([other for other in range(len(self.model)) if other != world]))
+
+    def simplify_rankings(self) -> None:
+        for world in self._affordable_worlds():
+            plain = plain_ranking(world, len(self.model), self._logic)
+            if self.model.rankings[world] != plain:
+                self._adopt(self.model.with_ranking(world, plain))
+
+    def search_by_size(self) -> None:
+        spent = 0
+        while (size := self.least) < len(self.model):
+            spent += size * self._length + (size if self._nested else 1) * size**2 * (2 * self._arrows + size)
+            if spent > _LITERALS:
+                return
+            if found := model_of_size(self._formula, list(self.model.letters), size, self._logic):
+                self.model = found
+            else:
+                self.least += 1
+
+    def _affordable_worlds(self) -> Iterator[int]:
+        spent = 0
+        for world in range(len(self.model) - 1, 0, -1):
+            clock.check()
+            spheres = sum(map(len, self.model.rankings))
+            spent += self._length + (self._arrows + len(self.model.letters)) * (len(self.model) + spheres)
+            if spent > _STEPS:
+                return
+            yield world
+
+    def _adopt(self, candidate: SphereModel) -> None:
+        if candidate.belongs_to(self._logic) and candidate.satisfies(self._formula):
+            self.model = candidate
+
+
+def _by_distance(model: SphereModel) -> SphereModel:
+    ranked = [world for sphere in model.rankings[0] for world in members(sphere)]
+    order = list(dict.fromkeys([0, *ranked, *range(len(model))]))
+    return model if order == sorted(order) else model.keeping(order)

@@ -1,0 +1,87 @@
+"""Nested formulas in VCU, where every world reaches every world.
+
+Models are then not trees, and one solver serves all depths. Each guess fixes which antecedents are
+possible, for all worlds at once. Worlds are taken on trust until their own turn to be given spheres, so they
+may rank one another in circles. When one fails, a valid clause rules it out, and those that ranked it try
+again. Each request yields at most one living world, so this ends, though perhaps after exponentially many.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Set
+from functools import cached_property
+
+from cfcheck.formula.terms import Would
+from cfcheck.prove.circuit import NO
+from cfcheck.prove.layers import Core, Demand, Layers, World
+from cfcheck.prove.levels import Level
+from cfcheck.prove.logics import Logic
+from cfcheck.runtime import clock
+
+
+class UniformLevel(Level):
+    def __init__(self, logic: Logic) -> None:
+        super().__init__(logic)
+        # The antecedent of each conditional that says "this is impossible", by that conditional's literal.
+        self._impossible: dict[int, int] = {}
+        self._shared: list[int] = []
+        self._trusted: dict[World, list[Demand]] = {}
+        self._waiting: dict[World, None] = {}
+        self._shared_in_cores: set[int] = set()
+
+    @cached_property
+    def below(self) -> Level:
+        return self
+
+    def find(self, literals: Iterable[int]) -> World | Core:
+        wanted = list(literals)
+        while self.circuit.solve(wanted):
+            model = self.circuit.model()
+            self._shared = [literal if literal in model else -literal for literal in self._impossible]
+            self._trusted, self._waiting = {}, {}
+            root = self._trust(wanted, model)
+            while self._waiting and root in self._trusted:
+                self._rank(next(iter(self._waiting)))
+            if root in self._trusted:
+                return root
+        return self.circuit.core()
+
+    def supply(self, goal: int, guards: Set[int]) -> World | Core:
+        for world in self._trusted:
+            if goal in world.facts and guards <= world.facts:
+                return world
+        if self.circuit.solve([goal, *guards, *self._shared]):
+            return self._trust([goal, *guards], self.circuit.model())
+        core = self.circuit.core()
+        self._shared_in_cores.update(core.intersection(self._shared))
+        return core
+
+    def _trust(self, wanted: list[int], model: set[int]) -> World:
+        absent = [-self._impossible[literal] for literal in self._shared if literal > 0]
+        relied_on = self._reliance.conditionals([*wanted, *absent, *self._shared], model)
+        world = World(self._reliance.facts(relied_on, model), self._letters)
+        self._trusted[world] = [self._demands[literal] for literal in relied_on]
+        self._waiting[world] = None
+        return world
+
+    def _rank(self, world: World) -> None:
+        clock.check()
+        del self._waiting[world]
+        self._shared_in_cores.clear()
+        layers = Layers(self._trusted[world], self.supply)
+        conflicts = layers.conflicts()
+        world.spheres = layers.spheres
+        if conflicts:
+            assumed = [self._demands[literal] for literal in self._shared_in_cores]
+            self._learn([conflict + assumed for conflict in conflicts])
+            del self._trusted[world]
+            affected = [other for other in self._trusted if any(world in sphere for sphere in other.spheres)]
+            self._waiting = dict.fromkeys([*affected, *self._waiting])
+
+    def _arrow(self, arrow: Would) -> int:
+        antecedent = self.literal(arrow.antecedent)
+        if antecedent != NO:
+            impossible = self._conditional(antecedent, NO)
+            self._impossible[impossible] = antecedent
+            self.circuit.require([-impossible, -antecedent])
+        return super()._arrow(arrow)
