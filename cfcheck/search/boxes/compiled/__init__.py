@@ -1,0 +1,1 @@
+"""The kernels of the box search, and the memory that they share with Python."""

@@ -1,0 +1,103 @@
+"""The ranges of the derived variables on a box. They are rounded outwards, except between whole numbers."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cfcheck.search.boxes.arithmetic import (
+    ABSENT,
+    ADD,
+    AT_MOST,
+    CHOOSE,
+    DIVIDE,
+    FLOOR,
+    LESS,
+    LITERAL,
+    MAX,
+    MIN,
+    NEGATE,
+    READ,
+)
+from cfcheck.search.boxes.compiled.box import after, before, close
+from cfcheck.search.boxes.compiled.state import State
+from cfcheck.search.boxes.compiled.structs import routine
+
+
+@routine
+def _whole(number: float) -> bool:
+    return bool(number == np.floor(number) and abs(number) < 2.0**53)
+
+
+@routine
+def _combined(operation: int, left: float, right: float) -> tuple[float, float]:
+    result = left + right if operation == ADD else left / right if operation == DIVIDE else left * right
+    if result != result:
+        return -math.inf, math.inf
+    if _whole(left) and _whole(right) and _whole(result) and (operation != DIVIDE or left % right == 0):
+        return result, result
+    return before(result), after(result)
+
+
+@routine
+def _read(s: State, level: int, feature: int) -> tuple[float, float, bool]:
+    side, grid = s.sides[level, feature], s.variables[feature]
+    low, high = side.low, side.high
+    for value in range(grid.loose, grid.loose_end - 1):
+        if s.open[level, value]:
+            low, high = min(low, value - grid.loose), value - grid.loose
+    if low <= high:
+        low, high = low if _whole(low) else before(low), high if _whole(high) else after(high)
+    return low, high, s.open[level, grid.loose_end - 1]
+
+
+@routine
+def _computed(s: State, step: Any) -> tuple[float, float, bool]:
+    operation, a, b = step.operation, s.steps[step.first], s.steps[step.second]
+    present, missing = a.low <= a.high and b.low <= b.high, a.missing or b.missing
+    if operation == NEGATE:
+        return -a.high, -a.low, a.missing
+    if operation == FLOOR:
+        return np.floor(a.low), np.floor(a.high), a.missing
+    if operation == ABSENT:
+        return 1.0 * (a.low > a.high), 1.0 * (a.missing), False
+    if operation == LESS:
+        return 1.0 * (not missing and a.high < b.low), 1.0 * (present and a.low < b.high), False
+    if operation == AT_MOST:
+        return 1.0 * (not missing and a.high <= b.low), 1.0 * (present and a.low <= b.high), False
+    if operation == CHOOSE:
+        one, other = b if a.high > 0 else s.steps[step.third], b if a.low > 0 else s.steps[step.third]
+        return min(one.low, other.low), max(one.high, other.high), one.missing or other.missing
+    if not present:
+        return math.inf, -math.inf, True
+    if operation == MIN:
+        return min(a.low, b.low), min(a.high, b.high), missing
+    if operation == MAX:
+        return max(a.low, b.low), max(a.high, b.high), missing
+    if operation == DIVIDE and b.low <= 0 <= b.high:
+        return -math.inf, math.inf, missing
+    low, high = math.inf, -math.inf
+    for corner in range(4):
+        least, most = _combined(operation, a.high if corner & 1 else a.low, b.high if corner & 2 else b.low)
+        low, high = min(low, least), max(high, most)
+    return low, high, missing
+
+
+@routine
+def derive(s: State, level: int) -> None:
+    for position in range(len(s.steps)):
+        step = s.steps[position]
+        if step.operation == READ:
+            step.low, step.high, step.missing = _read(s, level, step.first)
+        elif step.operation != LITERAL:
+            step.low, step.high, step.missing = _computed(s, step)
+    for variable in range(s.features, len(s.variables)):
+        side, grid = s.sides[level, variable], s.variables[variable]
+        step = s.steps[grid.source]
+        if grid.size:
+            side.low, side.high, side.unsifted = step.low, step.high, True
+        for value in range(grid.loose, grid.loose_end):
+            if not (step.missing if value == grid.loose_end - 1 else step.low <= value - grid.loose <= step.high):
+                close(s, level, variable, value)

@@ -1,0 +1,109 @@
+"""All that one search reads and writes. A search can stop between any two nodes, and go on from here."""
+
+from __future__ import annotations
+
+from cfcheck.search.boxes.compiled.growth import EDGE, LAYOUT
+from cfcheck.search.boxes.compiled.structs import Struct, array, opener, real, record, whole
+
+# Kleene's truth values, ordered so that the negation of t is `TRUE - t`.
+FALSE, UNKNOWN, TRUE = 0, 1, 2
+
+# Level 0 of the stack is the cheapest point of the box in hand, and level 1 is the whole question.
+POINT, START = 0, 1
+
+# A number's grid is `(first + k * step) / unit` for k below `size`, and a category has size 0. Its loose values
+# are `loose..loose_end`. A `rate` below 0 makes every change cost `weight`. A derived variable follows the
+# step `source`, which reads the features `links[reads:reads_end]`.
+VARIABLE = record(
+    first="f8", step="f8", unit="f8", size="f8", weight="f8", rate="f8",
+    loose="i4", loose_end="i4", source="i4", reads="i4", reads_end="i4", missable="?",
+)  # fmt: skip
+
+# One side of a box. `low` and `high` are values that the variable can take, and `near` is its cheapest one, at
+# `price`. The cells `first..last` are those for which the leaves were last sifted.
+SIDE = record(low="f8", high="f8", near="f8", price="f8", first="i4", last="i4", unpriced="?", unsifted="?")
+
+# See `circuit.Gate`. Children and then sums are ranges of `links`, and `loose` starts a range of `allowed`.
+GATE = record(
+    low="f8", high="f8", kind="i4", need="i4", variable="i4", other="i4", loose="i4", sum="i4",
+    children="i4", children_end="i4", sums_end="i4",
+)  # fmt: skip
+
+# A sum is `offset` plus a leaf of each of its trees.
+TOTAL = record(first="i8", end="i8", edge="i8", edge_end="i8", offset="f8")
+
+# See `arithmetic.Step`. Its value is in `low..high`, or `missing`.
+STEP = record(operation="i4", first="i4", second="i4", third="i4", missing="?", low="f8", high="f8")
+
+
+class State(Struct):
+    # The model, from `Tables`. Tree t has the words `starts[t]:starts[t + 1]`.
+    totals = array(TOTAL)
+    starts = array("i8")
+    values = array("f8")
+    leaf_edges = array("i4")
+    every_leaf = array("u8")
+    edges = array(EDGE)
+    subsets = array("?")
+    layout = array(LAYOUT)
+    cuts = array("f8")
+    masks = array("u8", 2)
+
+    # The goal and the cost. Costs differ by at least `grain`, and a gap in floats is off by at most `noise`.
+    features = whole()
+    variables = array(VARIABLE)
+    gates = array(GATE)
+    links = array("i4")
+    allowed = array("?")
+    steps = array(STEP)
+    power = real()
+    noise = real()
+    grain = real()
+
+    # The question.
+    origin = array("f8")
+    least = array("f8")
+    most = array("f8")
+    budget = real()
+    task = whole()
+
+    # The stack of boxes: their sides, their open loose values, their leaves, and the evaluator's verdicts.
+    sides = array(SIDE, 2)
+    open = array("?", 2)
+    alive = array("u8", 2)
+    verdicts = array("i1", 2)
+    level = whole()
+
+    # This round seeks worlds that cost at most `limit`, and none costs less than `proved`.
+    limit = real()
+    proved = real()
+    limited = whole()
+    nodes = whole()
+    round_start = whole()
+    last_round = whole()
+
+    # The answers so far: the cheapest world, and the boxes that may tie with it.
+    best = real()
+    champion = array("f8")
+    hits = whole()
+    hit_costs = array("f8")
+    hit_worlds = array("f8", 2)
+    hit_sides = array(SIDE, 2)
+    hit_open = array("?", 2)
+    hit_single = array("?")
+    asked = whole()
+
+    # Working space. The first index is 0 for the point and 1 for the box.
+    truth = array("i1", 2)
+    tops = array("f8", 2)
+    leaves = array("i8", 2)
+    room = array("f8")
+    culprits = array("i8")
+    required = array("?")
+    prices = array("f8")
+    union = array("u8")
+    votes = array("f8", 2)
+    tune = array("f8")
+
+
+open_state = opener(State)

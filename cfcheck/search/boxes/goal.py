@@ -1,0 +1,265 @@
+"""From a goal to its circuit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import cache
+
+import numpy as np
+
+from cfcheck.formula import build, rewrite
+from cfcheck.formula.arrays import Floats
+from cfcheck.formula.domains import BOOL, Categories, decimal, encode
+from cfcheck.formula.rationals import nearest_float
+from cfcheck.formula.terms import (
+    And,
+    Changes,
+    Compare,
+    Const,
+    If,
+    Keep,
+    Math,
+    Not,
+    Old,
+    Or,
+    Predict,
+    Score,
+    Term,
+    Trait,
+    Var,
+)
+from cfcheck.formula.values import MIRRORED, RELATIONS
+from cfcheck.search.boxes import arithmetic, models
+from cfcheck.search.boxes.circuit import ABOVE, BELOW, BOTH_MISSING, EQUAL, JUDGED, Circuit, Gate, Inexpressible
+from cfcheck.search.moves import Moves
+from cfcheck.search.protocol import Bounds, Problem
+
+_STANDINGS = {"=": EQUAL | BOTH_MISSING, "<": BELOW, "<=": BELOW | EQUAL, ">": ABOVE, ">=": ABOVE | EQUAL}
+
+# Two categorical terms are compared value by value.
+_MOST_CASES = 500
+
+
+class Goal:
+    """A feature is compared with its own old value in the kernel. The other terms that read only the origin
+    are `givens`: they become literals, so there is a circuit for each combination of their values."""
+
+    def __init__(self, problem: Problem) -> None:
+        if problem.goal.has(Trait.MODAL | Trait.ROW):
+            raise Inexpressible
+        self._problem = problem
+        parts = rewrite.subterms(problem.goal, lambda part: not part.reads or _versus_old(part) is not None)
+        self.givens = tuple(part for part in parts if not part.reads and not isinstance(part, Const))
+        corner = np.array([feature.domain.at(np.zeros(1))[0] for feature in problem.features])
+        self._first = self.read_givens(corner)
+        self._first_circuit = self._compile(self._first)
+
+    def read_givens(self, origin: Floats) -> tuple[Const, ...]:
+        return tuple(self._given(term, origin) for term in self.givens)
+
+    def circuit(self, givens: tuple[Const, ...]) -> Circuit:
+        return self._first_circuit if givens == self._first else self._compile(givens)
+
+    def _given(self, term: Term, origin: Floats) -> Const:
+        if isinstance(term, Old) and isinstance(term.body, Var):
+            return build.literal(term.body, float(origin[term.body.index]))
+        return Moves(self._problem, origin, Bounds.freeing([], len(origin))).at_origin(term)
+
+    def _compile(self, givens: tuple[Const, ...]) -> Circuit:
+        literals = dict(zip(self.givens, givens, strict=True))
+
+        @cache
+        def settled(term: Term) -> Term:
+            return literals.get(term) or (term if _versus_old(term) else term.map(settled))
+
+        translation = _Translation(self._problem)
+        circuit = translation.circuit
+        goal = rewrite.simplify(settled(self._problem.goal)) if givens else self._problem.goal
+        circuit.root = models.screened(circuit, translation.formula(goal, True))
+        return circuit
+
+
+def _versus_old(term: Term) -> tuple[Var, str] | None:
+    """The feature and the relation, if the term compares a feature with its own old value."""
+
+    def unranked(side: Term) -> Term:
+        if isinstance(side, Math) and side.operation == "rank":
+            return unranked(side.terms[0])
+        return Old(unranked(side.body)) if isinstance(side, Old) else side
+
+    if isinstance(term, Compare):
+        left, right = unranked(term.left), unranked(term.right)
+        for new, old, relation in ((left, right, term.relation), (right, left, MIRRORED[term.relation])):
+            if isinstance(new, Var) and isinstance(old, Old) and old.body is new:
+                return new, relation
+    return None
+
+
+class _Translation:
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self.circuit = Circuit(problem.features)
+        self._done: dict[tuple[Term, bool], int] = {}
+
+    def formula(self, term: Term, holds: bool) -> int:
+        """The gate for the term's being true or, without `holds`, its not being true."""
+        if (term, holds) not in self._done:
+            self._done[term, holds] = self._formula(term, holds)
+        return self._done[term, holds]
+
+    def _formula(self, term: Term, holds: bool) -> int:
+        circuit = self.circuit
+        match term:
+            case Not(body):
+                return self.formula(body, not holds)
+            case And(terms) | Or(terms):
+                join = circuit.every if isinstance(term, And) == holds else circuit.some
+                return join(self.formula(part, holds) for part in terms)
+            case If(condition, then, otherwise):
+                return self._choice(condition, self.formula(then, holds), self.formula(otherwise, holds))
+            case Compare(relation, left, right) if _needs_cases(term):
+                return self._cases(relation, left, right, holds)
+            case Compare(relation, left, right):
+                gate = self._comparison(relation, left, right)
+            case Keep(kept):
+                gate = circuit.every(self._unchanged(kept))
+            case _:
+                gate = self._among(term, {1})
+        return gate if holds else circuit.negation(gate)
+
+    def _choice(self, condition: Term, then: int, otherwise: int) -> int:
+        branches = ((self.formula(condition, True), then), (self.formula(condition, False), otherwise))
+        return self.circuit.some(map(self.circuit.every, branches))
+
+    def _unchanged(self, features: Iterable[Var]) -> list[int]:
+        return [self.circuit.versus_old(feature, _STANDINGS["="]) for feature in features]
+
+    def _cases(self, relation: str, left: Term, right: Term, holds: bool) -> int:
+        """A comparison of two categorical terms. Each case is a conjunction, in which models can be screened."""
+        assert isinstance(left.sort, Categories)
+        if left.sort.size > _MOST_CASES:
+            raise Inexpressible
+        cases = []
+        for value in range(left.sort.size + 1):
+            other = self._among(right, _related(MIRRORED[relation], value, left.sort.size))
+            cases.append([self._among(left, {value}), other if holds else self.circuit.negation(other)])
+        return self.circuit.some(map(self.circuit.every, cases))
+
+    def _among(self, term: Term, values: set[int]) -> int:
+        """The gate for a categorical term's having one of these loose values."""
+        circuit, sort = self.circuit, term.sort
+        assert isinstance(sort, Categories)
+        match term:
+            case Const():
+                return circuit.true if _loose(term) in values else circuit.false
+            case Var():
+                return circuit.among(term, values)
+            case If(condition, then, otherwise):
+                return self._choice(condition, self._among(then, values), self._among(otherwise, values))
+            case Predict():
+                return circuit.some(models.label(circuit, term, label) for label in sorted(values - {sort.size}))
+            case Not() | And() | Or() | Compare() | Keep():
+                return circuit.some(self.formula(term, bool(value)) for value in sorted(values - {BOOL.size}))
+        raise Inexpressible
+
+    def _comparison(self, relation: str, left: Term, right: Term) -> int:
+        circuit = self.circuit
+        term = Compare(relation, left, right)
+        if found := _versus_old(term):
+            return circuit.versus_old(found[0], _STANDINGS[found[1]])
+        if isinstance(left, Const) and not isinstance(right, Const):
+            return self._comparison(MIRRORED[relation], right, left)
+        match left, right:
+            case _, Const() if isinstance(left.sort, Categories):
+                return self._among(left, _related(relation, _loose(right), left.sort.size))
+            case Changes() | Predict() | Score(), Const(None):
+                return circuit.false
+            case _, Const(Fraction() as bound) if isinstance(left, Changes | Predict | Score) or _is_abs(left):
+                return self._bounded(relation, left, bound)
+            case Predict() | Score(), Predict() | Score():
+                return models.contest(circuit, relation, left, right)
+            case If(condition, then, otherwise), Const():
+                return self._choice(condition, *(self._comparison(relation, side, right) for side in (then, otherwise)))
+            case Var(), Var():
+                return self._ordered(relation, left, right)
+            case Var(), Const(None):
+                return circuit.absent(left) if relation == "=" else circuit.false
+        gate = self._of_one_feature(term) if len(term.levels) == len(term.reads) == 1 else None
+        if gate is None:
+            outcome = circuit.among(arithmetic.variable(circuit, term), {1})
+            gate = circuit.add(Gate(JUDGED, (outcome,), term=term))
+        return gate
+
+    def _bounded(self, relation: str, left: Term, bound: Fraction) -> int:
+        circuit = self.circuit
+        if relation == "=":
+            return circuit.every(self._bounded(side, left, bound) for side in ("<=", ">="))
+        if isinstance(left, Math):
+            sides = ((relation, bound), (MIRRORED[relation], -bound))
+            join = circuit.every if relation[0] == "<" else circuit.some
+            return join(self._comparison(side, left.terms[0], Const(end, left.sort)) for side, end in sides)
+        if relation[0] == "<":
+            return circuit.negation(self._bounded(">=" if relation == "<" else ">", left, bound))
+        if isinstance(left, Changes):
+            changed = map(circuit.negation, self._unchanged(left.features))
+            return circuit.at_least(math.floor(bound) + 1 if relation == ">" else math.ceil(bound), changed)
+        assert isinstance(left, Predict | Score)
+        return models.exceeds(circuit, left, relation, bound)
+
+    def _ordered(self, relation: str, left: Var, right: Var) -> int:
+        circuit = self.circuit
+        if relation == "=":
+            equal = circuit.every([circuit.order(left, right, False), circuit.order(right, left, False)])
+            return circuit.some([equal, circuit.every([circuit.absent(left), circuit.absent(right)])])
+        smaller, larger = (left, right) if relation[0] == "<" else (right, left)
+        return circuit.order(smaller, larger, len(relation) == 1)
+
+    def _of_one_feature(self, term: Compare) -> int | None:
+        """The exact set of values, if the feature is categorical or the comparison is linear."""
+        features = self._problem.features
+        feature = features[min(term.reads)]
+        if term.has(Trait.TRAINED | Trait.PARTIAL):
+            return None
+        if isinstance(feature.domain, Categories):
+            rows = np.zeros((feature.domain.size + 1, len(features)))
+            rows[:, feature.index] = [*range(feature.domain.size), math.nan]
+            truth = self._problem.judge.truth(term, self._problem.frame(rows[0], rows))
+            return self.circuit.among(feature, np.flatnonzero(truth).tolist())
+        line = arithmetic.line(Math("-", (term.left, term.right)))
+        if line is None or not line.slope:
+            return None
+        relation = term.relation if line.slope > 0 else MIRRORED[term.relation]
+        both_missing = relation == "=" and term.left.reads and term.right.reads
+        return self.circuit.among(feature, [0] if both_missing else [], *_codes(relation, -line.offset / line.slope))
+
+
+def _needs_cases(term: Compare) -> bool:
+    literal = isinstance(term.left, Const) or isinstance(term.right, Const)
+    return isinstance(term.left.sort, Categories) and not literal and _versus_old(term) is None
+
+
+def _is_abs(term: Term) -> bool:
+    return isinstance(term, Math) and term.operation == "abs"
+
+
+def _loose(literal: Const) -> int:
+    assert isinstance(literal.of, Categories)
+    return literal.of.size if literal.value is None else int(encode(literal.value, literal.of))
+
+
+def _related(relation: str, value: int, size: int) -> set[int]:
+    """The loose values that stand in the relation to this one."""
+    if relation == "=":
+        return {value}
+    return {other for other in range(size) if value < size and RELATIONS[relation](other, value)}
+
+
+def _codes(relation: str, bound: Fraction) -> tuple[float, float]:
+    """The least and the greatest code whose number stands in the relation to the bound."""
+    code = nearest_float(bound)
+    number = decimal(code) if math.isfinite(code) else code
+    low = code if RELATIONS[relation if relation == ">" else ">="](number, bound) else math.nextafter(code, math.inf)
+    high = code if RELATIONS[relation if relation == "<" else "<="](number, bound) else math.nextafter(code, -math.inf)
+    return -math.inf if relation[0] == "<" else low, math.inf if relation[0] == ">" else high

@@ -1,0 +1,135 @@
+"""A problem and its circuit, as the arrays of a `State`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from cfcheck.formula.domains import Grid
+from cfcheck.formula.terms import Var
+from cfcheck.search.boxes import arithmetic
+from cfcheck.search.boxes.circuit import JUDGED, VERSUS_OLD, WITHIN, Circuit, loose_count
+from cfcheck.search.boxes.compiled.state import GATE, STEP, VARIABLE, State
+from cfcheck.search.boxes.tables import tables
+from cfcheck.search.cost import Norm
+from cfcheck.search.protocol import Problem
+
+_LEVELS = 32
+_HITS = 32
+TUNE = np.array([1.0, 4, 0.01, 1.0, 1 / 32, 1.5, 2.0, 0, 0, 0, 0, 0, 0, 0, 0, 0])
+
+
+class Layout:
+    def __init__(self, problem: Problem, circuit: Circuit) -> None:
+        self._problem, self._circuit = problem, circuit
+        self._links: list[int] = []
+        order = circuit.below(circuit.root)
+        self._places = {gate: place for place, gate in enumerate(order)}
+        self.gates = [circuit.gates[gate] for gate in order]
+        self._sums = tuple(dict.fromkeys(total for gate in self.gates for total in gate.sums))
+        self._shared = tables(self._sums, circuit.variables).fields | self._variables() | self._gates()
+        self._shared["links"] = self._links
+
+    def state(self) -> State:
+        """A state of its own for one search at a time."""
+        features = len(self._problem.features)
+        state = State(**self._shared)
+        for name in ("gates", "allowed", "steps"):
+            setattr(state, name, getattr(state, name).copy())
+        variables, gates, words = len(state.variables), len(state.gates), len(state.every_leaf)
+        loose = int(state.variables["loose_end"].max(initial=0))
+        shapes = {
+            **dict.fromkeys(["origin", "least", "most", "champion"], (features,)),
+            **dict.fromkeys(["room", "culprits", "required"], (gates,)),
+            **dict.fromkeys(["hit_costs", "hit_single"], (_HITS,)),
+            **dict.fromkeys(["truth", "tops"], (2, gates)),
+            "sides": (_LEVELS, variables),
+            "open": (_LEVELS, loose),
+            "alive": (_LEVELS, words),
+            "verdicts": (_LEVELS, gates),
+            "hit_worlds": (_HITS, features),
+            "hit_sides": (_HITS, variables),
+            "hit_open": (_HITS, loose),
+            "leaves": (2, len(state.starts)),
+            "prices": (loose,),
+            "union": (words,),
+            "votes": (2 * variables, 2),
+        }
+        for name, shape in shapes.items():
+            state.allocate(name, shape)
+        state.tune = TUNE
+        return state
+
+    def _link(self, items: Iterable[int]) -> int:
+        self._links += items
+        return len(self._links)
+
+    def _variables(self) -> dict[str, Any]:
+        problem, circuit = self._problem, self._circuit
+        norm = problem.cost if isinstance(problem.cost, Norm) else None
+        rows = np.zeros(len(circuit.variables), VARIABLE)
+        counts = [loose_count(variable) for variable in circuit.variables]
+        rows["loose_end"] = np.cumsum(counts)
+        rows["loose"] = rows["loose_end"] - counts
+        grids = [
+            (*v.domain.scaled, v.domain.size) if isinstance(v.domain, Grid) else (0, 1, 1, 0) for v in circuit.variables
+        ]
+        rows["first"], rows["step"], rows["unit"], rows["size"] = np.array(grids, float).reshape(-1, 4).T
+        rows["missable"][list(problem.missable)] = True
+        if norm:
+            rows["weight"][: len(norm.weights)] = norm.weights
+            rows["rate"][: len(norm.rates)] = [-1 if rate is None else rate for rate in norm.rates]
+        program = arithmetic.Program()
+        for term, variable in circuit.derived.items():
+            row = rows[variable.index]
+            row["source"], row["reads"], row["reads_end"] = (
+                program.value(term),
+                len(self._links),
+                self._link(term.reads),
+            )
+        return {
+            "features": len(problem.features),
+            "variables": rows,
+            "steps": np.array([_step(step) for step in program.steps], STEP),
+            "power": float(norm.power) if norm else 1.0,
+            "noise": sum(map(_noise, norm.features, rows["rate"].tolist())) if norm else 0.0,
+        }
+
+    def _gates(self) -> dict[str, Any]:
+        rows = []
+        allowed: list[bool] = []
+        for gate in self.gates:
+            sums = [self._sums.index(total) for total in gate.sums]
+            links = len(self._links), self._link(self._places[child] for child in gate.children), self._link(sums)
+            need = 1 if gate.kind == JUDGED else gate.need
+            first_sum = sums[0] if sums else -1
+            rows.append(
+                (gate.low, gate.high, gate.kind, need, gate.variable, gate.other, len(allowed), first_sum, *links)
+            )
+            if gate.kind in (WITHIN, VERSUS_OLD):
+                allowed += [value in gate.loose for value in range(loose_count(self._circuit.variables[gate.variable]))]
+        return {"gates": np.array(rows, GATE), "allowed": allowed}
+
+
+def deepen(state: State) -> None:
+    """Double the room on the stack."""
+    for name in ("sides", "open", "alive", "verdicts"):
+        setattr(state, name, np.tile(getattr(state, name), (2, 1)))
+
+
+def _step(step: arithmetic.Step) -> tuple[Any, ...]:
+    low = high = step.code
+    if math.isnan(step.code):
+        low, high = math.inf, -math.inf
+    elif not step.exact:
+        low, high = math.nextafter(low, -math.inf), math.nextafter(high, math.inf)
+    return *step[:4], math.isnan(step.code), low, high
+
+
+def _noise(feature: Var, rate: float) -> float:
+    """More than the gap can be off because codes are not their decimals."""
+    domain = feature.domain
+    return 4 * max(rate, 0) * math.ulp(max(abs(domain.low), abs(domain.high))) if isinstance(domain, Grid) else 0.0

@@ -1,0 +1,166 @@
+"""The gates for what a tree ensemble says, and for how two applications of one can differ."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+from fractions import Fraction
+from functools import cache, lru_cache
+
+import numpy as np
+
+from cfcheck.classifiers.forms import Region, TreeEnsemble
+from cfcheck.formula.domains import Categories, decode
+from cfcheck.formula.rationals import nearest_float
+from cfcheck.formula.terms import Compare, Const, Predict, Score, Term, Var, number
+from cfcheck.search.boxes import arithmetic
+from cfcheck.search.boxes.circuit import JUDGED, ORDER, SCREEN, SUM, Circuit, Gate, Inexpressible, Sum
+
+
+def ensemble(prediction: Predict) -> TreeEnsemble:
+    if not isinstance(prediction.model, TreeEnsemble):
+        raise Inexpressible
+    return prediction.model
+
+
+def label(circuit: Circuit, prediction: Predict, position: int) -> int:
+    assert isinstance(prediction.sort, Categories)
+    if prediction.sort.size == 2 and position == 0:
+        return circuit.negation(label(circuit, prediction, 1))
+    term = Compare("=", prediction, Const(decode(position, prediction.sort), prediction.sort))
+    return _region(circuit, term, prediction, ensemble(prediction).head.label_region(position), "label")
+
+
+def exceeds(circuit: Circuit, score: Predict | Score, relation: str, bound: Fraction) -> int:
+    """The gate for a score's being > or >= the bound."""
+    prediction, position = _parts(score)
+    region = ensemble(prediction).head.score_region(position, relation, nearest_float(bound))
+    return _region(circuit, Compare(relation, score, number(bound)), prediction, region, (position, relation, bound))
+
+
+def contest(circuit: Circuit, relation: str, left: Term, right: Term) -> int:
+    """The gate for a comparison of one score at two inputs."""
+    if relation == "=":
+        return circuit.every(contest(circuit, side, left, right) for side in ("<=", ">="))
+    if relation != ">":
+        gate = contest(circuit, ">", *((left, right) if relation == "<=" else (right, left)))
+        return gate if relation == "<" else circuit.negation(gate)
+    (first, position), (second, other) = _parts(left), _parts(right)
+    direction = ensemble(first).head.direction(position)
+    if direction is None or position != other or first.model is not second.model:
+        raise Inexpressible
+    first, second = _applied(circuit, first), _applied(circuit, second)
+    weights, slack = tuple(direction.weights.tolist()), 2 * direction.slack
+    screen = Gate(SCREEN, need=True, low=-slack, high=math.inf, sums=(Sum(first, weights, second, slack=slack),))
+    sums = _covering([Sum(first, weights)]) + _covering([Sum(second, weights)])
+    return circuit.add(Gate(JUDGED, (circuit.add(screen),), sums=sums, term=Compare(">", left, right)))
+
+
+def screened(circuit: Circuit, root: int) -> int:
+    """An equivalent gate in which opposite claims about two applications also bound their difference.
+
+    Taken tree by tree, the difference is far tighter than the two bounds: what the inputs share cancels.
+    """
+    gates = circuit.gates
+    if len({total.of for gate in gates for total in gate.sums}) < 2:
+        return root
+    ordered = [gates[part] for part in circuit.conjuncts(root) if gates[part].kind == ORDER]
+    orders = frozenset([*((gate.variable, gate.other) for gate in ordered), *arithmetic.orders(circuit)])
+
+    def claims(position: int) -> frozenset[int]:
+        judged = (gates[part].children[0] for part in circuit.conjuncts(position) if gates[part].kind == JUDGED)
+        return frozenset(part for child in judged for part in circuit.conjuncts(child) if gates[part].kind == SUM)
+
+    @cache
+    def visit(position: int, known: frozenset[int]) -> int:
+        gate = gates[position]
+        if gate.kind == SUM:
+            screens = (_screen(gate, gates[other], orders) for other in sorted(known))
+            return circuit.every([position, *(circuit.add(screen) for screen in screens if screen)])
+        if gate.kind == SCREEN:
+            return circuit.add(gate._replace(sums=(replace(gate.sums[0], orders=orders),)))
+        known |= claims(position)
+        return circuit.add(gate._replace(children=tuple(visit(child, known) for child in gate.children)))
+
+    return visit(root, frozenset())
+
+
+def _screen(first: Gate, second: Gate, orders: frozenset[tuple[int, int]]) -> Gate | None:
+    """What two sum gates imply together."""
+    if first.sums[0].weights < second.sums[0].weights:
+        first, second = second, first
+    (one,), (other,) = first.sums, second.sums
+    if one.weights != (-other).weights:
+        return None
+    twins = _twins(ensemble(one.of), ensemble(other.of))
+    if not twins and not set(signatures(ensemble(one.of))) & set(signatures(ensemble(other.of))):
+        return None
+    strict = twins and first.boundary == second.boundary
+    total = Sum(one.of, one.weights, other.of, orders, 2 * (first.high - first.low) if strict else None)
+    return Gate(SCREEN, need=strict, low=first.low + second.low, sums=(total,))
+
+
+@lru_cache(maxsize=4)
+def signatures(model: TreeEnsemble) -> list[bytes]:
+    """Per tree, its columns and leaves level by level. Trees that two models share have equal signatures."""
+    trees = model.trees
+    nodes, owners = trees.roots, np.arange(len(trees.roots))
+    levels = []
+    while len(nodes):
+        levels.append(np.column_stack([owners, nodes]))
+        inner = trees.column[nodes] >= 0
+        nodes = np.column_stack([trees.left[nodes], trees.right[nodes]])[inner].ravel()
+        owners = owners[inner].repeat(2)
+    owners, nodes = np.concatenate(levels).T
+    rows = np.column_stack([trees.column[nodes], np.where(trees.column[nodes, None] < 0, trees.value[nodes], 0)])
+    ends = np.cumsum(np.bincount(owners))[:-1]
+    return [tree.tobytes() for tree in np.split(rows[np.argsort(owners, kind="stable")], ends)]
+
+
+def _twins(first: TreeEnsemble, second: TreeEnsemble) -> bool:
+    """Whether both have the same trees, as a model does that was loaded twice."""
+    pairs = zip(vars(first.trees).values(), vars(second.trees).values(), strict=False)
+    return first is second or (type(first) is type(second) and all(np.array_equal(*p, equal_nan=True) for p in pairs))
+
+
+def _parts(score: Term) -> tuple[Predict, int | None]:
+    if isinstance(score, Score):
+        return score.prediction, score.label
+    assert isinstance(score, Predict)
+    return score, None
+
+
+def _applied(circuit: Circuit, prediction: Predict) -> Predict:
+    """The prediction with a variable for each input that is not a literal."""
+    inputs = (t if isinstance(t, Var | Const) else arithmetic.variable(circuit, t) for t in prediction.inputs)
+    return Predict(prediction.name, prediction.model, tuple(inputs), prediction.labels)
+
+
+def _region(circuit: Circuit, term: Term, prediction: Predict, region: Region | None, claim: Hashable) -> int:
+    if region is None:
+        raise Inexpressible
+    applied = _applied(circuit, prediction)
+    sums = []
+    options = []
+    for halfspaces in region:
+        parts = []
+        for half in halfspaces:
+            sums.append(Sum(applied, tuple((half.weights + 0.0).tolist())))
+            bound = half.bound - float(half.weights @ ensemble(prediction).trees.base)
+            sign = 1 if sums[-1].weights > (-sums[-1]).weights else -1
+            boundary = claim, sign * half.bound, half.slack
+            gate = Gate(SUM, low=bound - half.slack, high=bound + half.slack, sums=(sums[-1],), boundary=boundary)
+            parts.append(circuit.add(gate))
+        options.append(circuit.every(parts))
+    child = circuit.some(options)
+    if child in (circuit.true, circuit.false):
+        return child
+    return circuit.add(Gate(JUDGED, (child,), sums=_covering(sums), term=term))
+
+
+def _covering(sums: Iterable[Sum]) -> tuple[Sum, ...]:
+    """These sums of one application, and if they leave out some outputs, another for those."""
+    given = tuple(dict.fromkeys(sums))
+    unread = ~np.array([total.weights for total in given]).any(axis=0)
+    return (*given, Sum(given[0].of, tuple(unread.astype(float).tolist()))) if unread.any() else given
