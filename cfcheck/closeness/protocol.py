@@ -58,6 +58,8 @@ class Closeness(ABC):
     cost: Cost | None = None
     # What `all` becomes when this is the default closeness, and what its name means as a group.
     population: Population | None = None
+    # With a distance: whether all the closest worlds are counterparts, and not just one of them.
+    keeps_ties = True
     # Whether an antecedent may hold arrows.
     nests_antecedents = True
 
@@ -83,7 +85,7 @@ class Closeness(ABC):
         return None
 
     def unfold(self, arrow: Would, judge: Valuation) -> Term | None:
-        """A formula without this arrow that agrees with it at every point. The arrow's parts are not modal."""
+        """A formula without this arrow that agrees with it at every world of `all`. The arrow's parts are not modal."""
         return None
 
     def reads(self, features: frozenset[int]) -> frozenset[int] | None:

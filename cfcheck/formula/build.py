@@ -4,8 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from cfcheck.formula.domains import BOOL, decode
-from cfcheck.formula.terms import FALSE, TRUE, And, Compare, Const, If, Not, Or, Term, Trait, Var
+from cfcheck.formula.domains import BOOL, decode, encode
+from cfcheck.formula.terms import (
+    FALSE,
+    TRUE,
+    Alone,
+    And,
+    Column,
+    Compare,
+    Const,
+    If,
+    Not,
+    Old,
+    Or,
+    Rule,
+    Term,
+    Trait,
+    Var,
+)
 
 
 def negation(term: Term) -> Term:
@@ -17,7 +33,18 @@ def negation(term: Term) -> Term:
 
 def is_two_valued(term: Term) -> bool:
     """Whether a formula is sure never to be `missing`."""
-    return isinstance(term, Not | And | Or | Compare) or term in (TRUE, FALSE) or term.has(Trait.MODAL)
+    if isinstance(term, Old | Rule | Alone):
+        return is_two_valued(term.body)
+    if isinstance(term, If):
+        return term.depth < 8 and is_two_valued(term.then) and is_two_valued(term.otherwise)
+    return term.value is not None if isinstance(term, Const) else not isinstance(term, Var | Column)
+
+
+def truth_of(formula: Term) -> Term:
+    """The formula's truth as a value: a missing bool is not true, although it does not equal `false`."""
+    if isinstance(formula, Const):
+        return TRUE if formula is TRUE else FALSE
+    return formula if is_two_valued(formula) else And((formula,))
 
 
 def conjunction(terms: Iterable[Term]) -> Term:
@@ -44,6 +71,18 @@ def literal(feature: Var, code: float) -> Const:
 
 def has_code(feature: Var, code: float) -> Term:
     return feature if feature.sort == BOOL and code == 1 else Compare("=", feature, literal(feature, code))
+
+
+def assignment(formula: Term) -> tuple[Var, float] | None:
+    """The feature and code that `x = v`, `x` or `not x` sets, among worlds without missing values."""
+    match formula:
+        case Compare("=", Var() as feature, Const(value)) | Compare("=", Const(value), Var() as feature):
+            return feature, encode(value, feature.sort)
+        case Var() as feature:
+            return feature, 1.0
+        case Not(Var() as feature):
+            return feature, 0.0
+    return None
 
 
 def conjuncts(term: Term) -> tuple[Term, ...]:

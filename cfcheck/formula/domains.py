@@ -68,8 +68,15 @@ class Categories:
             return range(0)
         return range(math.ceil(max(low, 0)), math.floor(min(high, self.size - 1)) + 1)
 
+    def around(self, centre: Fraction, radius: Fraction) -> range:
+        """The positions whose codes are within `radius` of `centre`."""
+        return range(max(math.ceil(centre - radius), 0), min(math.floor(centre + radius) + 1, self.size))
+
     def holds(self, codes: Floats) -> Mask:
         return ~np.isnan(codes)
+
+    def contains(self, code: float) -> bool:
+        return code == code
 
 
 @dataclass(frozen=True)
@@ -112,11 +119,21 @@ class Grid:
         stop = self.size if high == math.inf else (decimal(high) - self.first) // self.step + 1
         return range(max(start, 0), min(stop, self.size))
 
+    def around(self, centre: Fraction, radius: Fraction) -> range:
+        """The positions whose codes are within `radius` of `centre`."""
+        start, last = math.ceil((centre - radius - self.first) / self.step), (centre + radius - self.first) // self.step
+        return range(max(start, 0), min(last + 1, self.size))
+
     def holds(self, codes: Floats) -> Mask:
         """Which codes are on the grid."""
         first, step, unit = self.scaled
         on_grid: Mask = self.at(np.clip(np.rint((codes * unit - first) / step), 0, self.size - 1)) == codes
         return on_grid
+
+    def contains(self, code: float) -> bool:
+        first, step, unit = self.scaled
+        position = round((code * unit - first) / step) if math.isfinite(code * unit) else -1
+        return 0 <= position < self.size and (first + position * step) / unit == code
 
 
 Domain = Categories | Grid

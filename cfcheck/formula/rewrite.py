@@ -104,12 +104,12 @@ def _simplified(node: Term) -> Term:
         case Not(body):
             return build.negation(body)
         case And(terms):
-            return _as_formula(build.conjunction(terms))
+            return build.truth_of(build.conjunction(terms))
         case Or(terms):
-            return _as_formula(build.disjunction(terms))
+            return build.truth_of(build.disjunction(terms))
         case If(condition, then, otherwise):
             if then is TRUE and otherwise is FALSE:
-                return _as_formula(condition)
+                return build.truth_of(condition)
             if then is FALSE and otherwise is TRUE:
                 return build.negation(condition)
             return build.choice(condition, then, otherwise)
@@ -127,13 +127,6 @@ def _simplified(node: Term) -> Term:
         ):
             return constant_at(node, Frame(Points(np.empty((1, 0)))), Valuation()) or node
     return node
-
-
-def _as_formula(term: Term) -> Term:
-    """The term's truth, which for a missing bool is not its value."""
-    if isinstance(term, Const):
-        return TRUE if term is TRUE else FALSE
-    return term if build.is_two_valued(term) or not isinstance(term, Var | Old | If) else And((term,))
 
 
 def constant_at(term: Term, frame: Frame, judge: Valuation) -> Const | None:

@@ -36,7 +36,7 @@ _INTERNED: WeakValueDictionary[tuple[Any, ...], Term] = WeakValueDictionary()
 class _Interning(type):
     def __new__(mcs, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> _Interning:
         cls = super().__new__(mcs, name, bases, namespace)
-        return dataclass(frozen=True, eq=False)(cls) if bases else cls  # type: ignore[arg-type]
+        return dataclass(frozen=True, eq=False)(cls) if bases else cls  # type: ignore[arg-type, return-value]
 
     def __call__(cls, *parts: Any) -> Any:
         key = (cls, *parts)
@@ -377,6 +377,15 @@ class Call(Modal):
 
     def _traits(self) -> int:
         return super()._traits() | (Trait.PROBABILITY if self.of_group else 0)
+
+
+class Count(Modal):
+    """The size of what an analysis found."""
+
+    finding: Term
+
+    def _sort(self) -> Sort:
+        return NUMBER
 
 
 TRUE = Const(True, BOOL)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Hashable, Sequence
 from fractions import Fraction
-from functools import reduce
+from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +47,13 @@ class Valuation:
 
     # Whether probabilities must be `Rationals`, because estimates were too close to call.
     exact = False
+    # The columns, other than features, that the spec or a query has named so far.
+    columns: Collection[Column] = ()
+
+    @cached_property
+    def prepared(self) -> dict[Hashable, Any]:
+        """What lower layers have compiled for this judge, and keep for as long as it lives."""
+        return {}
 
     def truth(self, term: Term, frame: Frame) -> Mask:
         values = self.values(term, frame)
@@ -69,7 +77,7 @@ class Valuation:
         return np.column_stack([ops.codes(self.values(term, frame)) for term in terms])
 
     def unfold(self, term: Term) -> Term:
-        """An equivalent term with as few modal parts as can be had cheaply."""
+        """A term that agrees with this one at every world of `all`, with as few modal parts as can be had cheaply."""
         return term
 
     def depends_on(self, term: Term) -> frozenset[int]:
@@ -78,6 +86,9 @@ class Valuation:
 
     def note(self, message: str) -> None:
         """Record an assumption or a remark for the verdict."""
+
+    def tally(self, message: str, count: int) -> None:
+        """A note in which `{}` becomes the sum of the query's counts. A sum of 0 leaves it out."""
 
     def modal(self, term: Term, frame: Frame) -> Values:
         raise TypeError(f"{type(term).__name__} needs the evaluator")

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
+from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Index
-from cfcheck.formula.points import Points
+from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rationals import Rationals
-from cfcheck.formula.terms import Term
+from cfcheck.formula.terms import TRUE, Chance, Term
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import TooLarge
 
 # The tag under which a named world carries its position among the spec's worlds.
 NAME_TAG = "world"
@@ -27,6 +34,8 @@ class Sample:
 
     points: Points
     weights: Rationals
+    # For how many members each point stands, where a population was cut down to some features and that is known.
+    stands_for: int | None = None
 
     @classmethod
     def evenly(cls, points: Points) -> Sample:
@@ -36,7 +45,29 @@ class Sample:
         return len(self.points)
 
     def take(self, index: Index) -> Sample:
-        return Sample(self.points.take(index), self.weights.take(index))
+        return Sample(self.points.take(index), self.weights.take(index), self.stands_for)
+
+    def weight(self, formula: Term, judge: Valuation) -> Numbers:
+        """The members' weights times their chances of the formula. Those of weight 0 are not read."""
+        counted = self if self.weights.num.all() else self.take(np.flatnonzero(self.weights.num))
+        sums: list[Numbers] = [Rationals.full(1, 0)]
+        for part in stretches(len(counted)):
+            chances = judge.values(Chance(formula, TRUE), Frame(counted.points.take(part)))
+            sums.append(ops.total(ops.combine("*", counted.weights.take(np.arange(part.start, part.stop)), chances)))
+        return ops.total(ops.concatenate(sums))
+
+
+def stretches(members: int) -> Iterator[slice]:
+    """Slices that grow while the work on each is quick, so that memory is bounded and progress is seen."""
+    start, length = 0, 1024
+    while start < members:
+        if start:
+            clock.progress(f"{start:,} of {members:,}")
+        started = time.monotonic()
+        yield slice(start, stop := min(start + length, members))
+        if time.monotonic() - started < 0.25:
+            length = min(length * 8, 2**16)
+        start = stop
 
 
 class Population(ABC):
@@ -48,6 +79,22 @@ class Population(ABC):
 
     # How a verdict names all the members, as in "every possible input".
     description: str
+
+    def require_weights(self) -> None:
+        """Raise `InputError` if a probability over these members would rest on weights that nobody chose."""
+        return
+
+    def narrowed(self, condition: Term) -> Population:
+        """A population, quicker to list, that has at least the members that meet the condition."""
+        return self
+
+    def count(self, formula: Term, judge: Valuation) -> int:
+        """At how many members the formula is true, where that can be said without listing them."""
+        raise TooLarge("these members cannot be counted")
+
+    def observed(self, path: Term, condition: Term, judge: Valuation) -> tuple[Rationals, Numbers]:
+        """The weights and values at the end of an `Average`'s path, from the members that meet the condition."""
+        raise TooLarge("this average needs more members than can be listed")
 
     @abstractmethod
     def size(self, features: frozenset[int] | None) -> int:
@@ -64,3 +111,41 @@ class Population(ABC):
     @abstractmethod
     def weight(self, formula: Term, judge: Valuation) -> Numbers:
         """`P(formula)` times the total weight, as an array of length 1. The formula is read as inside `P`."""
+
+
+class Listed(Population):
+    """A population that is a list, made when it is first needed. `noun` is what its members are called."""
+
+    def __init__(self, noun: str, make: Callable[[Valuation], Sample], weighted_like: Population | None = None) -> None:
+        self.noun = noun
+        self.description = f"every {noun}"
+        self._make = make
+        self._weighted_like = weighted_like
+        self._sample: Sample | None = None
+
+    @classmethod
+    def of(cls, noun: str, sample: Sample) -> Listed:
+        listed = cls(noun, lambda _: sample)
+        listed._sample = sample
+        return listed
+
+    def require_weights(self) -> None:
+        if self._weighted_like is not None:
+            self._weighted_like.require_weights()
+
+    def size(self, features: frozenset[int] | None) -> int:
+        """Listing is always the way to read this population, so before it is made its size counts as 0."""
+        return 0 if self._sample is None else len(self._sample)
+
+    def sample(self, features: frozenset[int] | None, judge: Valuation) -> Sample:
+        if self._sample is None:
+            self._sample = self._make(judge)
+        return self._sample
+
+    def find(self, formula: Term, judge: Valuation) -> Points | None:
+        points = self.sample(None, judge).points
+        found = np.flatnonzero(judge.truth(formula, Frame(points)))
+        return points.take(found[:1]) if len(found) else None
+
+    def weight(self, formula: Term, judge: Valuation) -> Numbers:
+        return self.sample(None, judge).weight(formula, judge)

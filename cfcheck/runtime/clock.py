@@ -14,6 +14,8 @@ from contextvars import ContextVar
 
 from cfcheck.runtime.errors import OutOfTime
 
+COMPILING = "compiling for this machine (once; later runs reuse it)"
+
 _deadline: ContextVar[tuple[float, float]] = ContextVar("deadline", default=(math.inf, math.inf))
 _listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
 
@@ -48,6 +50,17 @@ def extend(seconds: float) -> None:
     """Give back time that was not the query's own, such as a one-time compilation."""
     end, limit = _deadline.get()
     _deadline.set((end + seconds, limit))
+
+
+@contextmanager
+def overtime(seconds: float) -> Iterator[None]:
+    """At least this much time, even past the limit, for wrapping up what has already been found."""
+    end, limit = _deadline.get()
+    token = _deadline.set((max(end, time.monotonic() + seconds), limit))
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
 
 
 def progress(message: str) -> None:

@@ -11,8 +11,6 @@ from numba.core import event
 
 from cfcheck.runtime import clock
 
-COMPILING = "compiling a kernel (once; later runs reuse it)"
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -36,7 +34,7 @@ class _Compilation(event.Listener):  # type: ignore[misc]
         self.depth += 1
         if self.depth == 1:
             self.started = time.monotonic()
-            clock.progress(COMPILING)
+            clock.progress(clock.COMPILING)
 
     def on_end(self, _: object) -> None:
         self.depth -= 1

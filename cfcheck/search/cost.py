@@ -53,6 +53,14 @@ class Norm:
         gaps = np.where(same(codes, np.array(old)), 0.0, np.where(np.isnan(gaps), weight, gaps))
         return gaps * gaps if self.power == 2 else gaps
 
+    def noise(self, index: int, old: float) -> float:
+        """A bound on the error in `gaps` from subtracting codes, which are only near their decimals."""
+        domain, rate = self.features[index].domain, self.rates[index]
+        if rate is None or isinstance(domain, Categories) or old != old:
+            return 0.0
+        error = float(rate) * (abs(old) + float(domain.span)) * 2.0**-50
+        return error * (2 * float(rate) * float(domain.span) + error) if self.power == 2 else error
+
     @cached_property
     def term(self) -> Term:
         """The cost as a term over the features and `old`."""

@@ -1,0 +1,176 @@
+"""Closeness by a distance: a norm, or a user's metric."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from cfcheck.closeness import ties
+from cfcheck.closeness.protocol import Closeness, Counterparts
+from cfcheck.formula import build
+from cfcheck.formula.arrays import Floats, Index, distinct_rows, runs
+from cfcheck.formula.domains import encode
+from cfcheck.formula.points import Frame, Points
+from cfcheck.formula.rewrite import substitute
+from cfcheck.formula.terms import Const, Keep, Not, Term, Trait, Would
+from cfcheck.formula.valuation import Valuation
+from cfcheck.model.space import Space, every_value, require_listable
+from cfcheck.runtime import clock
+from cfcheck.search.cost import Cost, Metric
+from cfcheck.search.finder import Closest, Finder, finder
+
+# Past this many ties, searching for one that falsifies the consequent is quicker than reading them all.
+_FEW_TIES = 256
+_UNFOLDED_CASES = 256
+
+
+@dataclass(eq=False)
+class Distance(Closeness):
+    space: Space
+    measured: Cost
+    weigh: ties.Weigher
+    keeps_ties: bool = True
+
+    def __post_init__(self) -> None:
+        self.cost = self.measured
+
+    def counterparts(self, antecedent: Term, frame: Frame, judge: Valuation) -> Counterparts:
+        source, points, _ = self._closest(antecedent, frame, judge, math.inf)
+        return ties.weighted(source, points, self.weigh, judge)
+
+    def decisive(self, arrow: Would, frame: Frame, judge: Valuation) -> Counterparts:
+        source, points, crowded = self._closest(arrow.antecedent, frame, judge, _FEW_TIES)
+        parts = [ties.unweighted(source, points)]
+        if crowded:
+            goal = build.conjunction([arrow.antecedent, build.negation(arrow.consequent)])
+            falsifiers = finder(self.space, goal, self.cost, judge, arrow.antecedent)
+            rows = []
+            for index, closest in crowded.items():
+                origin = frame.take(np.array([index]))
+                own = self._finder(arrow.antecedent, judge).cheapest(origin, None, closest.cost)
+                found = falsifiers.cheapest(origin, None, closest.cost) or own
+                assert found is not None
+                rows.append(found.replayed())
+            parts.append(ties.unweighted(np.array(list(crowded)), Points(np.array(rows))))
+        return Counterparts.concatenate(parts)
+
+    def unfold(self, arrow: Would, judge: Valuation) -> Term | None:
+        search = self._finder(arrow.antecedent, judge)
+        # A loose feature that the consequent reads has many closest values, and substitution gives it one.
+        if search.loose & arrow.consequent.reads or len(arrow.antecedent.levels) > 2:
+            return None
+        if (assigned := self._assignment(search, missing=False)) is not None:
+            return substitute(arrow.consequent, assigned, old=lambda body: body)
+        if self.space.size(search.telling) > _UNFOLDED_CASES or arrow.antecedent.has(Trait.PARTIAL):
+            return None
+        return self._by_cases(arrow, search, judge)
+
+    def reads(self, features: frozenset[int]) -> frozenset[int] | None:
+        metric = self.cost.term.levels if isinstance(self.cost, Metric) else ()
+        measure = self.space.measure.reads if self.space.measure else frozenset()
+        return self.space.linked(features.union(measure, *metric))[0]
+
+    def _finder(self, antecedent: Term, judge: Valuation) -> Finder:
+        return finder(self.space, antecedent, self.cost, judge)
+
+    def _closest(
+        self, antecedent: Term, frame: Frame, judge: Valuation, most: float
+    ) -> tuple[Index, Points, dict[int, Closest]]:
+        """The sources and their closest worlds, and apart from them the points that have more than `most`."""
+        holds = judge.truth(antecedent, frame.stay())
+        staying, leaving = np.flatnonzero(holds), np.flatnonzero(~holds)
+        if not len(leaving):
+            return staying, frame.points, {}
+        search = self._finder(antecedent, judge)
+        crowded: dict[int, Closest] = {}
+        missing = bool(np.isnan(frame.points.codes[:, sorted(search.movable)]).any())
+        if not search.loose and (assigned := self._assignment(search, missing)) is not None:
+            moved = frame.points.codes.copy()
+            moved[:, list(assigned)] = [encode(constant.value, constant.of) for constant in assigned.values()]
+            tags = {name: np.where(holds, tag, -1) for name, tag in frame.points.tags.items()}
+            return np.arange(len(frame)), Points(moved, tags), crowded
+
+        def listed(closest: Closest) -> Floats | None:
+            return closest.rows(most) if self.keeps_ties else closest.first(1)[0]
+
+        owner, moved, many = _search_each(search, frame.take(leaving), listed)
+        crowded = {int(leaving[index]): closest for index, closest in many.items()}
+        points = Points.concatenate([frame.points.take(staying), Points(moved)])
+        return np.concatenate([staying, leaving[owner]]), points, crowded
+
+    def _assignment(self, search: Finder, missing: bool) -> dict[int, Const] | None:
+        """The values that the antecedent sets, if that is all it does and nothing else has to move.
+
+        `missing` says whether an origin may lack a value, in which case `not x` can hold without `x = false`.
+        """
+        assigned: dict[int, Const] = {}
+        for part in build.conjuncts(search.goal):
+            if isinstance(part, Keep):
+                continue
+            setting = build.assignment(part)
+            if setting is None or not setting[0].domain.contains(setting[1]) or (missing and isinstance(part, Not)):
+                return None
+            feature, constant = setting[0], build.literal(*setting)
+            if assigned.setdefault(feature.index, constant) is not constant:
+                return None
+        free = not any(c.reads & search.movable for c in self.space.constraints) and not isinstance(self.cost, Metric)
+        return assigned if free and search.movable == set(assigned) else None
+
+    def _by_cases(self, arrow: Would, search: Finder, judge: Valuation) -> Term:
+        """The arrow as a table over the few features that its antecedent reads."""
+        features = [self.space.features[index] for index in sorted(search.telling)]
+        moving = [feature for feature in features if feature.index in search.movable]
+        cases = every_value(features, self.space.corner).rows()
+        cases = cases[judge.truth(self.space.linked(search.telling)[1], Frame(Points(cases)))]
+        leading_to: dict[tuple[float, ...], list[Term]] = defaultdict(list)
+        for origin in Frame(Points(cases)).each():
+            closest = search.closest(origin)
+            case = build.conjunction(build.has_code(f, origin.points.codes[0, f.index]) for f in features)
+            worlds = [] if closest is None else closest.worlds_on_what_is_read()
+            for world in worlds if self.keeps_ties else worlds[:1]:
+                leading_to[tuple(world[feature.index] for feature in moving)].append(case)
+        return build.conjunction(
+            build.implication(
+                build.disjunction(origins),
+                substitute(
+                    arrow.consequent,
+                    {f.index: build.literal(f, code) for f, code in zip(moving, codes, strict=True)},
+                    old=lambda body: body,
+                ),
+            )
+            for codes, origins in leading_to.items()
+        )
+
+
+def _search_each(
+    search: Finder, frame: Frame, listed: Callable[[Closest], Floats | None]
+) -> tuple[Index, Floats, dict[int, Closest]]:
+    """One search for each kind of point, where points are of a kind if the search cannot tell them apart."""
+    codes = frame.points.codes
+    if search.binds or len(frame) == 1:
+        first = kind = np.arange(len(frame))
+    else:
+        first, kind = distinct_rows(codes[:, sorted(search.telling | search.loose)])
+    worlds: list[Floats] = []
+    crowded, count = {}, 0
+    for number, index in enumerate(first.tolist()):
+        clock.check()
+        closest = search.cheapest(frame.take(np.array([index])), None, None)
+        rows = None if closest is None else listed(closest)
+        if closest is not None and rows is None:
+            crowded[number] = closest
+        worlds.append(codes[:0] if rows is None else rows)
+        count += len(worlds[-1])
+        require_listable(count, codes.shape[1])
+    lengths = np.array([len(rows) for rows in worlds])
+    require_listable(int(lengths[kind].sum()), codes.shape[1])
+    owner, position = runs((np.cumsum(lengths) - lengths)[kind], lengths[kind])
+    moved = codes.take(owner, axis=0)
+    changing = sorted(search.movable | search.loose)
+    moved[:, changing] = np.concatenate(worlds)[:, changing][position]
+    many = np.flatnonzero(np.isin(kind, list(crowded))).tolist()
+    return owner, moved, {index: crowded[kind[index]] for index in many}

@@ -1,0 +1,1 @@
+"""The truth and probability clauses, written once for every closeness."""

@@ -1,0 +1,115 @@
+"""Why a formula has its value at one member: the subformula to blame, and the counterparts that show it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from cfcheck.evaluate import whenever
+from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.formula import values as ops
+from cfcheck.formula.domains import BOOL
+from cfcheck.formula.points import Frame, Points
+from cfcheck.formula.printer import changes_text, term_text, value_text
+from cfcheck.formula.terms import And, Compare, Const, If, Not, Old, Or, Term, Trait, Whenever, Would
+from cfcheck.model.space import World
+from cfcheck.syntax.quoting import quote_name
+
+_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Step:
+    """One line of an account. `depth` counts the arrows passed, and `worlds` are an arrow's counterparts."""
+
+    depth: int
+    text: str
+    worlds: tuple[World, ...] = ()
+
+
+def blame(formula: Term, frame: Frame, judge: Evaluator) -> tuple[str, tuple[Step, ...]]:
+    """The failing subformula of a false formula, and the account of it."""
+    account = _Account(judge)
+    failed = account.culprit(formula, frame, False)
+    return account.text(failed), tuple(account.steps(failed, frame, 0))
+
+
+class _Account:
+    def __init__(self, judge: Evaluator) -> None:
+        self.judge = judge
+
+    def text(self, term: Term) -> str:
+        return term_text(term, self.judge.declarations.names)
+
+    def holds(self, term: Term, frame: Frame) -> bool:
+        return bool(self.judge.truth(term, frame)[0])
+
+    def culprit(self, term: Term, frame: Frame, value: bool) -> Term:
+        """The smallest part that accounts for the term's value, negated so that it is false."""
+        if term not in self.judge.declarations.names or term.has(Trait.MODAL):
+            match term:
+                case Not(Would(_, Not()) | Compare("=")) if not value:
+                    return term
+                case Not(body):
+                    return self.culprit(body, frame, not value)
+                case Or((Not(), consequence)) if not value:
+                    return self.culprit(consequence, frame, False)
+                case And(terms) | Or(terms) if isinstance(term, Or) == value:
+                    return self.culprit(next(t for t in terms if self.holds(t, frame) == value), frame, value)
+                case If(condition, then, otherwise):
+                    return self.culprit(then if self.holds(condition, frame) else otherwise, frame, value)
+        return Not(term) if value else term
+
+    def steps(self, term: Term, frame: Frame, depth: int) -> Iterator[Step]:
+        """What the arrows and the compared terms that were read inside this term came to."""
+        names = self.judge.declarations.names
+        match term:
+            case Would() | Whenever():
+                yield from self._arrow(term, frame, depth)
+            case Compare(_, left, right) if left.sort == BOOL and term.has(Trait.MODAL):
+                for side in (left, right):
+                    yield Step(depth, f"`{self.text(side)}` is {value_text(self.holds(side, frame))}")
+                    yield from self.steps(side, frame, depth) if side.has(Trait.MODAL) else ()
+            case Compare(_, left, right):
+                for side in (left, right):
+                    if not isinstance(side, Const) and side not in (Old(left), term):
+                        (value,) = ops.items(self.judge.values(side, frame), side.sort)
+                        label = quote_name(names[side]) if side in names else self.text(side)
+                        yield Step(depth, f"`{label}` is {value_text(value)}")
+            case Not(body):
+                yield from self.steps(body, frame, depth)
+            case And(terms) | Or(terms) if term.has(Trait.MODAL):
+                for part in terms:
+                    if part.has(Trait.MODAL):
+                        yield from self.steps(part, frame, depth)
+                    if self.holds(part, frame) == isinstance(term, Or):
+                        break
+
+    def _arrow(self, arrow: Would | Whenever, frame: Frame, depth: int) -> Iterator[Step]:
+        judge, antecedent = self.judge, self.text(arrow.antecedent)
+        if isinstance(arrow, Whenever):
+            source, rows = whenever.exceptions(arrow, frame, judge)
+            points, lead = Points(rows), f"at a world where `{antecedent}`"
+        else:
+            found = judge.closeness(arrow.closeness).decisive(arrow, frame, judge)
+            source, points, lead = found.source, found.points, f"at the counterpart for `{antecedent}`"
+        if not len(points):
+            yield from [Step(depth, f"`{antecedent}` has no counterpart")] if isinstance(arrow, Would) else []
+            return
+        there = frame.step(points, source)
+        failing = np.flatnonzero(~judge.truth(arrow.consequent, there))
+        shown = (failing if len(failing) else np.arange(len(points)))[:_SHOWN]
+        worlds = tuple(judge.space.world(row) for row in points.codes[shown])
+        lead = lead.replace("the counterpart", "a counterpart") if len(points) > 1 else lead
+        yield Step(depth, f"{lead}, {changes_text(judge.space.world(frame.points.codes[0]), worlds[0])}", worlds)
+        first = there.take(shown[:1])
+        failed = self.culprit(arrow.consequent, first, not len(failing))
+        if not isinstance(arrow.consequent, Const | Not) or not isinstance(failed, Const):
+            verdict = (
+                f"`{self.text(failed.body)}` is true" if isinstance(failed, Not) else f"`{self.text(failed)}` is false"
+            )
+            yield Step(depth + 1, f"and there {verdict}")
+        if failed not in self.judge.declarations.names or failed.has(Trait.MODAL):
+            yield from self.steps(failed, first, depth + 1) if failed.has(Trait.MODAL | Trait.TRAINED) else ()

@@ -1,0 +1,168 @@
+"""The chance of a formula at a point, when each of its antecedents draws one counterpart.
+
+Every way in which the draws can go is a *run*. Two random draws fit together only if one is nested in the
+other or they are the same draw, so a run's draws form one chain, which its `history` records.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cfcheck.closeness.protocol import Counterparts
+from cfcheck.formula import values as ops
+from cfcheck.formula.arrays import Index, Mask, runs
+from cfcheck.formula.points import Frame
+from cfcheck.formula.printer import term_text, world_text
+from cfcheck.formula.rationals import Rationals
+from cfcheck.formula.rewrite import guarded, subterms
+from cfcheck.formula.terms import TRUE, Modal, Old, Term, Trait, Would
+from cfcheck.formula.values import Numbers
+from cfcheck.model.space import require_listable
+from cfcheck.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from cfcheck.evaluate.evaluator import Evaluator
+
+
+def chances(formula: Term, frame: Frame, judge: Evaluator) -> Numbers:
+    frame = frame.alone()
+    arrows = drawn_arrows(formula)
+    if not arrows:
+        return ops.numbers(judge.truth(formula, frame))
+    closenesses = {arrow.closeness for arrow in arrows}
+    if len(closenesses) == 1 and (joint := judge.closeness(closenesses.pop()).chance(formula, frame, judge)):
+        return joint
+    each = np.arange(len(frame))
+    start = _Runs(each, each, Rationals.full(len(frame), 1), np.zeros((len(frame), 0, 2), np.intp), each * 0)
+    ended, holds = _Draws(judge, remember=len(arrows) > 1).read(formula, frame, start)
+    return (ended.chance * Rationals.whole(holds)).totals(ended.point, len(frame))
+
+
+def drawn_arrows(formula: Term) -> list[Would]:
+    """The arrows that draw, as opposed to those inside an antecedent or taken alone."""
+    outermost = [part for part in subterms(formula, lambda p: isinstance(p, Modal | Old)) if isinstance(part, Would)]
+    return [*outermost, *(inner for arrow in outermost for inner in drawn_arrows(arrow.consequent))]
+
+
+def drawn(arrow: Would, frame: Frame, judge: Evaluator) -> Counterparts:
+    """The counterparts, sorted by source. Every point must have one."""
+    found = judge.closeness(arrow.closeness).draws(arrow.antecedent, frame, judge)
+    stuck = np.flatnonzero(np.bincount(found.source, minlength=len(frame)) == 0)
+    if len(stuck):
+        antecedent = term_text(arrow.antecedent, judge.declarations.names)
+        world = world_text(judge.space.world(frame.points.codes[stuck[0]]))
+        raise InputError(
+            f"this probability is undefined: `{antecedent}` gives no counterpart to {world}",
+            hint=f"leave such members out with `where {antecedent} ◇→ true`",
+        )
+    return found if (np.diff(found.source) >= 0).all() else found.take(np.argsort(found.source, kind="stable"))
+
+
+@dataclass(frozen=True, eq=False)
+class _Runs:
+    """Run i is at `point[i]` of the frame, and continues the run `origin[i]` of those that were passed in.
+
+    `history[i, k]` is (distribution, outcome) of its k-th random draw, or -1s. `depth[i]` of those enclose it.
+    """
+
+    point: Index
+    origin: Index
+    chance: Rationals
+    history: Index
+    depth: Index
+
+    def take(self, index: Index) -> _Runs:
+        parts = self.point[index], self.origin[index], self.chance.take(index), self.history[index], self.depth[index]
+        return _Runs(*parts)
+
+    def padded(self, length: int) -> _Runs:
+        more = max(0, length - self.history.shape[1])
+        return replace(self, history=np.pad(self.history, ((0, 0), (0, more), (0, 0)), constant_values=-1))
+
+    def then(self, other: _Runs) -> _Runs:
+        a, b = self.padded(other.history.shape[1]), other.padded(self.history.shape[1])
+        point, origin = np.concatenate([a.point, b.point]), np.concatenate([a.origin, b.origin])
+        history, depth = np.concatenate([a.history, b.history]), np.concatenate([a.depth, b.depth])
+        return _Runs(point, origin, Rationals.concatenate([a.chance, b.chance]), history, depth)
+
+
+class _Draws:
+    def __init__(self, judge: Evaluator, remember: bool) -> None:
+        self.judge = judge
+        self.remember = remember
+        self.distributions: dict[object, int] = {}
+
+    def read(self, formula: Term, frame: Frame, current: _Runs) -> tuple[_Runs, Mask]:
+        """The runs once the formula's arrows have drawn, and its truth in each."""
+        current = replace(current, origin=np.arange(len(current.point)))
+        settled: dict[Term, Mask] = {}
+
+        def truth(term: Term) -> Mask:
+            if not settled or term is TRUE:
+                used, place = np.unique(current.point, return_inverse=True)
+                return self.judge.truth(term, frame if len(used) == len(frame) else frame.take(used))[place]
+            here = frame.take(current.point)
+            here.known.update(settled)
+            return self.judge.truth(term, here)
+
+        for arrow, guard in guarded(formula, lambda term: isinstance(term, Would), Trait.ARROW):
+            assert isinstance(arrow, Would)
+            reached = truth(guard)
+            resting, moving = np.flatnonzero(~reached), np.flatnonzero(reached)
+            settled.setdefault(arrow, np.zeros(len(reached), dtype=np.bool_))
+            if len(moving):
+                after, holds = self._arrow(arrow, frame, current.take(moving))
+                kept = np.concatenate([resting, moving[after.origin]])
+                after = replace(after, origin=current.origin[moving[after.origin]])
+                current = current.take(resting).then(after) if len(resting) else after
+                settled = {term: values[kept] for term, values in settled.items()}
+                settled[arrow][len(resting) :] = holds
+        return current, truth(formula)
+
+    def _arrow(self, arrow: Would, frame: Frame, before: _Runs) -> tuple[_Runs, Mask]:
+        used, place = np.unique(before.point, return_inverse=True)
+        leaving = frame if len(used) == len(frame) else frame.take(used)
+        found = drawn(arrow, leaving, self.judge)
+        counts = np.bincount(found.source)
+        if self.remember and counts.max() > 1:
+            found = found.take(np.lexsort([*found.points.tags.values(), *found.points.codes.T, found.source]))
+        starts = np.cumsum(counts) - counts
+        random = counts[place] > 1
+
+        before = before.padded(int(before.depth.max()) + 1)
+        distribution = self._identify(leaving, found, starts, counts)[place]
+        earlier, outcome = before.history[np.arange(len(place)), before.depth].T
+        repeated = random & (earlier >= 0)
+        if (repeated & (earlier != distribution)).any():
+            raise InputError(
+                "this probability joins two different random draws, and only an SCM says how those go together",
+                hint="use `share(…)` to weigh the members at which the formula is true",
+            )
+
+        lengths = np.where(repeated, 1, counts[place])
+        require_listable(int(lengths.sum()), 8)
+        owner, chosen = runs(starts[place] + np.where(repeated, outcome, 0), lengths)
+        inside = before.take(owner)
+        fresh = np.flatnonzero((random & ~repeated)[owner])
+        inside.history[fresh, inside.depth[fresh], 0] = distribution[owner[fresh]]
+        inside.history[fresh, inside.depth[fresh], 1] = (chosen - starts[place][owner])[fresh]
+        step = ops.choose(repeated[owner], Rationals.full(len(owner), 1), found.chances.take(chosen))
+        assert isinstance(step, Rationals)
+        inside = replace(inside, point=chosen, chance=inside.chance * step, depth=inside.depth + random[owner])
+
+        after, holds = self.read(arrow.consequent, leaving.step(found.points, found.source), inside)
+        origin = owner[after.origin]
+        return replace(after, point=before.point[origin], origin=origin, depth=before.depth[origin]), holds
+
+    def _identify(self, frame: Frame, found: Counterparts, starts: Index, counts: Index) -> Index:
+        """A number for each point's draw, which equal distributions from equal points share."""
+        numbers = np.zeros(len(frame), dtype=np.intp)
+        for point in np.flatnonzero(counts > 1).tolist() if self.remember else ():
+            own = found.take(np.arange(starts[point], starts[point] + counts[point]))
+            chances = own.chances.floats().round(9).tolist() if own.chances.blur else own.chances.tolist()
+            key = (frame.points.codes[point].tobytes(), own.points.codes.tobytes(), tuple(chances))
+            numbers[point] = self.distributions.setdefault(key, len(self.distributions))
+        return numbers

@@ -1,0 +1,194 @@
+"""The clauses for arrows, probabilities, groups and analyses."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Protocol, cast
+
+import numpy as np
+
+from cfcheck.closeness.protocol import Closeness
+from cfcheck.evaluate import statistics, unfolding, whenever
+from cfcheck.evaluate.analysis import Analysis, Finding, Site
+from cfcheck.formula import values as ops
+from cfcheck.formula.arrays import Index, Mask, distinct_rows
+from cfcheck.formula.domains import BOOL, FINDING
+from cfcheck.formula.points import Frame
+from cfcheck.formula.rationals import Rationals
+from cfcheck.formula.rewrite import subterms
+from cfcheck.formula.terms import (
+    FALSE,
+    Alone,
+    Average,
+    Call,
+    Chance,
+    Column,
+    Count,
+    Member,
+    Old,
+    Term,
+    Trait,
+    Whenever,
+    Would,
+)
+from cfcheck.formula.valuation import Valuation
+from cfcheck.formula.values import Values
+from cfcheck.model.groups import Listed, Population, Sample
+from cfcheck.model.space import Space
+from cfcheck.runtime import clock
+
+
+class Declarations(Protocol):
+    """What terms refer to by name."""
+
+    space: Space
+    names: dict[Term, str]
+
+    def closeness(self, name: str) -> Closeness: ...
+    def group(self, name: str) -> Population: ...
+    def analysis(self, name: str) -> Analysis: ...
+
+
+@dataclass
+class Record:
+    """What one query's evaluation came across."""
+
+    notes: dict[str, None] = field(default_factory=dict)
+    tallies: Counter[str] = field(default_factory=Counter)
+    # Members at which an arrow had no counterpart, and those where its consequent was not `false`.
+    vacuous: list[Index] = field(default_factory=list)
+    unintended: list[Index] = field(default_factory=list)
+    statistics: dict[tuple[Term, Population], Values] = field(default_factory=dict)
+
+    def remarks(self) -> tuple[str, ...]:
+        counted = [message.replace("{}", f"{count:,}") for message, count in self.tallies.items() if count]
+        return (*self.notes, *counted)
+
+
+class Evaluator(Valuation):
+    def __init__(self, declarations: Declarations) -> None:
+        self.declarations = declarations
+        self.closeness = declarations.closeness
+        self.group = declarations.group
+        self.record = Record()
+        self.columns: set[Column] = set()
+
+    @property
+    def space(self) -> Space:
+        return self.declarations.space
+
+    def note(self, message: str) -> None:
+        self.record.notes[message] = None
+
+    def tally(self, message: str, count: int) -> None:
+        self.record.tallies[message] += count
+
+    def unfold(self, term: Term) -> Term:
+        return unfolding.unfold(term, self)
+
+    def depends_on(self, term: Term) -> frozenset[int]:
+        everything = frozenset(range(len(self.space.features)))
+        features = term.reads
+        for part in subterms(term, lambda part: not part.has(Trait.MODAL)):
+            read = frozenset[int]().union(*part.levels)
+            if isinstance(part, Call) and not self.declarations.analysis(part.name).local:
+                return everything
+            if isinstance(part, Would | Call):
+                wider = self.closeness(part.closeness).reads(read)
+                features |= everything if wider is None else wider
+            elif isinstance(part, Whenever):
+                features |= self.space.linked(read | part.free)[0]
+        return features
+
+    def modal(self, term: Term, frame: Frame) -> Values:
+        match term:
+            case Would():
+                return self._would(term, frame)
+            case Whenever():
+                return whenever.truth(term, frame, self)
+            case Alone(body):
+                return self.values(body, frame.alone())
+            case Call(of_group=False):
+                return self._analyse_each(term, frame, counted=False)
+            case Count(finding):
+                findings = self._analyse_each(finding, frame, counted=True) if isinstance(finding, Call) else None
+                findings = self.values(finding, frame) if findings is None else findings
+                return Rationals.of(found.count() for found in ops.items(findings, FINDING))
+            case Member(name):
+                members = self.group(name).sample(None, self).points.codes
+                kind = distinct_rows(np.concatenate([members, frame.points.codes]))[1]
+                return np.isin(kind[len(members) :], kind[: len(members)])
+        assert isinstance(term, Chance | Average | Call)
+        if frame.group is not None:
+            return ops.take(self.statistic(term, frame.group), np.zeros(len(frame), dtype=np.intp))
+        if isinstance(term, Call):
+            return self._analyse_each(term, frame, counted=False)
+        return statistics.at_each(term, frame, self)
+
+    def statistic(self, term: Chance | Average | Call, group: Population) -> Values:
+        """A probability, an average or a group analysis, as an array of length 1."""
+        known = self.record.statistics
+        if (term, group) not in known:
+            if isinstance(term, Call):
+                nowhere = Frame(statistics.some_member(group, self))
+                known[term, group] = _gathered(term, [self._analyse(term, nowhere, group, False)])
+            else:
+                known[term, group] = statistics.at_group(term, group, self)
+        return known[term, group]
+
+    def _would(self, arrow: Would, frame: Frame) -> Mask:
+        closeness = self.closeness(arrow.closeness)
+        if decided := closeness.truth(arrow, frame, self):
+            holds, vacuous = decided
+        else:
+            found = closeness.decisive(arrow, frame, self)
+            holds, vacuous = np.ones((2, len(frame)), dtype=np.bool_)
+            vacuous[found.source] = False
+            if len(found):
+                there = frame.step(found.points, found.source, counted=True)
+                holds[found.source[~self.truth(arrow.consequent, there)]] = False
+        if vacuous.any():
+            self._vacuous(arrow, frame, np.flatnonzero(vacuous))
+        return holds
+
+    def _vacuous(self, arrow: Would, frame: Frame, index: Index) -> None:
+        if frame.members is not None:
+            self.record.vacuous.append(frame.members[index])
+            if arrow.consequent is not FALSE:
+                self.record.unintended.append(frame.members[index])
+        # A probability in the consequent is an error without counterparts, so it is read although nothing is there.
+        if arrow.consequent.has(Trait.PROBABILITY):
+            for part in subterms(arrow.consequent, lambda part: isinstance(part, Old) or part.leaves_point):
+                if isinstance(part, Old) and statistics.moves_by(part.body, arrow):
+                    self.values(part.body, frame.take(index))
+
+    def _analyse_each(self, call: Call, frame: Frame, counted: bool) -> Values:
+        if call.of_group and frame.group is not None:
+            return self.values(call, frame)
+        if self.declarations.analysis(call.name).batched:
+            return cast(Values, self._analyse(call, frame.alone(), None, counted))
+        results = []
+        for origin in frame.alone().each():
+            clock.check()
+            group = Listed.of("world", Sample.evenly(origin.points)) if call.of_group else None
+            results.append(self._analyse(call, origin, group, counted))
+            if len(frame) > 1:
+                clock.progress(f"{call.name}: {len(results):,} of {len(frame):,}")
+        return _gathered(call, results)
+
+    def _analyse(self, call: Call, origin: Frame, group: Population | None, counted: bool) -> object:
+        site = Site(self, origin, group, call.closeness, counted)
+        return self.declarations.analysis(call.name).run(site, **dict(call.arguments))
+
+
+def _gathered(call: Call, results: list[object]) -> Values:
+    if call.sort is FINDING:
+        findings = np.empty(len(results), dtype=object)
+        for index, finding in enumerate(results):
+            assert isinstance(finding, Finding)
+            findings[index] = finding
+        return findings
+    if call.sort == BOOL:
+        return np.array(results, dtype=np.bool_)
+    return ops.concatenate([r if isinstance(r, ops.Numbers) else Rationals.of([r]) for r in results])  # type: ignore[list-item]

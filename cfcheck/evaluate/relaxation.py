@@ -1,0 +1,239 @@
+"""Find a world at which a formula with arrows is true, in a space too large to list.
+
+The formula is relaxed to an arrow-free one that it implies. "Some world" becomes fresh copies of features,
+and "every world" becomes the finitely many *moves* that have been learned so far. A world that satisfies the
+relaxation is then judged by the evaluator. If it is spurious, the counterparts that showed this become new
+moves and the world is ruled out, so the loop ends, with a witness or with a proof that there is none.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cfcheck.evaluate import whenever
+from cfcheck.formula import build
+from cfcheck.formula.arrays import Floats, same
+from cfcheck.formula.domains import BOOL, Grid, decimal
+from cfcheck.formula.points import Frame, Points
+from cfcheck.formula.rewrite import bottom_up, substitute, subterms
+from cfcheck.formula.terms import (
+    FALSE,
+    TRUE,
+    Alone,
+    And,
+    Call,
+    Compare,
+    Const,
+    If,
+    Keep,
+    Math,
+    Modal,
+    Not,
+    Old,
+    Or,
+    Term,
+    Trait,
+    Var,
+    Whenever,
+    Would,
+    number,
+)
+from cfcheck.formula.values import MIRRORED
+from cfcheck.model.space import Space
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import InputError
+from cfcheck.search.cost import Metric
+from cfcheck.search.finder import finder, missable
+
+if TYPE_CHECKING:
+    from cfcheck.evaluate.evaluator import Evaluator
+
+# The features of a point as terms, for the point itself and then for each `old` point in turn.
+Stack = tuple[Mapping[int, Term], ...]
+Move = tuple[tuple[int, Term], ...]
+
+
+def satisfying(formula: Term, judge: Evaluator) -> Floats | None:
+    space = judge.space
+    unfolded = _with_radii(judge.unfold(formula), judge)
+    telling = [space.features[index] for index in sorted(judge.depends_on(formula))]
+    moves: dict[Term, dict[Move, None]] = defaultdict(dict)
+    ruled_out: list[Term] = []
+    while True:
+        relaxation = _Relaxation(judge, moves)
+        goal = build.conjunction([relaxation.of(unfolded, True, ({},)), *ruled_out])
+        wider = Space((*space.features, *relaxation.copies), space.constraints) if relaxation.copies else space
+        found = finder(wider, goal, None, judge).any_world()
+        if found is None:
+            return None
+        world = found[: len(space.features)]
+        frame = Frame(Points(world[None, :]))
+        if judge.truth(formula, frame)[0]:
+            return world
+        _learn(unfolded, frame, judge, moves)
+        ruled_out.append(build.negation(build.conjunction(build.has_code(f, world[f.index]) for f in telling)))
+        clock.progress(f"ruled out {len(ruled_out):,} kinds of world")
+
+
+def _with_radii(formula: Term, judge: Evaluator) -> Term:
+    """`distance(φ) <= d` as "not every world within d falsifies φ", which can be relaxed."""
+    everything = frozenset(range(len(judge.space.features)))
+
+    def radius(term: Term) -> Term:
+        match term:
+            case Compare(relation, Const() as bound, Call("distance") as call):
+                return radius(Compare(MIRRORED[relation], call, bound))
+            case Compare(relation, Call("distance", (("goal", goal), ("within", None))) as call, Const(limit)):
+                cost = judge.closeness(call.closeness).cost
+                if cost is None or relation == "=" or limit is None or isinstance(limit, bool | str):
+                    return term
+                inside = "<" if relation in ("<", ">=") else "<="
+                here = Keep(judge.space.features, everything)
+                spent = If(here, number(0), cost.term) if isinstance(cost, Metric) else cost.term
+                near = build.conjunction([Compare(inside, spent, number(cost.budget(limit))), goal])
+                beyond = Whenever(near, FALSE, everything)
+                return Not(beyond) if relation in ("<", "<=") else beyond
+        return term
+
+    return bottom_up(formula, radius)
+
+
+class _Relaxation:
+    def __init__(self, judge: Evaluator, moves: Mapping[Term, Mapping[Move, None]]) -> None:
+        self.judge, self.space, self.moves = judge, judge.space, moves
+        self.copies: list[Var] = []
+
+    def of(self, term: Term, value: bool, stack: Stack) -> Term:
+        """A plain formula that holds, for some values of the copies, wherever `term` has this value."""
+        if not term.has(Trait.MODAL | Trait.ROW):
+            return _at(term if value else Not(term), stack)
+        match term:
+            case Not(body):
+                return self.of(body, not value, stack)
+            case Alone(body):
+                return self.of(body, value, stack)
+            case Old(body):
+                return self.of(body, value, stack[1:])
+            case And(terms) | Or(terms):
+                join = build.conjunction if isinstance(term, And) == value else build.disjunction
+                return join([self.of(part, value, stack) for part in terms])
+            case If(condition, then, otherwise):
+                return self.of(Or((And((condition, then)), And((Not(condition), otherwise)))), value, stack)
+            case Compare("=", left, right) if left.sort == BOOL:
+                return self.of(If(left, right, Not(right)), value, stack)
+            case Whenever(antecedent) if not missable(antecedent):
+                return self._whenever(term, value, stack)
+            case Would(antecedent) if not missable(antecedent):
+                return self._would(term, value, stack)
+        return TRUE
+
+    def _whenever(self, term: Whenever, value: bool, stack: Stack) -> Term:
+        search = finder(self.space, term.antecedent, None, self.judge)
+        free = term.free - search.pinned
+        lawful = self.space.linked(free)[1]
+        exception = And((lawful, term.antecedent, Not(term.consequent)))
+        if not value:
+            return self.of(exception, True, self._copy(free, stack))
+        return build.conjunction(self._every(term, stack, lambda there: self.of(exception, False, there)))
+
+    def _would(self, arrow: Would, value: bool, stack: Stack) -> Term:
+        closeness = self.judge.closeness(arrow.closeness)
+        cost, antecedent = closeness.cost, arrow.antecedent
+        if cost is None:
+            return TRUE
+        search = finder(self.space, antecedent, cost, self.judge)
+        free = search.movable | (search.loose & self.judge.depends_on(arrow.consequent))
+        reachable = And((self.space.linked(free)[1], antecedent))
+        impossible = build.conjunction(self._every(arrow, stack, lambda there: self.of(reachable, False, there)))
+        if value and arrow.consequent is FALSE:
+            return impossible
+        here, closest = (stack[0], *stack), self._copy(free, stack)
+        if not value and arrow.consequent is FALSE:
+            return self.of(reachable, True, closest)
+
+        def no_better(rival: Stack) -> Term:
+            cheaper, tied = (Compare(r, _at(cost.term, rival), _at(cost.term, closest)) for r in ("<", "="))
+            agrees = self.of(arrow.consequent, True, rival) if value and closeness.keeps_ties else TRUE
+            beaten = build.conjunction([Not(cheaper), build.implication(tied, agrees)])
+            return build.disjunction([self.of(reachable, False, rival), beaten])
+
+        stays = build.conjunction([self.of(antecedent, True, here), self.of(arrow.consequent, value, here)])
+        leaves = [self.of(antecedent, False, here), self.of(reachable, True, closest)]
+        leaves += [self.of(arrow.consequent, value, closest), *self._every(arrow, stack, no_better, staying=False)]
+        return build.disjunction([stays, build.conjunction(leaves), impossible if value else FALSE])
+
+    def _copy(self, features: frozenset[int], stack: Stack) -> Stack:
+        """One step on, to a world that is unknown on these features."""
+        point = dict(stack[0])
+        for index in sorted(features):
+            feature = self.space.features[index]
+            point[index] = Var(len(self.space.features) + len(self.copies), f"{feature.name}'", feature.domain)
+            self.copies.append(point[index])  # type: ignore[arg-type]
+        return (point, *stack)
+
+    def _every(self, term: Term, stack: Stack, claim: Callable[[Stack], Term], staying: bool = True) -> list[Term]:
+        """The claim at the world that each known move leads to."""
+        moves = [*([()] if staying else []), *self.moves.get(term, ())]
+        return [claim(({**stack[0], **{i: _at(value, stack) for i, value in move}}, *stack)) for move in moves]
+
+
+def _at(term: Term, stack: Stack) -> Term:
+    """A plain term at the stack's point. It is made total, as the point may be one that is never read."""
+    placed = substitute(term, stack[0], old=lambda body: _at(body, stack[1:]))
+    return bottom_up(placed, _total) if len(stack) > 1 and placed.has(Trait.PARTIAL) else placed
+
+
+def _total(term: Term) -> Term:
+    if not (isinstance(term, Math) and term.operation in ("/", "mod")):
+        return term
+    dividend, *divisors = term.terms
+    return Math(term.operation, (dividend, *(If(Compare("=", d, number(0)), number(1), d) for d in divisors)))
+
+
+def _learn(term: Term, frame: Frame, judge: Evaluator, moves: dict[Term, dict[Move, None]]) -> None:
+    """Record the moves that decide each arrow and `whenever` at the frame's one point."""
+    for part in subterms(term, lambda part: isinstance(part, Modal | Old) and not isinstance(part, Alone)):
+        if not isinstance(part, Would | Whenever) or (
+            isinstance(part, Would) and not judge.closeness(part.closeness).cost
+        ):
+            continue
+        try:
+            worlds = _deciding(part, frame, judge)
+        except InputError:
+            continue  # The formula guards this part here.
+        for world in worlds:
+            moves[part].update(dict.fromkeys(_moves(frame.points.codes[0], world, part.antecedent, judge.space)))
+            there = frame.step(Points(world[None, :]), np.zeros(1, dtype=np.intp))
+            _learn(And((part.antecedent, part.consequent)), there, judge, moves)
+
+
+def _deciding(term: Would | Whenever, frame: Frame, judge: Evaluator) -> Floats:
+    if isinstance(term, Whenever):
+        return whenever.exceptions(term, frame, judge)[1]
+    found = judge.closeness(term.closeness).decisive(term, frame, judge)
+    holds = judge.truth(term.consequent, frame.step(found.points, found.source)) if len(found) else found.source
+    return found.points.codes[np.argsort(holds, kind="stable")[:1]]
+
+
+def _moves(origin: Floats, world: Floats, antecedent: Term, space: Space) -> list[Move]:
+    """The move to these values and, if the antecedent speaks of `old`, the move by these steps."""
+    changed = [space.features[index] for index in np.flatnonzero(~same(origin, world))]
+    if np.isnan(world).any() or np.isnan(origin).any():
+        return []
+    to_values = tuple((f.index, build.literal(f, world[f.index])) for f in changed)
+    if not any(isinstance(part, Old) for part in subterms(antecedent)):
+        return [to_values]
+
+    def stepped(feature: Var) -> Term:
+        domain, old, new = feature.domain, float(origin[feature.index]), float(world[feature.index])
+        if not isinstance(domain, Grid):
+            return build.literal(feature, new)
+        last = domain.first + (domain.size - 1) * domain.step
+        moved = Math("+", (feature, number(decimal(new) - decimal(old))))
+        return Math("min", (moved, number(last))) if new > old else Math("max", (moved, number(domain.first)))
+
+    return [to_values, tuple((f.index, stepped(f)) for f in changed)]

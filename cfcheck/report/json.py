@@ -1,0 +1,67 @@
+"""Verdicts as JSON, in format 1."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from fractions import Fraction
+from typing import Any
+
+from cfcheck.evaluate.analysis import Finding
+from cfcheck.formula.rationals import nearest_float
+from cfcheck.spec.verdict import Rows, Verdict, Witness
+
+FORMAT = 1
+
+
+def render(verdicts: Iterable[Verdict]) -> Iterator[str]:
+    yield f'{{"format": {FORMAT}, "results": ['
+    for position, verdict in enumerate(verdicts):
+        yield ",\n" if position else "\n"
+        yield json.dumps(result(verdict), allow_nan=False)
+    yield "\n]}\n"
+
+
+def result(verdict: Verdict) -> dict[str, Any]:
+    fields = ("file", "line", "verb", "label", "status")
+    record: dict[str, Any] = {field: getattr(verdict, field) for field in fields}
+    record |= {
+        "value": plain(verdict.value),
+        "vacuous": verdict.vacuous,
+        "witness": _witness(verdict.witness) if verdict.witness else None,
+        "seconds": round(verdict.seconds, 6),
+        "terms": list(verdict.columns),
+        "scope": verdict.scope or None,
+        "notes": list(verdict.notes),
+        "message": "\n".join(error.render() for error in verdict.errors) or verdict.reason,
+    }
+    if isinstance(verdict.value, Rows):
+        record["rows"] = list(verdict.value.numbers)
+    return record
+
+
+def plain(value: object) -> Any:
+    """A value as JSON has it. What is missing or infinite is null."""
+    if value is None or isinstance(value, bool | str | int):
+        return value
+    if isinstance(value, Fraction):
+        return value.numerator if value.denominator == 1 else plain(nearest_float(value))
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, Finding):
+        return plain(value.data())
+    if isinstance(value, Rows):
+        return [plain(row[0] if len(row) == 1 else row) for row in value.values]
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    assert isinstance(value, Iterable)
+    return [plain(item) for item in value]
+
+
+def _witness(witness: Witness) -> dict[str, Any]:
+    account = {"failed": witness.failed, "steps": [step.text for step in witness.steps]}
+    if witness.world is None:
+        return {"spec": witness.spec, **account}
+    found = {"world": plain(witness.world), "counterparts": plain(witness.counterparts)}
+    return {**found, "member": witness.member or None, "row": witness.row, **account}

@@ -1,0 +1,106 @@
+"""Verdicts for a person at a terminal."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import click
+
+from cfcheck.evaluate.analysis import Finding
+from cfcheck.formula.printer import value_text, world_text
+from cfcheck.spec.verdict import Rows, Verdict, Witness
+from cfcheck.syntax.quoting import printable
+
+_BADGES = {
+    "pass": ("pass", "green"),
+    "fail": ("FAIL", "red"),
+    "unknown": ("UNKNOWN", "yellow"),
+    "error": ("ERROR", "red"),
+}
+_TOTALS = {"pass": "passed", "fail": "failed", "unknown": "unknown", "error": "in error"}
+_INDENT = " " * 6
+
+
+def render(verdicts: Iterable[Verdict]) -> Iterator[str]:
+    totals: Counter[str] = Counter()
+    file = None
+    for verdict in verdicts:
+        if verdict.file != file:
+            yield "\n" * (file is not None) + click.style(printable(verdict.file), bold=True) + "\n"
+            file = verdict.file
+        totals[verdict.status] += 1
+        yield describe(verdict, colour=True) + "\n"
+    if totals:
+        yield "\n" + ", ".join(f"{totals[status]} {word}" for status, word in _TOTALS.items() if totals[status]) + "\n"
+
+
+def describe(verdict: Verdict, colour: bool = False) -> str:
+    word, shade = ("show", "cyan") if verdict and verdict.verb == "show" else _BADGES[verdict.status]
+    badge = click.style(word, fg=shade, bold=True) if colour else word
+    remarks = [] if verdict or verdict.file.startswith("<") or verdict.errors else [f"line {verdict.line}"]
+    if verdict.scope and verdict:
+        remarks.append(_coverage(verdict))
+    heading = f"{badge}  {printable(verdict.title)}" + (f"  ({printable(', '.join(remarks))})" if remarks else "")
+    return "\n".join([heading, *(_INDENT + printable(line) for line in details(verdict))])
+
+
+def details(verdict: Verdict) -> Iterator[str]:
+    """What follows a verdict's heading."""
+    for diagnostic in verdict.errors:
+        yield from diagnostic.render().split("\n")
+    if verdict.reason:
+        yield verdict.reason
+    if verdict.verb == "show":
+        yield from _shown(verdict) if verdict.value is not None or verdict else ()
+    elif verdict.status == "fail" and verdict.scope:
+        yield _coverage(verdict)
+    if verdict.witness:
+        yield from _witnessed(verdict.witness, verdict.scope)
+    if verdict.vacuous:
+        members = f"{verdict.vacuous:,} member{'s' * (verdict.vacuous > 1)}"
+        yield f"vacuous at {members}: an antecedent has no counterpart there"
+    elif verdict.vacuous is None:
+        yield "it is not known whether an antecedent lacks a counterpart at some member"
+    for note in verdict.notes:
+        yield from note.split("\n")
+
+
+def cell(value: object) -> str:
+    """A value on one line."""
+    if isinstance(value, Finding):
+        return "; ".join(line.strip() for line in value.lines()).replace(":; ", ": ")
+    return value if isinstance(value, str) else value_text(value)
+
+
+def _coverage(verdict: Verdict) -> str:
+    where = verdict.scope if verdict.scope.startswith("in ") else f"at {verdict.scope}"
+    return where if verdict.verb == "show" else f"{'true' if verdict.value else 'false'} {where}"
+
+
+def _witnessed(witness: Witness, scope: str) -> Iterator[str]:
+    if witness.world is not None and witness.member is not None and witness.member != scope:
+        yield f"for example {witness.member}{' = ' * bool(witness.member)}{world_text(witness.world)}"
+    if witness.failed:
+        yield f"`{witness.failed}` is false"
+    for step in witness.steps:
+        yield "  " * step.depth + step.text
+
+
+def _shown(verdict: Verdict) -> Iterator[str]:
+    value = verdict.value
+    if isinstance(value, Rows):
+        yield from _table(value, verdict.columns)
+        return
+    values = value if isinstance(value, tuple) else (value,)
+    for column, found in zip(verdict.columns, values, strict=False):
+        first, *rest = (found.lines() or [""]) if isinstance(found, Finding) else [value_text(found)]
+        yield f"{column}: {first}" if len(verdict.columns) > 1 else first
+        yield from (f"  {line}" for line in rest)
+
+
+def _table(rows: Rows, columns: tuple[str, ...]) -> Iterator[str]:
+    lines = [("member", *columns), *((m, *map(cell, row)) for m, row in zip(rows.members, rows.values, strict=True))]
+    widths = [min(60, max(map(len, column))) for column in zip(*lines, strict=True)]
+    for line in lines if rows.members else [("no members",)]:
+        yield "  ".join(text.ljust(width) for text, width in zip(line, widths, strict=False)).rstrip()

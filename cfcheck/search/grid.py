@@ -1,0 +1,111 @@
+"""The search that reads the goal at every candidate. It takes any goal, and is quickest when there are few."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from cfcheck.formula import values as ops
+from cfcheck.formula.arrays import Floats
+from cfcheck.formula.domains import NUMBER
+from cfcheck.formula.terms import Trait
+from cfcheck.model.space import Block, require_listable
+from cfcheck.runtime.errors import InputError
+from cfcheck.search.cost import Metric, Norm
+from cfcheck.search.protocol import Bounds, Optimum, Problem, Search
+
+_NEAR = 1e-9
+
+
+def prepare(problem: Problem) -> Search:
+    return GridSearch(problem)
+
+
+def candidates(problem: Problem, origin: Floats, bounds: Bounds) -> Block:
+    choices = {}
+    for index in np.flatnonzero(bounds.movable).tolist():
+        domain = problem.features[index].domain
+        positions = domain.between(float(bounds.low[index]), float(bounds.high[index]))
+        require_listable(len(positions), 1)
+        extra = [origin[index], math.nan] if index in problem.missable else [origin[index]]
+        choices[index] = np.union1d(domain.at(np.arange(positions.start, positions.stop)), extra)
+    return Block(origin, choices)
+
+
+class GridSearch(Search):
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        judge, goal = problem.judge, problem.goal
+        # Many origins share one list of satisfying rows: those that agree on what the goal reads of them.
+        self._olds = goal.levels[1] if len(goal.levels) > 1 else frozenset()
+        self._reads = judge.depends_on(goal)
+        self._remembered: dict[bytes, Floats] = {}
+
+    def find(self, origin: Floats, bounds: Bounds) -> Floats | None:
+        block = candidates(self.problem, origin, bounds)
+        require_listable(block.size, 1)
+        found = None
+        for rows in block.batches():
+            if found is None or self.problem.goal.has(Trait.MODAL):
+                holds = self.problem.holds(origin, rows)
+                found = rows[holds.argmax()] if found is None and holds.any() else found
+        return found
+
+    def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
+        rows = self._satisfying(origin, bounds)
+        if not len(rows):
+            return None
+        cost = self.problem.cost
+        assert cost is not None
+        if isinstance(cost, Norm):
+            rows = rows[_nearly_least(cost, origin, rows, bounds)]
+        costs = self._exact(cost, origin, rows)
+        least = min(costs)
+        if budget is not None and least > budget:
+            return None
+        tied = rows[[cost == least for cost in costs]]
+        return Optimum(least, tied[0], lambda: (Block(row, {}) for row in tied))
+
+    def _satisfying(self, origin: Floats, bounds: Bounds) -> Floats:
+        movable = bounds.movable
+        moving = np.flatnonzero(movable).tolist()
+        telling = [i for i in sorted(self._reads | self._olds) if i in self._olds or not movable[i]]
+        odd = [i for i in moving if not self.problem.features[i].domain.contains(float(origin[i]))]
+        key = b"".join(
+            [bounds.low.tobytes(), bounds.high.tobytes(), repr(odd).encode(), origin[telling + odd].tobytes()]
+        )
+        if key not in self._remembered:
+            block = candidates(self.problem, origin, bounds)
+            require_listable(block.size, len(origin))
+            found = [rows[self.problem.holds(origin, rows)] for rows in block.batches()]
+            if len(self._remembered) * block.size * len(origin) > 2**22:
+                self._remembered.clear()
+            self._remembered[key] = np.concatenate(found)
+        return np.where(movable, self._remembered[key], origin)
+
+    def _exact(self, cost: Norm | Metric, origin: Floats, rows: Floats) -> list[Fraction]:
+        if isinstance(cost, Norm) and len(rows) < 32:
+            return [cost.between(origin, row) for row in rows]
+        return metric_costs(self.problem, origin, rows)
+
+
+def metric_costs(problem: Problem, origin: Floats, rows: Floats) -> list[Fraction]:
+    """Exact costs, by reading the cost as a term."""
+    assert problem.cost is not None
+    costs = ops.items(problem.judge.values(problem.cost.term, problem.frame(origin, rows)), NUMBER)
+    if any(cost is None or cost < 0 for cost in costs):
+        raise InputError("a metric must not be negative or missing")
+    return costs
+
+
+def _nearly_least(norm: Norm, origin: Floats, rows: Floats, bounds: Bounds) -> np.ndarray:
+    """The rows whose cost may be least, allowing for the rounding of floats and of their differences."""
+    low, high = np.zeros(len(rows)), np.zeros(len(rows))
+    join = np.maximum if norm.power == math.inf else np.add
+    for index in np.flatnonzero(bounds.movable).tolist():
+        gaps = norm.gaps(index, origin[index], rows[:, index])
+        noise = norm.noise(index, float(origin[index])) * (gaps > 0)
+        low, high = join(low, gaps - noise), join(high, gaps + noise)
+    return np.flatnonzero(low * (1 - _NEAR) <= high.min())

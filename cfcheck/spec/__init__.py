@@ -1,0 +1,1 @@
+"""Resolve names, check types, load what a spec names, and run its queries."""

@@ -1,0 +1,94 @@
+"""`l0()`, `l1()`, `l2()`, `linf()` and `metric(TERM)`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cfcheck.closeness.norm import Distance
+from cfcheck.evaluate.statistics import median
+from cfcheck.formula.domains import NUMBER, Categories
+from cfcheck.formula.rationals import Rationals
+from cfcheck.formula.terms import Var
+from cfcheck.search.cost import Metric, Norm
+from cfcheck.spec import arguments
+from cfcheck.syntax.tree import Node
+
+if TYPE_CHECKING:
+    from cfcheck.spec.context import Context
+
+POWERS = {"l0": 0, "l1": 1, "l2": 2, "linf": math.inf}
+
+
+def implicit(context: Context) -> Distance:
+    return Distance(context.space, _norm(1, {}, "range", context), context.weigh)
+
+
+def declare(node: Node, context: Context) -> Distance:
+    head, *given = node.children
+    is_metric = head.text == "metric"
+    options = arguments.matched(node, given, ["cost", "ties"] if is_metric else ["weights", "scale", "ties"])
+    keeps_ties = "ties" not in options or arguments.choice(options["ties"], "all", "first") == "all"
+    if not is_metric:
+        return Distance(context.space, norm(node, context), context.weigh, keeps_ties)
+    if "cost" not in options:
+        raise node.error("a metric needs a term, as in metric(abs(x - old(x)))")
+    cost = Metric(context.resolver().inside().plain(options["cost"], "a metric", NUMBER))
+    return Distance(context.space, cost, context.weigh, keeps_ties)
+
+
+def norm(node: Node, context: Context) -> Norm:
+    """The norm that a call such as `l2(weights: {age: 2})` describes."""
+    if node.kind != "call" or node.children[0].text not in POWERS:
+        raise node.error("expected a norm: l0(), l1(), l2() or linf()")
+    head, *given = node.children
+    options = arguments.matched(node, given, ["weights", "scale", "ties"])
+    scale = arguments.choice(options["scale"], "range", "none", "mad") if "scale" in options else "range"
+    if scale == "mad" and not context.rows:
+        raise options["scale"].error("`mad` is taken from the first data group, and this spec has none")
+    return _norm(
+        POWERS[head.text], _weights(options["weights"], context) if "weights" in options else {}, scale, context
+    )
+
+
+def _weights(record: Node, context: Context) -> dict[Var, Fraction]:
+    if record.kind != "record" and (record.kind != "set" or record.children):
+        raise record.error("expected weights such as {age: 2}")
+    weights = {}
+    for entry in record.children:
+        feature, weight = arguments.feature(entry.children[0], context), context.resolver().constant(entry.children[1])
+        if feature in weights or not (weight == 0 or Fraction(1, 10**50) <= weight <= 10**50):
+            raise entry.error("give each feature one weight: 0, or a positive number from 1e-50 to 1e50")
+        weights[feature] = weight
+    return weights
+
+
+def _norm(power: float, weights: Mapping[Var, Fraction], scale: str, context: Context) -> Norm:
+    features = context.space.features
+    scales = tuple(None if power == 0 else _scale(feature, scale, context) for feature in features)
+    return Norm(power, features, tuple(weights.get(feature, Fraction(1)) for feature in features), scales)
+
+
+def _scale(feature: Var, scale: str, context: Context) -> Fraction | None:
+    domain = feature.domain
+    if isinstance(domain, Categories) and not domain.ordered:
+        return None
+    spread = _mad(feature, context) if scale == "mad" else None
+    return Fraction(1) if scale == "none" else spread or domain.span or Fraction(1)
+
+
+def _mad(feature: Var, context: Context) -> Fraction | None:
+    """The weighted median absolute deviation in the first data group."""
+    sample = next(iter(context.rows.values()))
+    sample = sample.take(np.flatnonzero(~np.isnan(sample.points.codes[:, feature.index]) & (sample.weights.num != 0)))
+    if not len(sample):
+        return None
+    values = Rationals.decimals(sample.points.codes[:, feature.index])
+    centre = median(sample.weights, values).take(np.zeros(len(values), dtype=np.intp))
+    (deviation,) = median(sample.weights, abs(values - centre)).tolist()
+    assert isinstance(deviation, Fraction)
+    return deviation

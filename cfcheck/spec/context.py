@@ -1,0 +1,293 @@
+"""Everything that a spec declares. Declarations may come in any order, so each is resolved when first needed."""
+
+from __future__ import annotations
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cfcheck.analyses import find_analysis
+from cfcheck.closeness.protocol import Closeness
+from cfcheck.evaluate.analysis import Analysis
+from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.evaluate.everything import Everything
+from cfcheck.formula import build
+from cfcheck.formula.domains import BOOL, NUMBER, Domain
+from cfcheck.formula.points import Points
+from cfcheck.formula.rationals import Rationals
+from cfcheck.formula.terms import Cells, Column, Compare, Term, Trait, Var, number
+from cfcheck.formula.valuation import Valuation
+from cfcheck.model.groups import Listed, Population, Sample, row_tag
+from cfcheck.model.space import Space
+from cfcheck.runtime import limits
+from cfcheck.runtime.errors import InputError, did_you_mean
+from cfcheck.spec import backends, classifiers, groups, literals
+from cfcheck.spec.data import Data, common_sort, inferred_domain, numbers_in_worlds
+from cfcheck.spec.problems import Problems
+from cfcheck.spec.resolver import Resolver
+from cfcheck.syntax.tree import Node
+
+Declared = TypeVar("Declared")
+
+# The name of `l1()` in a spec that declares no closeness. No name that can be written is empty.
+IMPLICIT = ""
+_NAMED = ("data", "classifier", "define", "world", "group", "closeness", "explainee")
+
+
+@dataclass(frozen=True)
+class Supplies:
+    """Live frames and models, by the file names that they stand in for, and whether code may be run."""
+
+    objects: Mapping[str, object] = field(default_factory=dict)
+    trust: bool = False
+
+
+class Context:
+    space: Space
+
+    def __init__(self, statements: Sequence[Node], supplies: Supplies) -> None:
+        self.statements, self.supplies = statements, supplies
+        self.nodes: dict[str, Node] = {}
+        self.names: dict[Term, str] = {}
+        self.data: dict[str, Data] = {}
+        self.rows: dict[str, Sample] = {}
+        self.judge = Evaluator(self)
+        # The evaluator holds the running query's state, so one query runs at a time.
+        self.lock = threading.RLock()
+        self._done: dict[Hashable, Any] = {}
+        self._resolving: dict[Hashable, Node] = {}
+
+        problems = Problems()
+        declared = self._declare(problems)
+        problems.report()
+        self.space = Space(self._features(declared, problems))
+        problems.report()
+        self.default_closeness = next(iter(self.of_kind("closeness")), IMPLICIT)
+        self._constrain(problems)
+        for name, node in self.nodes.items():
+            with problems.at(node):
+                self._resolve_now(name, node)
+        problems.report()
+        groups.check_worlds(self, problems)
+        problems.report()
+
+    def of_kind(self, *kinds: str) -> list[str]:
+        return [name for name, node in self.nodes.items() if node.kind in kinds]
+
+    def once(self, key: Hashable, node: Node, resolve: Callable[[], Declared]) -> Declared:
+        """The declaration's meaning, or its error, worked out a single time."""
+        if key not in self._done:
+            if node in self._resolving.values():
+                chain = list(self._resolving.values())
+                names = [step.children[0].text for step in [*chain[chain.index(node) :], node]]
+                raise node.children[0].error(f"`{names[0]}` is defined in terms of itself: {' → '.join(names)}")
+            if len(self._resolving) > limits.NESTING:
+                raise node.error(f"declarations build on one another more than {limits.NESTING} deep")
+            self._resolving[key] = node
+            try:
+                self._done[key] = resolve()
+            except InputError as error:
+                self._done[key] = error.at(node.place)
+            finally:
+                del self._resolving[key]
+        done: Declared | InputError = self._done[key]
+        if isinstance(done, InputError):
+            raise InputError.of(done.diagnostics)
+        return done
+
+    def is_resolving(self, name: str) -> bool:
+        return self.nodes[name] in self._resolving.values()
+
+    def lookup(self, name: Node, *kinds: str) -> Node:
+        """The declaration of a name, which must be of one of these kinds."""
+        node = self.nodes.get(name.text) if name.kind == "name" else None
+        if node is None or node.kind not in kinds:
+            wanted = " or ".join(kind for kind in kinds if kind != "data")
+            raise name.error(
+                f"`{name.text or name.written}` is not a declared {wanted}",
+                did_you_mean(name.text, self.of_kind(*kinds)),
+            )
+        return node
+
+    def resolver(self, closeness: str | None = None) -> Resolver:
+        return Resolver(self, self.default_closeness if closeness is None else closeness)
+
+    def closeness(self, name: str) -> Closeness:
+        if name == IMPLICIT:
+            return self._cached(name, lambda: backends.norms.implicit(self))
+        node = self.nodes[name]
+        return self.once(name, node, lambda: backends.declare(node, self))
+
+    def check_antecedent(self, antecedent: Term, closeness: str, node: Node) -> None:
+        if antecedent.has(Trait.ARROW) and not self.closeness(closeness).nests_antecedents:
+            raise node.error(f"under the closeness `{closeness}`, an antecedent cannot hold an arrow")
+
+    def classifier(self, name: str) -> Term:
+        node = self.nodes[name]
+        return self.once(name, node, lambda: classifiers.declare(node, self))
+
+    def world(self, name: str) -> Points:
+        node = self.nodes[name]
+        return self.once(name, node, lambda: groups.named_world(node, self))
+
+    def group(self, name: str) -> Population:
+        """The members of a world, a data group, a group, an SCM or `all`."""
+        node = self.nodes.get(name)
+        if node is None:
+            return self.all
+        if node.kind == "group":
+            return self.once(name, node, lambda: groups.declared(node, self))
+        return self._cached((Population, name), lambda: groups.declared(node, self))
+
+    def analysis(self, name: str) -> Analysis:
+        found = self._cached((Analysis, name), lambda: find_analysis(name))
+        assert found is not None
+        return found
+
+    def column(self, name: str) -> Column | None:
+        """A column that is set apart from the features, or `row`."""
+        return self._cached((Column, name), lambda: self._column(name))
+
+    @property
+    def all(self) -> Population:
+        """Every possible world: those of the default closeness if it says which there are."""
+        own = self.closeness(self.default_closeness).population if self._default_has_worlds else None
+        return own or self.everything
+
+    @property
+    def everything(self) -> Everything:
+        """The whole space, weighted by the measure."""
+        return self._cached(Everything, self._everything)
+
+    def weigh(self, points: Points, judge: Valuation) -> Rationals | None:
+        """The weights that `all` gives to these worlds, or None if it weighs them equally."""
+        if isinstance(self.all, Everything | Listed):
+            return self.everything.weights(points, judge)
+        return groups.weights_in(self.all, points, self)
+
+    @property
+    def _default_has_worlds(self) -> bool:
+        node = self.nodes.get(self.default_closeness)
+        return node is not None and backends.may_have_worlds(node)
+
+    def _cached(self, key: Hashable, make: Callable[[], Declared]) -> Declared:
+        if key not in self._done:
+            self._done[key] = make()
+        return self._done[key]  # type: ignore[no-any-return]
+
+    def _everything(self) -> Everything:
+        others = [*self.data, *(name for name in self.of_kind("closeness") if backends.is_causal(self.nodes[name]))]
+        unweighted = None
+        if others and not any(statement.kind == "measure" for statement in self.statements):
+            asked = " or ".join(
+                f"`at {name}`" for name in others if name in self.data or self.closeness(name).population
+            )
+            unweighted = InputError(
+                "this probability would weigh every possible input equally, which is rarely meant",
+                hint=f"{f'ask {asked}, or ' if asked else ''}declare `measure uniform` or `measure by …`",
+            )
+        return Everything(self.judge, [sample.points.codes for sample in self.rows.values()], unweighted)
+
+    def _column(self, name: str) -> Column | None:
+        sources = [data for data in self.data.values() if name in data.apart]
+        if sources:
+            sort = common_sort(name, sources)
+            return Column(name, sort, Cells({row_tag(data.name): data.recoded(name, sort) for data in sources}))
+        if name == "row" and self.data:
+            numbers = {row_tag(d.name): np.arange(d.table.rows, dtype=np.float64) for d in self.data.values()}
+            return Column(name, NUMBER, Cells(numbers))
+        return None
+
+    def _declare(self, problems: Problems) -> dict[Node, dict[str, Domain]]:
+        """Register every name, and give the features that each statement declares."""
+        features: dict[Node, dict[str, Domain]] = {}
+        first: dict[str, Node] = {}
+        for statement in self.statements:
+            with problems.at(statement):
+                named = [statement.children[0]] if statement.kind in _NAMED else []
+                if statement.kind == "feature":
+                    named = list(statement.children[0].children)
+                    features[statement] = dict.fromkeys((n.text for n in named), literals.domain(statement.children[1]))
+                elif statement.kind == "closeness":
+                    features[statement] = dict(backends.features(statement))
+                for name in named:
+                    if name.text in first or (name.text == "all" and statement.kind != "feature"):
+                        earlier = f", at {first[name.text].place}" if name.text in first else ""
+                        raise name.error(f"`{name.text}` is already declared{earlier}")
+                    first[name.text] = name
+                if statement.kind in _NAMED:
+                    self.nodes[named[0].text] = statement
+        return features
+
+    def _features(self, by_statement: Mapping[Node, Mapping[str, Domain]], problems: Problems) -> tuple[Var, ...]:
+        declared: dict[str, Domain] = {}
+        for statement, features in by_statement.items():
+            for name, domain in features.items():
+                with problems.at(statement):
+                    if declared.setdefault(name, domain) != domain:
+                        raise InputError(f"the feature `{name}` is declared twice, with different domains")
+
+        defined = set(self.of_kind("define"))
+        sources: dict[str, list[Data]] = defaultdict(list)
+        for statement in self.statements:
+            for name in by_statement.get(statement, ()):
+                sources.setdefault(name, [])
+            if statement.kind == "data":
+                with problems.at(statement):
+                    data = Data.read(
+                        statement, declared, defined, self.supplies.objects.get(statement.children[1].text)
+                    )
+                    self.data[data.name] = data
+                    for name in data.table.columns:
+                        if name not in data.apart and name not in defined:
+                            sources[name].append(data)
+
+        in_worlds = numbers_in_worlds(self.statements) if self.data else {}
+        found: list[Var] = []
+        for name, tables in sources.items():
+            with problems.at(None):
+                found.append(
+                    Var(len(found), name, declared.get(name) or inferred_domain(name, tables, in_worlds.get(name, ())))
+                )
+        problems.report()
+        for name, data in self.data.items():
+            with problems.at(data.node):
+                self.rows[name] = data.sample(found)
+        return tuple(found)
+
+    def _constrain(self, problems: Problems) -> None:
+        self.constraints: dict[Term, Node] = {}
+        measures = [statement for statement in self.statements if statement.kind == "measure"]
+        measure = None
+        for statement in self.statements:
+            with problems.at(statement):
+                if statement.kind == "constraint":
+                    formula = self.resolver().plain(statement.children[0], "a constraint", BOOL)
+                    self.constraints.update(dict.fromkeys(build.conjuncts(formula), statement))
+                elif statement.kind == "feature" and (values := literals.listed_numbers(statement.children[1])):
+                    for name in statement.children[0].children:
+                        feature = self.space.named[name.text]
+                        listed = [Compare("=", feature, number(value)) for value in values]
+                        self.constraints[build.disjunction(listed)] = statement
+                elif statement in measures[1:]:
+                    raise statement.error("a spec has only one measure")
+                elif statement.kind == "measure" and statement.children:
+                    measure = self.resolver().plain(statement.children[0], "a measure", NUMBER)
+        self.space = replace(self.space, constraints=tuple(self.constraints), measure=measure)
+
+    def _resolve_now(self, name: str, node: Node) -> None:
+        match node.kind:
+            case "define":
+                self.resolver().open_ended().define(node)
+            case "classifier":
+                self.classifier(name)
+            case "world":
+                self.world(name)
+            case "group":
+                self.group(name)
+            case "closeness":
+                self.closeness(name)

@@ -1,0 +1,165 @@
+"""Calls: the built-in functions, the probability operators, and analyses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from cfcheck.analyses import every_analysis, find_analysis
+from cfcheck.evaluate.derived import alone
+from cfcheck.formula import terms as t
+from cfcheck.formula.domains import BOOL, FINDING, NUMBER, Categories, Sort
+from cfcheck.formula.rewrite import mentioned
+from cfcheck.formula.terms import Term, Trait
+from cfcheck.runtime.errors import did_you_mean
+from cfcheck.spec import arguments
+from cfcheck.spec.problems import each
+from cfcheck.syntax.tree import Node
+
+if TYPE_CHECKING:
+    from cfcheck.spec.resolver import Resolver
+
+# Each built-in function: its fewest and most arguments, and what it is.
+BUILT_IN: dict[str, tuple[int, int | None, str]] = {
+    "old": (1, 1, "The value at the point that the innermost arrow left from."),
+    "same": (1, None, "These features keep their old values."),
+    "only": (0, None, "All other features keep their old values."),
+    "changes": (0, 0, "How many features have changed."),
+    "whenever": (2, 2, "True at every world that satisfies the first formula and differs only in what it mentions."),
+    "P": (1, 1, "The chance of a formula, when a member is drawn and each antecedent draws a counterpart."),
+    "share": (1, 1, "The weight of the members at which a formula is true."),
+    "mean": (1, 1, "The weighted mean of a number."),
+    "median": (1, 1, "The weighted median of a number."),
+    "count": (1, 1, "The size of what an analysis found."),
+    "score": (2, 2, "A trained model's probability of a label."),
+    "abs": (1, 1, "The absolute value."),
+    "round": (1, 1, "The nearest whole number. Halves go up."),
+    "rank": (1, 1, "The position of an ordered value, from 0."),
+    "mod": (2, 2, "The remainder, with the sign of the divisor."),
+    "min": (2, None, "The least of some numbers."),
+    "max": (2, None, "The greatest of some numbers."),
+}
+
+
+def call(node: Node, expected: Sort | None, resolver: Resolver) -> Term:
+    head, *given = node.children
+    name, context = head.text, resolver.context
+    if name in resolver.calls:
+        return resolver.calls[name](node, resolver)
+    if name not in BUILT_IN:
+        return analysis(node, given, resolver)
+    fewest, most, _ = BUILT_IN[name]
+    if not fewest <= len(given) <= (len(given) if most is None else most):
+        wanted = f"{'at least ' if most is None else ''}{fewest} argument{'s' * (fewest != 1)}"
+        raise node.error(f"`{name}` takes {wanted}")
+    if name in ("old", "same", "only", "changes") and (not resolver.trail or resolver.letters is not None):
+        raise head.error(
+            f"`{name}` has no world to compare with here", "use it in an arrow, `whenever`, a goal or a metric"
+        )
+
+    match name:
+        case "old":
+            body = replace(resolver, trail=resolver.trail[:-1], drawing=False).term(given[0], expected)
+            if resolver.drawing and body.has(Trait.ARROW):
+                raise node.error("inside P, `old` cannot hold an arrow")
+            return t.Old(body)
+        case "same" | "only":
+            listed = dict.fromkeys(each(given, lambda part: arguments.feature(part, context)))
+            kept = [feature for feature in context.space.features if (feature in listed) == (name == "same")]
+            return t.Keep(tuple(kept), frozenset(feature.index for feature in listed))
+        case "changes":
+            return t.Changes(context.space.features)
+        case "whenever":
+            antecedent = resolver.antecedent(given[0])
+            return t.Whenever(antecedent, resolver.inside().formula(given[1]), mentioned(antecedent))
+        case "P" | "share" | "mean" | "median":
+            return _statistic(name, node, given[0], resolver)
+        case "count":
+            return t.Count(resolver.typed(given[0], FINDING))
+        case "score":
+            return _score(given[0], given[1], resolver)
+        case "rank":
+            ranked = resolver.term(given[0])
+            if not (isinstance(ranked.sort, Categories) and ranked.sort.ordered):
+                raise given[0].error("only an ordered value has a rank")
+            return t.Math(name, (ranked,))
+    return t.Math(name, tuple(each(given, lambda part: resolver.typed(part, NUMBER))))
+
+
+def chance(node: Node, resolver: Resolver, body: Callable[[Resolver], Term], given: Callable[[Resolver], Term]) -> Term:
+    if resolver.drawing:
+        raise node.error("a probability is not allowed inside P")
+    inner = replace(_at_one_member(resolver), drawing=True)
+    outcome, condition = body(inner), given(inner)
+    if outcome.has(Trait.PROBABILITY) or condition.has(Trait.PROBABILITY):
+        raise node.error("a probability is not allowed inside P")
+    return _lifted(
+        resolver, lambda moved: t.Chance(moved(outcome), t.TRUE if condition is t.TRUE else moved(condition))
+    )
+
+
+def analysis(node: Node, given: list[Node], resolver: Resolver) -> t.Call:
+    head = node.children[0]
+    found = find_analysis(head.text) if resolver.letters is None else None
+    if found is None:
+        known = [*BUILT_IN, *resolver.calls, *(other.name for other in every_analysis())]
+        raise head.error(f"unknown function `{head.text}`", did_you_mean(head.text, known))
+    if found.of_group and resolver.trail and resolver.trail[-1].antecedent is not None:
+        raise node.error(f"`{found.name}` is about the query's group, so it cannot follow an arrow")
+    values = arguments.bind(node, given, found.parameters, resolver)
+    return t.Call(found.name, tuple(values.items()), resolver.closeness, found.sort, found.of_group)
+
+
+def _statistic(name: str, node: Node, argument: Node, resolver: Resolver) -> Term:
+    body, condition = argument.children if argument.kind == "given" else (argument, None)
+    if name == "P":
+        return chance(
+            node, resolver, lambda r: r.formula(body), lambda r: r.formula(condition) if condition else t.TRUE
+        )
+    if resolver.drawing:
+        raise node.error(f"`{name}` is not allowed inside P")
+    inner = _at_one_member(resolver)
+    given = alone(inner.formula(condition)) if condition else t.TRUE
+    if name == "share":
+        formula = t.Alone(inner.formula(body))
+        return _lifted(resolver, lambda moved: t.Chance(moved(formula), t.TRUE if given is t.TRUE else moved(given)))
+    observed = t.Observe(inner.typed(body, NUMBER), given)
+    return _lifted(resolver, lambda moved: t.Average(name, moved(observed)))
+
+
+def _at_one_member(resolver: Resolver) -> Resolver:
+    return replace(resolver, trail=tuple(replace(step, antecedent=None) for step in resolver.trail))
+
+
+def _lifted(resolver: Resolver, statistic: Callable[[Callable[[Term], Term]], Term]) -> Term:
+    """In a consequent, a statistic reads the whole group's counterparts.
+
+    So `ψ □→ … P(φ) …` becomes `ψ □→ … old(P(ψ □→ φ)) …`, and the evaluator needs no moving group.
+    """
+    path = []
+    for step in reversed(resolver.trail):
+        if step.antecedent is None:
+            break
+        path.append((step.antecedent, step.closeness))
+
+    def moved(term: Term) -> Term:
+        for antecedent, closeness in path:
+            term = t.Would(antecedent, term, closeness)
+        return term
+
+    term = statistic(moved)
+    for _ in path:
+        term = t.Old(term)
+    return term
+
+
+def _score(classifier: Node, label: Node, resolver: Resolver) -> Term:
+    prediction = resolver.term(classifier)
+    if not (isinstance(prediction, t.Predict) and isinstance(prediction.labels, Categories)):
+        raise classifier.error("only a trained classifier has scores")
+    chosen = resolver.typed(label, prediction.labels)
+    if not isinstance(chosen, t.Const) or chosen.value is None:
+        raise label.error(f"expected one of the labels of `{prediction.name}`")
+    name = str(chosen.value).lower() if prediction.labels == BOOL else str(chosen.value)
+    return t.Score(prediction, prediction.labels.positions[name])

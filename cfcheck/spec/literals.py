@@ -1,0 +1,87 @@
+"""Numbers and domains as a spec writes them."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+
+from cfcheck.formula.domains import BOOL, Categories, Domain, Grid
+from cfcheck.runtime import limits
+from cfcheck.runtime.errors import InputError, did_you_mean
+from cfcheck.syntax.tree import Node
+
+
+def number_in(node: Node) -> Fraction | None:
+    """The value of a literal number, with any sign."""
+    if node.kind == "signed":
+        sign, operand = node.children
+        value = number_in(operand)
+        return None if value is None else value if sign.text == "+" else -value
+    if node.kind != "number":
+        return None
+    digits, _, exponent = node.text.rstrip("%").lower().partition("e")
+    if len(node.text) > limits.NUMBER_DIGITS or abs(int(exponent or 0)) > 3 * limits.NUMBER_DIGITS:
+        raise node.error(f"a number may have at most {limits.NUMBER_DIGITS} digits, and an exponent up to ±300")
+    return Fraction(digits) * Fraction(10) ** int(exponent or 0) / (100 if node.text.endswith("%") else 1)
+
+
+def required_number(node: Node) -> Fraction:
+    value = number_in(node)
+    if value is None:
+        raise node.error("expected a literal number")
+    return value
+
+
+def category_in(node: Node) -> str:
+    if node.kind not in ("name", "string") and number_in(node) is None:
+        raise node.error("expected a name or a quoted string")
+    return node.text if node.kind in ("name", "string") else node.written
+
+
+def categories(node: Node) -> Categories:
+    """`{a, b}` or `ordered {a, b}`."""
+    listed = node.children[0] if node.kind == "ordered" else node
+    names: dict[str, None] = {}
+    for member in listed.children:
+        if (name := category_in(member)) in names:
+            raise member.error(f"`{name}` is listed twice")
+        names[name] = None
+    if not 0 < len(names) <= limits.CATEGORIES:
+        raise node.error(f"a domain needs from 1 to {limits.CATEGORIES:,} values")
+    return Categories(tuple(names), ordered=node.kind == "ordered")
+
+
+def domain(node: Node) -> Domain:
+    if node.kind == "name":
+        if node.text != "bool":
+            hint = did_you_mean(node.text, ["bool"]) or "write bool, {a, b}, ordered {a, b} or a range such as 0..100"
+            raise node.error(f"`{node.text}` is not a domain", hint)
+        return BOOL
+    if node.kind == "range":
+        low, high = map(required_number, node.children[:2])
+        step = required_number(node.children[2]) if node.children[2] else Fraction(1)
+        if low > high or step <= 0:
+            raise node.error("a range runs upwards, in steps above 0")
+        return checked(Grid(low, high, step, low), node)
+    if values := listed_numbers(node):
+        unit = math.lcm(*(value.denominator for value in values))
+        step = Fraction(math.gcd(*(int((value - values[0]) * unit) for value in values)) or unit, unit)
+        return checked(Grid(values[0], values[-1], step, values[0]), node)
+    return categories(node)
+
+
+def listed_numbers(node: Node) -> list[Fraction]:
+    """The sorted values of a domain such as `{1, 2, 5}`, and otherwise none."""
+    values = [number_in(member) for member in node.children] if node.kind == "set" else []
+    return [] if None in values else sorted({value for value in values if value is not None})
+
+
+def checked(grid: Grid, node: Node | None) -> Grid:
+    """The grid, if floats can hold each of its values exactly."""
+    place = node.place if node else None
+    if grid.size > limits.DOMAIN_VALUES:
+        raise InputError(f"a domain may have at most {limits.DOMAIN_VALUES:,} values", place, "use a larger step")
+    digits = next((d for d in range(23) if 10**d % grid.scaled[2] == 0), None)
+    if digits is None or max(abs(grid.low), abs(grid.high), grid.step) * 10**digits >= 10**limits.GRID_DIGITS:
+        raise InputError(f"a domain's values may have at most {limits.GRID_DIGITS} digits", place)
+    return grid

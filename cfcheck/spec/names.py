@@ -1,0 +1,116 @@
+"""What a bare name or a literal means."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from cfcheck.formula.domains import BOOL, NUMBER, Categories, Sort
+from cfcheck.formula.printer import literal_text
+from cfcheck.formula.terms import Column, Compare, Const, Term, Var, number
+from cfcheck.runtime.errors import InputError, did_you_mean
+from cfcheck.spec import classifiers, groups, literals
+from cfcheck.spec.data import described
+from cfcheck.syntax.quoting import quote_name
+from cfcheck.syntax.tree import Node
+
+if TYPE_CHECKING:
+    from cfcheck.spec.resolver import Resolver
+
+
+def leaf(node: Node, expected: Sort | None, resolver: Resolver) -> Term:
+    named = expected if isinstance(expected, Categories) and not expected.boolean else None
+    if node.kind == "truth":
+        return Const(node.text in ("true", "⊤"), BOOL)
+    if (value := literals.number_in(node)) is not None:
+        text = literal_text(value)
+        if named and text not in named.positions:
+            raise node.error(f"{text} is not one of {described(named)}")
+        return Const(text, named) if named else number(value)
+    if named and node.text in named.positions:
+        return Const(node.text, named)
+    if node.kind == "string":
+        if named:
+            raise node.error(f"`{node.text}` is not one of {described(named)}", did_you_mean(node.text, named.names))
+        return Const(node.text, Categories((node.text,)))
+    if resolver.letters is not None:
+        return resolver.letters.setdefault(node.text, Var(len(resolver.letters), node.text, BOOL))
+    return _meaning(node, expected, resolver)
+
+
+def is_loose(node: Node, resolver: Resolver) -> bool:
+    """Whether the node takes its sort from what it is compared with, as a category's name or a literal does."""
+    if node.kind in ("bracket", "choice"):
+        return all(is_loose(part, resolver) for part in node.children[-2:])
+    if node.kind != "name":
+        return node.kind == "string" or literals.number_in(node) is not None
+    context = resolver.context
+    declared = node.text in context.nodes and context.nodes[node.text].kind in ("define", "classifier")
+    known = declared or node.text in resolver.locals or node.text in context.space.named
+    return not (known or resolver.letters is not None or context.column(node.text))
+
+
+def sort_of_strings(*nodes: Node) -> Categories | None:
+    """The categories that the branches of an `if` spell out in quotes."""
+    strings: set[str] = set()
+    pending = list(nodes)
+    while pending:
+        node = pending.pop()
+        if node.kind in ("bracket", "choice"):
+            pending += node.children[-2:]
+        elif node.kind == "string":
+            strings.add(node.text)
+    return Categories(tuple(sorted(strings))) if strings else None
+
+
+def _meaning(node: Node, expected: Sort | None, resolver: Resolver) -> Term:
+    context, name = resolver.context, node.text
+    if name in resolver.locals:
+        return resolver.locals[name]
+    declaration = context.nodes.get(name)
+    kind = declaration.kind if declaration else None
+    meanings: dict[str, Term] = {}
+    if name in context.space.named:
+        meanings["a feature"] = context.space.named[name]
+    if declaration and kind == "define":
+        meanings["a definition"] = resolver.define(declaration)
+    elif kind == "classifier":
+        meanings["a classifier"] = context.classifier(name)
+    elif declaration and kind in ("group", "data") and expected in (None, BOOL):
+        meanings["a group"] = groups.membership(declaration, context)
+    if kind != "define" and (name != "row" or not meanings) and (column := context.column(name)):
+        meanings["a column"] = column
+    if expected in (None, BOOL):
+        for owner in classifiers.owners_of(name, context, settled=bool(meanings)):
+            term = context.classifier(owner)
+            meanings[f"a label of `{owner}`"] = label = Compare("=", term, Const(name, term.sort))
+            context.names.setdefault(label, name)
+    fitting = {what: term for what, term in meanings.items() if term.sort == expected} or meanings
+    if len(fitting) > 1:
+        owners = classifiers.owners_of(name, context, settled=True)
+        hint = f"write `{quote_name(owners[0])} = {quote_name(name)}`" if owners else "rename one of them"
+        raise node.error(f"`{name}` is ambiguous: it is {' and '.join(fitting)}", hint)
+    if fitting:
+        (meant,) = fitting.values()
+        if isinstance(meant, Column):
+            context.judge.columns.add(meant)
+        return meant
+    if name == "missing":
+        return Const(None, expected or NUMBER)
+    raise _unknown(node, expected, resolver)
+
+
+def _unknown(node: Node, expected: Sort | None, resolver: Resolver) -> InputError:
+    context, name = resolver.context, node.text
+    if isinstance(expected, Categories) and not expected.boolean:
+        return node.error(f"`{name}` is not one of {described(expected)}", did_you_mean(name, expected.names))
+    if name in context.nodes:
+        return node.error(f"`{name}` is a {context.nodes[name].kind}, which is not a term here")
+    for feature in context.space.features:
+        if isinstance(feature.sort, Categories) and name in feature.sort.positions:
+            return node.error(f"`{name}` is a value, not a term", f"write `{quote_name(feature.name)} = {name}`")
+    dashed = [known for known in context.space.named if known.startswith((f"{name}-", f"{name} ", f"{name}."))]
+    if dashed:
+        return node.error(f"unknown name `{name}`", f"put the whole name in backticks: {quote_name(dashed[0])}")
+    apart = [column for data in context.data.values() for column in data.apart]
+    known = [*context.space.named, *context.nodes, *resolver.locals, *apart, *classifiers.known_labels(context)]
+    return node.error(f"unknown name `{name}`", did_you_mean(name, [*known, "true", "false", "missing"]))

@@ -1,0 +1,149 @@
+"""Queries: their resolved form, and running one to a verdict."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from cfcheck.evaluate.analysis import Finding
+from cfcheck.evaluate.evaluator import Record
+from cfcheck.formula.estimates import TooClose
+from cfcheck.formula.terms import Term, Var
+from cfcheck.model.groups import Population
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import Diagnostic, InputError, Undecided
+from cfcheck.spec import answers, groups
+from cfcheck.spec.context import Context
+from cfcheck.spec.problems import each
+from cfcheck.spec.resolver import Resolver
+from cfcheck.spec.verdict import Outcome, Rows, Status, Verdict
+from cfcheck.syntax.tree import Node
+
+DEFAULT_TIMEOUT = 60.0
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    """A question as it was written. Its names are resolved when it runs, so that its errors are its own.
+
+    `body` is a list of terms, or with `logic` an entailment. `at` is a target, a group, or None for `all`.
+    """
+
+    context: Context
+    node: Node
+    verb: str
+    body: Node
+    label: str | None = None
+    at: Node | Population | None = None
+    each: bool = False
+    using: Node | None = None
+    logic: Node | None = None
+
+    @classmethod
+    def of(cls, node: Node, context: Context) -> Query:
+        verb, label, *rest, body = node.children
+        query = cls(context, node, verb.text, body, label.text if label else None)
+        if node.kind == "logic_query":
+            return replace(query, logic=rest[0])
+        every, target, using = rest
+        return replace(query, at=target or None, each=bool(every), using=using or None)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        parts = [self.body] if self.logic else self.body.children
+        return tuple(" ".join(line.strip() for line in part.written.splitlines()) for part in parts)
+
+    @cached_property
+    def line(self) -> int:
+        return self.node.place.line
+
+    @cached_property
+    def resolver(self) -> Resolver:
+        if self.using is not None:
+            self.context.lookup(self.using, "closeness")
+        return self.context.resolver(None if self.using is None else self.using.text)
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        parts = self.body.children
+        if self.verb == "show":
+            return tuple(each(parts, self.resolver.term))
+        if len(parts) > 1:
+            raise parts[1].error(f"`{self.verb}` takes one formula", "join them with `and`, or use `show`")
+        return (self.resolver.formula(parts[0]),)
+
+    @cached_property
+    def group(self) -> Population:
+        if isinstance(self.at, Node):
+            # `using` changes the counterparts and never the population.
+            return groups.target(self.at, self.context.resolver())
+        return self.at or self.context.all
+
+    def entailment(self) -> tuple[tuple[Var, ...], tuple[Term, ...], Term]:
+        """The letters, premises and conclusion of a query `in` a logic."""
+        letters: dict[str, Var] = {}
+        resolver = Resolver(self.context, "", letters=letters)
+        premises, conclusion = self.body.children
+        *assumed, claimed = each([*premises.children, conclusion], resolver.formula)
+        return tuple(letters.values()), tuple(assumed), claimed
+
+    def run(
+        self, timeout: float | None = DEFAULT_TIMEOUT, strict: bool = False, at: Population | None = None
+    ) -> Verdict:
+        """Never raises for bad input or a limit: those are statuses. `at` stands in for the query's own target."""
+        started = time.perf_counter()
+        reason = None
+        errors: tuple[Diagnostic, ...] = ()
+        status: Status
+        try:
+            with clock.TimeLimit(timeout), self.context.lock:
+                outcome = self._outcome(at)
+            status, reason = _judged(self.verb, outcome, strict)
+        except InputError as error:
+            outcome, status, errors = Outcome(), "error", error.at(self.node.place).diagnostics
+        except Undecided as error:
+            partial = error.partial if isinstance(error.partial, Finding | Rows) and self.verb == "show" else None
+            outcome, status, reason = Outcome(partial), "unknown", error.reason
+        except (MemoryError, RecursionError) as error:
+            outcome, status = Outcome(), "unknown"
+            reason = "memory ran out" if isinstance(error, MemoryError) else "the formula is too deeply nested"
+        return self.verdict(outcome, status, time.perf_counter() - started, reason=reason, errors=errors)
+
+    def verdict(self, outcome: Outcome, status: Status, seconds: float, **more: object) -> Verdict:
+        heading = {"file": self.node.source.name, "line": self.line, "verb": self.verb, "label": self.label}
+        return Verdict(**vars(outcome), **heading, **more, columns=self.columns, status=status, seconds=seconds)  # type: ignore[arg-type]
+
+    def _outcome(self, at: Population | None) -> Outcome:
+        if self.logic is not None:
+            if self.verb == "show":
+                raise self.node.error("a logic takes `check` or `refute`")
+            from cfcheck.spec.entailment import decide
+
+            return decide(self)
+        judge = self.context.judge
+        if at is None:
+            each(["group", "terms"], self.__getattribute__)  # Reports the errors of both.
+        terms, group = self.terms, at or self.group
+        answer = answers.show if self.verb == "show" else answers.check
+        judge.exact = False
+        while True:
+            judge.record = Record()
+            try:
+                return answer(terms, group, self.each, self.context)
+            except TooClose:
+                if judge.exact:
+                    raise Undecided("a comparison is too close to call") from None
+                judge.exact = True
+
+
+def _judged(verb: str, outcome: Outcome, strict: bool) -> tuple[Status, str | None]:
+    if verb != "show" and outcome.value != (verb == "check"):
+        return "fail", None
+    if verb == "show" and (cut_off := answers.incomplete(outcome.value)):
+        return "unknown", cut_off
+    if strict and outcome.unintended is None:
+        return "unknown", "it could not be decided whether this pass is vacuous"
+    if strict and outcome.unintended:
+        return "fail", "under --strict, an antecedent must have a counterpart at every member"
+    return "pass", None

@@ -1,0 +1,221 @@
+"""From syntax trees to typed terms: names, operators and arrows. `functions.py` has the calls."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from cfcheck.formula import build
+from cfcheck.formula import terms as t
+from cfcheck.formula.domains import BOOL, NUMBER, Categories, Sort
+from cfcheck.formula.rewrite import simplify
+from cfcheck.formula.terms import Term, Trait
+from cfcheck.runtime import limits
+from cfcheck.spec import functions, literals, names, sorts
+from cfcheck.spec.problems import each
+from cfcheck.syntax.tree import Node
+
+if TYPE_CHECKING:
+    from cfcheck.spec.context import Context
+
+_RELATIONS = {"==": "=", "≠": "!=", "≤": "<=", "≥": ">="}
+_MISPLACED = {
+    "set": "a set can only follow `in`",
+    "record": "a record of values is not a term",
+    "row": "a row is not a term: ask `at` it",
+    "given": "`|` means “given”, and only inside P, share, mean and median; write `or` for a disjunction",
+    "option": "this takes no options",
+    "range": "a range can only follow `in`",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One way back for `old`. Only the step into a consequent has an antecedent, which moves the whole group."""
+
+    antecedent: Term | None = None
+    closeness: str = ""
+
+
+@dataclass(frozen=True)
+class Resolver:
+    """Types the expressions of one place in a spec.
+
+    `locals` are extra names, such as an SCM's noises, and `calls` extra functions. `drawing` is set inside `P`.
+    With `letters`, every name is a propositional letter, and is added to it.
+    """
+
+    context: Context
+    closeness: str
+    trail: tuple[Step, ...] = ()
+    drawing: bool = False
+    locals: Mapping[str, Term] = field(default_factory=dict, compare=False)
+    calls: Mapping[str, Callable[[Node, Resolver], Term]] = field(default_factory=dict, compare=False)
+    letters: dict[str, t.Var] | None = field(default=None, compare=False)
+
+    def inside(self, step: Step = Step()) -> Resolver:
+        """The resolver for what is read one step away, where `old` leads back."""
+        return replace(self, trail=(*self.trail, step), drawing=self.drawing and step.antecedent is not None)
+
+    def open_ended(self) -> Resolver:
+        """For checking a definition, in which `old` will mean whatever it means where the name is used."""
+        return replace(self, trail=(Step(),) * 8)
+
+    def formula(self, node: Node) -> Term:
+        return self.typed(node, BOOL)
+
+    def typed(self, node: Node, sort: Sort) -> Term:
+        return sorts.converted(self.term(node, sort), sort, node)
+
+    def plain(self, node: Node, what: str, sort: Sort | None = None) -> Term:
+        """A term about one world, without arrows, probabilities or analyses. `what` names its place."""
+        term = self.term(node) if sort is None else self.typed(node, sort)
+        if term.has(Trait.MODAL):
+            raise node.error(f"{what} cannot hold arrows, probabilities, groups or analyses")
+        if term.has(Trait.ROW):
+            raise node.error(f"{what} cannot read a column that is not a feature")
+        return term
+
+    def constant(self, node: Node) -> Fraction:
+        term = simplify(self.typed(node, NUMBER))
+        if not (isinstance(term, t.Const) and isinstance(term.value, Fraction)):
+            raise node.error("expected a fixed number")
+        return term.value
+
+    def antecedent(self, node: Node, what: str = "an antecedent") -> Term:
+        """A formula that is read at other worlds."""
+        term = self.inside().formula(node)
+        if term.has(Trait.PROBABILITY):
+            raise node.error(f"{what} cannot hold a probability")
+        return term
+
+    def define(self, declaration: Node) -> Term:
+        name, body = declaration.children
+        plainly = replace(self, locals={}, calls={})
+        term = self.context.once((name.text, plainly), declaration, lambda: plainly.term(body))
+        if term.children:
+            self.context.names.setdefault(term, name.text)
+        return term
+
+    def term(self, node: Node, expected: Sort | None = None) -> Term:
+        """`expected` only guides the reading of bare names and literals. `typed` also enforces it."""
+        term = self._term(node, expected)
+        if term.depth > 4 * limits.NESTING:
+            raise node.error(f"with its definitions written out, this is nested more than {4 * limits.NESTING} deep")
+        return term
+
+    def _term(self, node: Node, expected: Sort | None) -> Term:
+        parts = node.children
+        match node.kind:
+            case "name" | "string" | "number" | "truth":
+                return names.leaf(node, expected, self)
+            case "bracket":
+                return self.term(parts[0], expected)
+            case "using":
+                self.context.lookup(parts[1], "closeness")
+                return replace(self, closeness=parts[1].text).term(parts[0], expected)
+            case "not":
+                return t.Not(self.formula(parts[0]))
+            case "and" | "or":
+                return (t.And if node.kind == "and" else t.Or)(tuple(each(parts, self.formula)))
+            case "implies":
+                *conditions, last = each(parts, self.formula)
+                return reduce(lambda rest, condition: t.Or((t.Not(condition), rest)), reversed(conditions), last)
+            case "iff":
+                sides = each(parts, self.formula)
+                if self.letters is None:
+                    sides = list(map(build.truth_of, sides))
+                return reduce(lambda left, right: t.Compare("=", left, right), sides)
+            case "choice":
+                return t.If(self.formula(parts[0]), *self._alike(parts[1], parts[2], expected, sorts.converted))
+            case "arrow":
+                return self._arrow(node)
+            case "at_most" | "at_least":
+                return self._bound(node, lambda inner: inner.formula(parts[1]))
+            case "comparison":
+                if len(parts) > 3:
+                    raise parts[3].error("comparisons do not chain", "join two comparisons with `and`")
+                return self._comparison(_RELATIONS.get(parts[1].text, parts[1].text), parts[0], parts[2])
+            case "membership":
+                return self._membership(*parts)
+            case "sum" | "product":
+                return self._arithmetic(parts)
+            case "signed":
+                if literals.number_in(node) is not None:
+                    return names.leaf(node, expected, self)
+                operand = self.typed(parts[1], NUMBER)
+                return operand if parts[0].text == "+" else t.Math("negate", (operand,))
+            case "call":
+                return functions.call(node, expected, self)
+        raise node.error(_MISPLACED[node.kind])
+
+    def _arrow(self, node: Node) -> Term:
+        if len(node.children) > 3:
+            raise node.children[3].error("would and might do not chain", "add brackets to say which arrow is inside")
+        left, arrow, right = node.children
+        if left.kind in ("at_most", "at_least"):
+            unprefixed = replace(node, children=(left.children[1], arrow, right))
+            return self._bound(left, lambda inner: inner.formula(unprefixed))
+        might = arrow.text in ("<>->", "◇→")
+        if might and self.drawing:
+            raise arrow.error("`◇→` is not allowed inside P", "write `□→`, or use `share(…)`")
+        antecedent = self.antecedent(left)
+        if self.letters is None:
+            self.context.check_antecedent(antecedent, self.closeness, left)
+        consequent = self.inside(Step(antecedent, self.closeness)).formula(right)
+        would = t.Would(antecedent, t.Not(consequent) if might else consequent, self.closeness)
+        return t.Not(would) if might else would
+
+    def _bound(self, node: Node, body: Callable[[Resolver], Term]) -> Term:
+        level = self.constant(node.children[0])
+        if not 0 <= level <= 1:
+            raise node.children[0].error("a probability is between 0 and 1", "for a percentage, write `%`")
+        chance = functions.chance(node, self, body, lambda _: t.TRUE)
+        return t.Compare("<=" if node.kind == "at_most" else ">=", chance, t.number(level))
+
+    def _alike(
+        self, left: Node, right: Node, expected: Sort | None, convert: Callable[[Term, Sort, Node], Term]
+    ) -> tuple[Term, Term]:
+        """Two terms that should share a sort. The one that has a sort of its own guides the other."""
+        if expected is None and names.is_loose(left, self) and names.is_loose(right, self):
+            expected = names.sort_of_strings(left, right)
+        if expected is not None:
+            return self.typed(left, expected), self.typed(right, expected)
+        swapped = names.is_loose(left, self) and not names.is_loose(right, self)
+        leader, follower = (right, left) if swapped else (left, right)
+        led = self.term(leader)
+        followed = convert(self.term(follower, led.sort), led.sort, follower)
+        return (followed, led) if swapped else (led, followed)
+
+    def _comparison(self, relation: str, left: Node, right: Node) -> Term:
+        first, second = self._alike(left, right, None, lambda term, _sort, _node: term)
+        if relation in ("=", "!="):
+            equality = sorts.equality(first, second, left, right)
+            return equality if relation == "=" else t.Not(equality)
+        if isinstance(first.sort, Categories) and first.sort.ordered and first.sort == second.sort:
+            return t.Compare(relation, first, second)
+        return t.Compare(relation, sorts.ordered(first, left), sorts.ordered(second, right))
+
+    def _membership(self, subject: Node, values: Node) -> Term:
+        if values.kind == "set":
+            return t.Or(tuple(each(values.children, lambda value: self._comparison("=", subject, value))) or (t.FALSE,))
+        low, high, step = values.children
+        tests = [self._comparison(">=", subject, low), self._comparison("<=", subject, high)]
+        if step:
+            offset = t.Math("-", (self.typed(subject, NUMBER), self.typed(low, NUMBER)))
+            tests.append(t.Compare("=", t.Math("mod", (offset, self.typed(step, NUMBER))), t.number(0)))
+        return t.And(tuple(tests))
+
+    def _arithmetic(self, parts: tuple[Node, ...]) -> Term:
+        first, *rest = each(parts[::2], lambda part: self.typed(part, NUMBER))
+        operations = [part.text.replace("−", "-") for part in parts[1::2]]
+        steps = list(zip(operations, rest, strict=True))
+        if len(set(operations)) == 1:
+            return t.Math(operations[0], (first, *rest))
+        if len(steps) > 8 and operations[0] in "+-":
+            # One flat sum, so that a long score card is not deeply nested.
+            return t.Math("+", (first, *(term if sign == "+" else t.Math("negate", (term,)) for sign, term in steps)))
+        return reduce(lambda left, step: t.Math(step[0], (left, step[1])), steps, first)

@@ -1,0 +1,42 @@
+"""A spec's statements, with the declarations of the files that it includes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from cfcheck.runtime import limits
+from cfcheck.runtime.errors import InputError
+from cfcheck.syntax.parser import parse
+from cfcheck.syntax.tree import Node, Source
+
+QUERIES = ("query", "logic_query")
+
+
+def statements(source: Source) -> list[Node]:
+    """In order. A file is included once, however often it is named, and its queries are left out."""
+    return list(_statements(source, {Path(source.name).resolve()}, 0))
+
+
+def path_of(string: Node) -> Path:
+    if not string.text or "\0" in string.text:
+        raise string.error("this is not the name of a file")
+    return string.source.folder / string.text
+
+
+def _statements(source: Source, seen: set[Path], depth: int) -> Iterator[Node]:
+    for statement in parse(source).children:
+        if statement.kind == "include":
+            (name,) = statement.children
+            if depth >= limits.INCLUDE_DEPTH:
+                raise name.error(f"includes are nested more than {limits.INCLUDE_DEPTH} deep")
+            path = path_of(name)
+            try:
+                included = Source.read(path)
+            except InputError as error:
+                raise error.at(name.place) from None
+            if path.resolve() not in seen:
+                seen.add(path.resolve())
+                yield from _statements(included, seen, depth + 1)
+        elif depth == 0 or statement.kind not in QUERIES:
+            yield statement

@@ -1,0 +1,103 @@
+"""The immutable answer to one query."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, Literal
+
+from cfcheck.evaluate.blame import Step
+from cfcheck.formula.domains import Value
+from cfcheck.runtime.errors import Diagnostic, InputError
+
+Status = Literal["pass", "fail", "unknown", "error"]
+
+
+@dataclass(frozen=True)
+class Witness:
+    """Why a formula is false: a member and the counterparts that show it, or in a logic a countermodel.
+
+    `member` names the world or row, `failed` is the subformula to blame, and `steps` tell the story.
+    `spec` is a countermodel as a runnable text, and `picture` an SVG of it.
+    """
+
+    world: Mapping[str, Value] | None = None
+    counterparts: tuple[Mapping[str, Value], ...] = ()
+    member: str | None = None
+    row: int | None = None
+    failed: str | None = None
+    steps: tuple[Step, ...] = ()
+    spec: str | None = None
+    picture: str | None = None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What `show at each` gives: for each member its row number, if it has one, its name, and a value per term."""
+
+    numbers: tuple[int | None, ...]
+    members: tuple[str, ...]
+    values: tuple[tuple[Any, ...], ...]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a query found, before it is judged.
+
+    `value` is a formula's truth, a term's value, a tuple of those, or `Rows`. Numbers are `Fraction`s, and floats
+    where infinite or known only approximately. `scope` says what was covered. `vacuous` counts the members at which
+    an arrow had no counterpart, and is None if that is not known. `unintended` is whether `--strict` objects.
+    """
+
+    value: Any = None
+    scope: str = ""
+    witness: Witness | None = None
+    vacuous: int | None = 0
+    unintended: bool | None = False
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict(Outcome):
+    """True only if it passed. `columns` are the query's terms as written, and `reason` explains `unknown`."""
+
+    file: str
+    line: int
+    verb: str
+    label: str | None
+    columns: tuple[str, ...]
+    status: Status
+    seconds: float = 0.0
+    reason: str | None = None
+    errors: tuple[Diagnostic, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.status == "pass"
+
+    @property
+    def title(self) -> str:
+        return self.label or ", ".join(self.columns)
+
+    # Python fixes the names of these hooks, so here alone a lower layer calls on the reports.
+    def __str__(self) -> str:
+        return str(import_module("cfcheck.report.text").describe(self))
+
+    def _repr_html_(self) -> str:
+        return str(import_module("cfcheck.report.frames").as_html(self))
+
+    def to_frame(self, library: Literal["pandas", "polars"] = "pandas") -> Any:
+        """A line per member of a table, per closest world, or per world of a witness."""
+        return import_module("cfcheck.report.frames").frame(self, library)
+
+    @classmethod
+    def unreadable(cls, file: str, error: InputError) -> Verdict:
+        """What stands in for the queries of a spec that could not be loaded."""
+        place = error.diagnostics[0].place
+        heading = {"line": place.line if place and place.file == file else 0, "verb": "load", "columns": ()}
+        return cls(file=file, label="the spec cannot be loaded", status="error", errors=error.diagnostics, **heading)  # type: ignore[arg-type]
+
+
+def exit_code(statuses: set[Status]) -> int:
+    """The first that applies: 2 for an error or no query at all, 1 for a failure, 3 for an unknown, else 0."""
+    return 2 if not statuses or "error" in statuses else 1 if "fail" in statuses else 3 if "unknown" in statuses else 0
