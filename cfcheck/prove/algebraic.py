@@ -47,7 +47,7 @@ class Algebraic:
     __rsub__ = _arithmetic(lambda right, left: left - right)
     __truediv__ = _arithmetic(operator.truediv)
     __rtruediv__ = _arithmetic(lambda right, left: left / right)
-    __eq__ = _comparison(operator.eq)  # type: ignore[assignment]
+    __eq__ = _comparison(operator.eq)
     __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
 

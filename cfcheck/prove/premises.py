@@ -17,7 +17,7 @@ Clash = Callable[[Sequence[int], bool], list[int] | None]
 class Proof:
     """The premises at the positions `needed` entail the conclusion. If `minimal`, none of them can be spared.
 
-    `consistent` says whether all the premises have a model, and is None if that could not be decided.
+    `consistent` says whether all the premises hold in some model that counts, and is None if that could not be decided.
     """
 
     needed: tuple[int, ...]

@@ -1,0 +1,82 @@
+"""`cfcheck prove`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from cfcheck import report
+from cfcheck.cli import options, terminal
+from cfcheck.prove.logics import NAMES, PROBABILITY, canonical
+from cfcheck.runtime.errors import InputError
+from cfcheck.syntax.quoting import printable
+
+if TYPE_CHECKING:
+    from cfcheck.spec.verdict import Verdict
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command("prove")
+@click.argument("formula")
+@click.option("-l", "--logic", default="VC", show_default=True, metavar="LOGIC", help=f"One of {', '.join(NAMES)}.")
+@click.option("-p", "--premise", "premises", multiple=True, metavar="FORMULA", help="Assume this. It may be repeated.")
+@click.option("--spec", type=_FILE, help="Write a countermodel as a spec that can be run.")
+@click.option("--svg", type=_FILE, help="Draw a countermodel as nested spheres.")
+@options.format
+@options.timeout
+def command(
+    formula: str,
+    logic: str,
+    premises: tuple[str, ...],
+    spec: Path | None,
+    svg: Path | None,
+    format: str,
+    timeout: float,
+) -> None:
+    """Decide whether a formula is valid in a logic, and show a countermodel if not.
+
+    Premises may also come first, as in "a, a []-> b |= b". Exits with 0 if it is valid, 1 if not, 2 on bad input
+    and 3 if it is unknown.
+    """
+    from cfcheck.spec.entailment import logic_query
+    from cfcheck.spec.verdict import exit_code
+
+    logic = canonical(logic)
+    if logic == PROBABILITY and (spec or svg):
+        raise InputError("only a countermodel of a sphere logic can be written as a spec or drawn")
+    with terminal.progress() as line:
+        verdict = logic_query(formula, logic, premises).run(timeout)
+        if format != "text":
+            terminal.write(report.render([verdict], format), line)
+        elif verdict.errors:
+            raise InputError.of(verdict.errors)
+        else:
+            terminal.write([_text(verdict, logic)], line)
+    witness = verdict.witness
+    for path, text in [(spec, witness and witness.spec), (svg, witness and witness.picture)]:
+        if path:
+            _save(path, text)
+    raise SystemExit(exit_code({verdict.status}))
+
+
+def _text(verdict: Verdict, logic: str) -> str:
+    heading = {
+        "pass": f"valid in {logic}",
+        "fail": f"not valid: it is false {verdict.scope}",
+        "unknown": f"unknown: {verdict.reason}",
+    }[verdict.status]
+    steps = ["  " * step.depth + step.text for step in verdict.witness.steps] if verdict.witness else []
+    return "".join(printable(line) + "\n" for line in [heading, *(f"  {line}" for line in [*steps, *verdict.notes])])
+
+
+def _save(path: Path, text: str | None) -> None:
+    if text is None:
+        click.echo(f"there is no countermodel, so {path} was not written", err=True)
+        return
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

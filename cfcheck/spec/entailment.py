@@ -1,0 +1,115 @@
+"""`check in LOGIC: premises |= conclusion`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from cfcheck.formula.terms import And, Term
+from cfcheck.prove import entailment
+from cfcheck.prove.account import SphereAccount, measure_steps
+from cfcheck.prove.logics import LOGICS, PROBABILITY, Logic, canonical
+from cfcheck.prove.premises import Proof
+from cfcheck.runtime.errors import InputError, Undecided
+from cfcheck.spec.context import Context, Supplies
+from cfcheck.spec.queries import Query
+from cfcheck.spec.statements import statements
+from cfcheck.spec.verdict import Outcome, Witness
+from cfcheck.syntax.parser import parse
+from cfcheck.syntax.tree import Node, Source
+
+
+def logic_query(text: str, logic: str, premises: Sequence[str] = ()) -> Query:
+    """The query `check in LOGIC: text`, outside any spec. `premises` join any that the text has."""
+    body = parse(Source("<formula>", text), "entailment")
+    if premises:
+        given = [part for premise in premises for part in parse(Source("<premise>", premise), "terms").children]
+        *assumed, claimed = (part.written for part in [*given, *body.children[0].children, body.children[1]])
+        body = parse(Source("<formula>", f"{', '.join(assumed)} |= {claimed}"), "entailment")
+    name = Node("name", (), logic, Source("<logic>", logic), 0, len(logic))
+    return Query(Context([], Supplies()), body, "check", body, logic=name)
+
+
+def decide(query: Query) -> Outcome:
+    assert query.logic is not None
+    try:
+        name = canonical(query.logic.text)
+    except InputError as error:
+        raise error.at(query.logic.place) from None
+    _, premises, conclusion = query.entailment()
+    found = (
+        _in_probability(premises, conclusion)
+        if name == PROBABILITY
+        else _in_spheres(query, premises, conclusion, LOGICS[name])
+    )
+    if isinstance(found, Outcome):
+        return found
+    return Outcome(True, f"in every model of {name}", notes=_about_premises(found, query.body.children[0].children))
+
+
+def _in_probability(premises: Sequence[Term], conclusion: Term) -> Proof | Outcome:
+    from cfcheck.prove.probability import prove
+
+    if isinstance(found := prove(premises, conclusion), Proof):
+        return found
+    witness = Witness(steps=measure_steps(found, And((*premises, conclusion))))
+    return Outcome(False, f"in a model of {PROBABILITY} with {_worlds(len(found.worlds))}", witness)
+
+
+def _in_spheres(query: Query, premises: Sequence[Term], conclusion: Term, logic: Logic) -> Proof | Outcome:
+    if isinstance(found := entailment.prove(premises, conclusion, logic), Proof):
+        return found
+    model, account = found.model, SphereAccount(found.model, logic)
+    assumed, claimed = query.body.children
+    conditions = " and ".join(f"({premise.written})" for premise in assumed.children)
+    spec = account.spec(f"{conditions} -> ({claimed.written})" if conditions else claimed.written)
+    if not (model.belongs_to(logic) and _is_refuted(spec)):
+        raise Undecided("a countermodel was found, but did not survive its replay")
+    size = f"{_worlds(len(model))}, {'the fewest possible' if found.smallest else 'perhaps not the fewest'}"
+    witness = Witness(
+        steps=account.steps(And((*premises, conclusion))),
+        spec=spec,
+        picture=account.picture([_one_line(query.body), f"fails in {logic.name} at {account.names[0]}: {size}"]),
+    )
+    return Outcome(False, f"in a model of {logic.name} with {size}", witness)
+
+
+def _is_refuted(spec: str) -> bool:
+    """Load the countermodel as any other spec, so that the evaluator has the last word."""
+    try:
+        written = statements(Source("<countermodel>", spec))
+        context = Context(written, Supplies())
+    except InputError as error:
+        raise Undecided(f"a countermodel was found, but cannot be replayed: {error.diagnostics[0].message}") from None
+    verdict = Query.of(written[-1], context).run(None)
+    if verdict.status == "unknown":
+        raise Undecided(f"a countermodel was found, but its replay was cut short: {verdict.reason}")
+    return bool(verdict)
+
+
+def _about_premises(proof: Proof, premises: Sequence[Node]) -> tuple[str, ...]:
+    if not premises:
+        return ()
+    needed = "; ".join(_one_line(premises[index]) for index in proof.needed)
+    if not proof.minimal:
+        notes = [f"these premises suffice, but it was not decided whether fewer do: {needed}"]
+    elif len(proof.needed) == len(premises):
+        notes = ["it needs every premise"]
+    else:
+        notes = [
+            f"it needs only {len(proof.needed)} of the {len(premises)} premises: {needed}"
+            if needed
+            else "it needs no premise"
+        ]
+    if proof.consistent is None:
+        notes.append("it was not decided whether the premises are consistent")
+    elif not proof.consistent:
+        notes.append("the premises are inconsistent, so anything follows from them")
+    return tuple(notes)
+
+
+def _one_line(node: Node) -> str:
+    return " ".join(line.strip() for line in node.written.splitlines())
+
+
+def _worlds(count: int) -> str:
+    return f"{count:,} world{'s' * (count != 1)}"
