@@ -9,19 +9,23 @@ import numpy as np
 
 from cfcheck.classifiers.wires import Wire, pieces
 from cfcheck.formula.arrays import Floats
-from cfcheck.formula.domains import decode
 from cfcheck.runtime.errors import InputError
+
+
+def require_tied(wires: Sequence[Wire]) -> tuple[str, ...]:
+    """The columns that the wires read, if the spec has them all."""
+    if faults := {wire.fault.diagnostics[0]: None for wire in wires if wire.fault}:
+        raise InputError.of(list(faults)[:10])
+    return tuple({wire.source.name: None for wire in wires})
 
 
 class Encoder:
     """Wire i reads column `column[i]` of the codes, and `inputs` names those columns."""
 
     def __init__(self, wires: Sequence[Wire]) -> None:
-        if faults := {wire.fault.diagnostics[0]: None for wire in wires if wire.fault}:
-            raise InputError.of(list(faults)[:10])
+        self.inputs = require_tied(wires)
         self.wires = [wire.numeric() for wire in wires]
         self.sources = list({wire.source.name: wire.source for wire in wires}.values())
-        self.inputs = tuple(source.name for source in self.sources)
         position = {name: i for i, name in enumerate(self.inputs)}
         self.column = [position[wire.source.name] for wire in wires]
         self._guards = list(
@@ -48,13 +52,18 @@ class Encoder:
         for column, wire, refused in self._guards:
             piece = pieces(wire.cuts, codes[:, column])
             if len(rows := np.flatnonzero(refused[piece])):
-                code, domain = float(codes[rows[0], column]), wire.source.domain
-                value = decode(code, getattr(domain, "sort", domain))  # type: ignore[arg-type]
-                shown = "missing" if value is None else value if wire.is_categorical else f"{code:.15g}"
+                shown = wire.source.show(float(codes[rows[0], column]))
                 raise InputError(
                     f"the model has no answer where `{wire.source.name}` is {shown}: {wire.refusal[piece[rows[0]]]}",
                     hint="leave such worlds out, with `where` or a `constraint`",
                 )
+
+    def admitted(self, column: int, codes: Floats) -> Floats:
+        """Those of a column's codes that the library takes."""
+        for guarded, wire, refused in self._guards:
+            if guarded == column:
+                codes = codes[~refused[pieces(wire.cuts, codes)]]
+        return codes
 
     @cached_property
     def _sloped(self) -> list[int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,28 +11,11 @@ import numpy as np
 from cfcheck.classifiers.encoder import Encoder
 from cfcheck.classifiers.floats import DOUBLE_ROUNDING
 from cfcheck.classifiers.folding import fold
-from cfcheck.classifiers.forms import Classifier, Label, TreeEnsemble, Trees
+from cfcheck.classifiers.forms import Label, TreeEnsemble, Trees
+from cfcheck.classifiers.headed import Headed, Unfolded
 from cfcheck.classifiers.heads import Link
 from cfcheck.classifiers.wires import Wire
 from cfcheck.formula.arrays import Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Headed(Classifier):
-    """A model whose answers are its head's reading of its raw outputs."""
-
-    head: Link
-    encoder: Encoder | None = field(default=None, kw_only=True)
-
-    def raw(self, inputs: Floats) -> Floats:
-        """The raw outputs, in the library's own arithmetic."""
-        raise NotImplementedError
-
-    def predict(self, inputs: Floats) -> Floats:
-        return self.head.decide(self.raw(inputs))
-
-    def scores(self, inputs: Floats) -> Floats:
-        return self.head.scores(self.raw(inputs))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +23,6 @@ class Ensemble(Headed, TreeEnsemble):
     """The library adds the trees to the base one by one, and if `single` in float32."""
 
     head: Link
-    single: bool = False
 
     @classmethod
     def of(
@@ -68,18 +50,6 @@ class Ensemble(Headed, TreeEnsemble):
         return Traversal(self.trees, self.single)
 
 
-@dataclass(frozen=True, eq=False)
-class Unfolded(Headed):
-    """Trees that are too large to rewrite over the user's columns. Searches can only ask them, world by world."""
-
-    inner: Ensemble
-
-    def raw(self, inputs: Floats) -> Floats:
-        assert self.encoder
-        self.encoder.admit(inputs)
-        return self.inner.raw(self.encoder(inputs))
-
-
 def ensemble(
     trees: Trees, wires: Sequence[Wire], classes: tuple[Label, ...] | None, head: Link, *, single: bool = False
 ) -> Headed:
@@ -88,7 +58,7 @@ def ensemble(
     if folded := fold(trees, encoder):
         return Ensemble.of(encoder.inputs, classes, folded, head, single, encoder)
     inner = Ensemble.of((), classes, trees, head, single)
-    return Unfolded(encoder.inputs, classes, inner.head, inner, encoder=encoder)
+    return Unfolded(encoder.inputs, classes, inner.head, inner.raw, encoder=encoder, single=single)
 
 
 def _rounding(trees: Trees, single: bool) -> Floats:

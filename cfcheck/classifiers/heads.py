@@ -14,9 +14,10 @@ from typing import Self
 
 import numpy as np
 
+from cfcheck.classifiers import libm
 from cfcheck.classifiers.floats import last_alike
 from cfcheck.classifiers.forms import Halfspace, Head, Region
-from cfcheck.formula.arrays import Floats, Mask
+from cfcheck.formula.arrays import Array, Floats, Mask
 from cfcheck.formula.values import RELATIONS
 from cfcheck.runtime.errors import InputError
 
@@ -155,13 +156,18 @@ class Argmax(Link):
             return None
         if self.separate:
             return self._score_where(label, label, relation, bound)
-        if len(self.error) > 2 or not 1e-3 < bound < 1 - 1e-3 or (gap := self.label_region(label)) is None:
+        if (
+            len(self.error) > 2
+            or self.chances is no_scores
+            or not 1e-3 < bound < 1 - 1e-3
+            or (gap := self.label_region(label)) is None
+        ):
             return None
         # Two chances are a function of the gap between the outputs, but for rounding in at worst float32.
         [[ahead]], unit = gap, np.eye(2)[label]
         chance = last_alike(lambda lead: self.scores(lead[:, None] * unit)[:, label] < bound, _FAR[:1], _FAR[1:])
         sign = 1.0 if relation in (">", ">=") else -1.0
-        slack = ahead.slack + (4 * self.blur + 1e-13) / (bound * (1 - bound))
+        slack = ahead.slack + 2.0**-21 / (bound * (1 - bound))
         return [[Halfspace(sign * ahead.weights, sign * float(chance[0]), slack)]]
 
     def direction(self, label: int | None) -> Halfspace | None:
@@ -210,3 +216,29 @@ def paired(second: Floats) -> Floats:
     chances = np.empty((len(second), 2))
     chances[:, 0], chances[:, 1] = 1 - second, second
     return chances
+
+
+def softmax(raw: Array) -> Array:
+    powers = np.exp(raw - raw.max(axis=1, keepdims=True))
+    return np.asarray(powers / powers.sum(axis=1, keepdims=True))
+
+
+def logistic(chance: Callable[[Floats], Floats]) -> Binary:
+    """The likelier of two classes, and the first on a tie."""
+    return Binary(lambda raw: paired(chance(raw)), lambda raw: chance(raw) > 0.5)
+
+
+def sequential_softmax(raw: Array) -> Floats:
+    """As the boosting libraries compute it: with the C library's `exp`, and a running float64 sum."""
+    powers = libm.exp(raw - raw.max(axis=1, keepdims=True))
+    return np.asarray(powers / powers.cumsum(axis=1, dtype=np.float64)[:, -1:].astype(raw.dtype), np.float64)
+
+
+def normalised(chances: Floats) -> Floats:
+    total = chances.sum(axis=1, keepdims=True)
+    return np.asarray(np.divide(chances, total, out=np.full_like(chances, 1 / chances.shape[1]), where=total != 0))
+
+
+def expit(raw: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return np.asarray(1 / (1 + libm.exp(-raw)))

@@ -1,27 +1,43 @@
-"""The C library's `exp`, which the boosting libraries call. NumPy has its own, whose last digit can differ."""
+"""The C library's `exp` and `log`, which the boosting libraries call. NumPy's can differ in the last digit."""
 
 from __future__ import annotations
 
-import math
+import ctypes
+import sys
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
 from cfcheck.formula.arrays import Array
-from cfcheck.runtime.kernels import kernel
+
+# Calling the C library this many times costs much less than loading numba.
+_FEW = 50_000
 
 
 def exp(values: Array) -> Array:
     """In the precision of the argument."""
+    if values.size <= 2 or (values.size <= _FEW and "numba" not in sys.modules):
+        return _each("exp", values)
+    from cfcheck.classifiers.loops import exponentiate
+
     result = np.array(values, order="C")
-    _exponentiate(result.reshape(-1))
+    exponentiate(result.reshape(-1))
     return result
 
 
-@kernel
-def _exponentiate(values: Array) -> None:
-    for i in range(len(values)):
-        values[i] = math.exp(values[i])
-
-
 def log(values: Array) -> Array:
-    return np.log(values.astype(np.float64)).astype(values.dtype)
+    return _each("log", values)
+
+
+def _each(name: str, values: Array) -> Array:
+    function = _function(name, values.dtype == np.float32)
+    return np.array([function(value) for value in values.ravel().tolist()], values.dtype).reshape(values.shape)
+
+
+@cache
+def _function(name: str, single: bool) -> Callable[[float], float]:
+    function = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)[name + "f" * single]
+    function.restype = ctypes.c_float if single else ctypes.c_double
+    function.argtypes = [function.restype]
+    return function

@@ -7,7 +7,7 @@ CLASSES = 1_000
 TREE_DEPTH = 2_000
 LEAF_VALUES = 2**27
 # The most cells in a table with a row per test or per unit, and a column per category.
-TABLE_CELLS = 2**28
+TABLE_CELLS = 2**26
 
 
 def require(what: str, count: int, limit: int) -> None:

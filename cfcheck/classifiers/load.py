@@ -2,19 +2,32 @@
 
 from __future__ import annotations
 
+import inspect
 import json
-from collections.abc import Mapping
-from dataclasses import replace
+import re
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import Any
 
-from cfcheck.classifiers.ensemble import Headed
+import numpy as np
+
 from cfcheck.classifiers.forms import Classifier, Label
-from cfcheck.classifiers.heads import Cutoff
 from cfcheck.classifiers.names import Columns
-from cfcheck.classifiers.readers import sklearn_trees, xgboost
+from cfcheck.classifiers.opaque import describe
+from cfcheck.classifiers.options import Options
 from cfcheck.formula.domains import Domain, Sort
-from cfcheck.runtime.errors import InputError
+from cfcheck.runtime import limits
+from cfcheck.runtime.errors import InputError, Undecided
+
+ENTRY_POINTS = "cfcheck.classifiers"
+
+_EXTRAS = {"sklearn": "sklearn", "joblib": "sklearn", "skops": "sklearn", "onnx": "onnx", "onnxruntime": "onnx"}
+_PICKLES = (".joblib", ".pkl", ".pickle", ".sav", ".gz", ".z", ".xz", ".bz2", ".lzma")
+_FORMATS = "XGBoost's JSON or UBJSON, LightGBM's text, CatBoost's JSON or .cbm, ONNX, skops, joblib, pickle or Python"
 
 
 def load_classifier(
@@ -25,20 +38,161 @@ def load_classifier(
     options: Mapping[str, object] = {},
     labels: tuple[Label, ...] | None = None,
 ) -> Classifier:
-    supply = Columns(columns, options.get("inputs"))  # type: ignore[arg-type]
-    if isinstance(source, Path):
-        if source.suffix == ".json":
-            return xgboost.read(json.loads(source.read_bytes()), supply)
-        if not trust:
-            raise InputError(f"{source.name} is a pickle, which can run any code", hint="pass --trust")
-        import joblib
-
-        source = joblib.load(source)
-    if type(source).__module__.startswith("xgboost"):
-        return xgboost.read_object(source, supply)
-    return sklearn_trees.forest(source, supply)
+    """Read a model, with its inputs tied to `columns`. `labels` are the classes that the spec declares, if any."""
+    request = _Request(columns, trust, Options(options), labels)
+    try:
+        with _explained(source):
+            model = request.from_file(source) if isinstance(source, Path) else request.from_object(source)
+    except InputError:
+        # A misspelt option is the likelier cause of whatever went wrong.
+        request.options.reject_unknown()
+        raise
+    request.options.reject_unused()
+    return model
 
 
 def with_threshold(classifier: Classifier, label: int, cutoff: Fraction) -> Classifier:
-    assert isinstance(classifier, Headed)
-    return replace(classifier, head=Cutoff(classifier.head, label, float(cutoff), error=classifier.head.error))
+    """Predict the class at position `label` wherever its score is at least `cutoff`, else the likeliest other."""
+    from cfcheck.classifiers.thresholds import has_scores, thresholded
+
+    if not has_scores(classifier):
+        raise InputError("this model gives no probabilities, so it takes no `threshold`")
+    if not 0 <= cutoff <= 1:
+        raise InputError("a threshold is a probability, from 0 to 1")
+    return thresholded(classifier, label, float(cutoff))
+
+
+@dataclass
+class _Request:
+    domains: Mapping[str, Domain | Sort]
+    trust: bool
+    options: Options
+    labels: tuple[Label, ...] | None
+
+    def columns(self) -> Columns:
+        return Columns(self.domains, self.options.names("inputs"))
+
+    def from_file(self, path: Path) -> Classifier:
+        """The first bytes tell the format where they can, since people name their files freely."""
+        if not path.is_file():
+            raise InputError("it is not a file" if path.exists() else "there is no such file")
+        if path.stat().st_size > limits.MODEL_BYTES:
+            raise InputError(f"it is larger than the limit of {limits.MODEL_BYTES:,} bytes")
+        with path.open("rb") as file:
+            start, suffix = file.read(256), path.suffix.casefold()
+        if suffix == ".py":
+            from cfcheck.classifiers.readers import functions
+
+            self._require_trust("Python code")
+            return self.from_object(functions.find(path, self.options.text("function")))
+        if suffix == ".onnx":
+            return self._from_onnx(path)
+        if start.startswith(b"PK\x03\x04"):
+            from cfcheck.classifiers.readers import skops
+
+            return self.from_object(skops.load(path, self.trust), may_run=self.trust)
+        if start.startswith(b"CBM1"):
+            from cfcheck.classifiers.readers import catboost
+
+            return self._from_document(catboost.converted(path), path)
+        if re.match(rb"\{[iUIlL#$]", start):
+            from cfcheck.classifiers.readers import ubjson
+
+            return self._from_document(ubjson.loads(path.read_bytes()), path)
+        if re.match(rb"(\xef\xbb\xbf)?\s*tree\s", start):
+            from cfcheck.classifiers.readers import lightgbm
+
+            return lightgbm.read(path.read_text(encoding="utf-8-sig"), self.columns())
+        if suffix == ".json" or re.match(rb"(\xef\xbb\xbf)?\s*\{", start):
+            return self._from_document(json.loads(path.read_bytes()), path)
+        if start.startswith(b"\x80") or suffix in _PICKLES:
+            self._require_trust("a pickle")
+            import joblib
+
+            return self.from_object(joblib.load(path))
+        return self._from_plugin(path, InputError("it is not a model in a known format", hint=f"use {_FORMATS}"))
+
+    def from_object(self, model: Any, may_run: bool = True) -> Classifier:
+        """Unless `may_run`, none of the object's code runs before a reader has checked it."""
+        from cfcheck.classifiers import live
+        from cfcheck.classifiers.readers import functions, objects
+
+        if isinstance(model, Classifier):
+            return model
+        if type(model).__name__ == "ModelProto":
+            return self._from_onnx(model)
+        if inspect.ismethod(model) and model.__name__ == "predict" and objects.is_known(model.__self__):
+            model = model.__self__
+        is_function = callable(model) and not hasattr(model, "predict")
+        if is_function or self.options.flag("opaque"):
+            if not may_run:
+                self._require_trust("to be run as it is")
+            if is_function:
+                return functions.read(model, self.columns(), self.labels, self.options.flag("batch"))
+            return live.unread(model, self.columns(), self.labels)
+        if not objects.is_known(model):
+            return self._from_plugin(model, objects.unknown(model))
+        ours = objects.read(model, columns := self.columns())
+        return live.confirmed(ours, live.library(model, columns, ours.inputs, ours.classes))
+
+    def _from_document(self, document: Any, path: Path) -> Classifier:
+        keys = document if isinstance(document, dict) else ()
+        if "learner" in keys:
+            from cfcheck.classifiers.readers import xgboost
+
+            rounds, missing = self.options.text("rounds", ("best", "all")), self.options.number("missing")
+            return xgboost.read(document, self.columns(), rounds=rounds, missing=missing)
+        if "features_info" in keys:
+            from cfcheck.classifiers.readers import catboost
+
+            return catboost.read(document, self.columns())
+        hint = "write it with the library's `save_model`, not `dump_model`"
+        return self._from_plugin(path, InputError("it is not a model saved by XGBoost or CatBoost", hint=hint))
+
+    def _from_onnx(self, source: Any) -> Classifier:
+        from cfcheck.classifiers.readers import onnx
+
+        return onnx.read(source, self.columns(), self.labels)
+
+    def _from_plugin(self, source: object, otherwise: InputError) -> Classifier:
+        """A third party's reader is called like `load_classifier`, and returns None for what is not its own."""
+        from importlib.metadata import entry_points
+
+        options = self.options.take_all()
+        for entry in sorted(entry_points(group=ENTRY_POINTS), key=lambda entry: entry.name):
+            model = entry.load()(source, self.domains, trust=self.trust, options=options, labels=self.labels)
+            if isinstance(model, Classifier):
+                return model
+        raise otherwise
+
+    def _require_trust(self, what: str) -> None:
+        if not self.trust:
+            raise InputError(f"it is {what}, and could run any code", hint="pass --trust if you trust the file")
+
+
+@contextmanager
+def _explained(source: object) -> Iterator[None]:
+    """Name the file in every error. A malformed model can trip a reader anywhere, and that too is an input error."""
+    prefix = f"cannot load {source.name}: " if isinstance(source, Path) else ""
+    try:
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            yield
+    except InputError as error:
+        first = error.diagnostics[0]
+        if first.place or not prefix:
+            raise
+        raise InputError(prefix + first.message, None, first.hint, error.diagnostics[1:]) from None
+    except Undecided:
+        raise
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        install = f"'cfcheck[{_EXTRAS[package]}]'" if package in _EXTRAS else None
+        hint = f"run `pip install {install}`" if install else "install it beside cfcheck"
+        raise InputError(f"{prefix}the model needs the module `{package}`", hint=hint) from error
+    except OSError as error:
+        raise InputError(f"{prefix}{error.strerror or describe(error)}") from error
+    except json.JSONDecodeError as error:
+        raise InputError(f"{prefix}line {error.lineno}, column {error.colno} is not JSON: {error.msg}") from error
+    except Exception as error:
+        cause = f"it has no {error}" if isinstance(error, KeyError) else describe(error)
+        raise InputError(f"{prefix}the model is damaged, unfitted, or from an unknown version: {cause}") from error

@@ -36,16 +36,19 @@ class Columns:
 
     def __init__(self, domains: Mapping[str, Domain | Sort], given: Sequence[str] | None = None) -> None:
         self._domains = domains
-        self._given = given
+        self.given = given
         self._wires: dict[str, Wire] = {}
         self._spelled: dict[tuple[str | None, int], dict[str, list[str]]] = {}
         # What the model was given when it asked, so that its own library can be given the same.
         self.names: Sequence[str] | None = None
         self.tied: list[Wire] = []
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._names
+
     def wires(self, names: Sequence[str] | None, count: int) -> list[Wire]:
         limits.require("inputs", count, limits.INPUTS)
-        wanted = self._given or names
+        wanted = self.given or names
         if wanted is None:
             raise InputError(
                 f"the model does not name its {count} inputs",

@@ -21,13 +21,22 @@ from cfcheck.runtime.errors import InputError
 Curve = Callable[[Floats], Floats]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Source:
-    """A feature or a define. `spelling` collects the model's own way of writing its values, where that differs."""
+    """A feature or a define, with what the readers learn of how its model's library wants it.
+
+    `spelling` has the library's way of writing a value, and `native` the categories of a pandas `category` column.
+    """
 
     name: str
     domain: Domain | Sort
     spelling: dict[Any, Any] = field(default_factory=dict)
+    native: list[Any] | None = None
+
+    def show(self, code: float) -> str:
+        if code != code:
+            return "missing"
+        return self.domain.names[int(code)] if isinstance(self.domain, Categories) else repr(code).removesuffix(".0")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +109,10 @@ class Wire:
                 hint="`define` the number that the model was trained on, and name it with `inputs: {…}` in `load`",
             ) from None
 
+    def textual(self) -> Wire:
+        """The wire with room for text among its values."""
+        return replace(self, table=self.table.astype(object))
+
     def then(self, function: Curve, slope: float) -> Wire:
         """Follow with a monotone function: a line of this slope, or with NaN anything else."""
         wire = self.numeric()
@@ -148,10 +161,10 @@ class Wire:
         wire = self.numeric()
         return wire.refusing(np.isnan(wire.samples()), f"{step} takes no missing values")
 
-    def blanking(self, value: float) -> Wire:
-        """The wire as numbers, with `value` read as missing."""
-        wire = self.numeric().isolate([value])
-        return wire.replacing(wire.samples() == value, np.nan)
+    def blanking(self, low: float, high: float) -> Wire:
+        """The wire as numbers, with those in `low..high` read as missing."""
+        wire = self.numeric().split(np.append(below(np.array(low)), high))
+        return wire.replacing((wire.samples() >= low) & (wire.samples() <= high), np.nan)
 
 
 def pieces(cuts: Floats, codes: Floats) -> Index:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
 
-from cfcheck.classifiers import limits
+from cfcheck.classifiers import libm, limits
 from cfcheck.classifiers.categories import locate, truncated
-from cfcheck.classifiers.ensemble import Headed, ensemble
-from cfcheck.classifiers.floats import last_single, single
+from cfcheck.classifiers.ensemble import ensemble
+from cfcheck.classifiers.floats import above, last_single, single
 from cfcheck.classifiers.forms import Label, Trees
-from cfcheck.classifiers.heads import Argmax, Binary, Link, Regression, no_scores, paired
+from cfcheck.classifiers.headed import Headed
+from cfcheck.classifiers.heads import Argmax, Binary, Link, Regression, no_scores, paired, sequential_softmax, softmax
 from cfcheck.classifiers.structure import assemble, require
 from cfcheck.classifiers.wires import Supply, Wire
 from cfcheck.formula.arrays import Array, Floats, Mask
@@ -35,8 +36,8 @@ def read_object(model: Any, supply: Supply) -> Headed:
     wrapped = hasattr(model, "get_booster")
     document = json.loads((model.get_booster() if wrapped else model).save_raw("json"))
     if not wrapped:
-        return read(document, supply, stop_early=False)
-    return read(document, supply, missing=model.missing, classifier=hasattr(model, "predict_proba"))
+        return read(document, supply, rounds="all")
+    return read(document, supply, missing=model.missing, classifier=hasattr(model, "predict_proba"), rounds="best")
 
 
 def read(
@@ -45,7 +46,7 @@ def read(
     *,
     missing: float | None = None,
     classifier: bool | None = None,
-    stop_early: bool = True,
+    rounds: str | None = None,
 ) -> Headed:
     learner = document["learner"]
     booster, parameters = learner["gradient_booster"], learner["learner_model_param"]
@@ -61,25 +62,23 @@ def read(
     limits.require("classes", outputs, limits.CLASSES)
     wires = supply.wires(learner.get("feature_names") or None, width)
 
-    used = len(model["trees"])
-    if stop_early and "best_iteration" in attributes:
-        # The wrapper's `predict` stops at the best round, though the file holds the later ones too.
-        rounds, per_round = int(attributes["best_iteration"]) + 1, model["gbtree_model_param"].get("num_parallel_tree")
-        ends = model.get("iteration_indptr")
-        used = int(ends[rounds]) if ends else rounds * outputs * int(per_round or 1)
+    used = _trees_used(model, attributes, outputs, rounds)
+    wrapped = rounds == "best" or (rounds is None and "scikit_learn" in attributes)
     base = _base(parameters["base_score"], objective, outputs)
-    trees = _trees(model["trees"][:used], model["tree_info"][:used], booster.get("weight_drop"), width, base)
+    trees = _trees(model["trees"][:used], model["tree_info"][:used], booster.get("weight_drop"), width, base, wrapped)
 
-    blanks = {0.0} if supply.sparse else set()
-    blanks |= {float(missing)} if missing is not None and missing == missing else set()
     listed = set(trees.column[trees.subset >= 0].tolist())
     listed |= {i for i, kind in enumerate(learner.get("feature_types", [])) if kind == "c"}
     names = _category_names(model.get("cats"))
     for i, wire in enumerate(wires):
         if i in listed:
             wire = _categorical(wire, names[i] if names else None, trees.subsets.shape[1] - 1)
-        for blank in blanks:
-            wire = _blanking(wire, blank)
+        if supply.sparse:
+            wire = wire.blanking(0.0, 0.0)
+        if missing is not None and missing == missing:
+            # The marker is compared after the cast to float32.
+            marker = single(np.array(missing))
+            wire = wire.blanking(float(above(last_single(marker, strict=True))), float(last_single(marker)))
         wires[i] = wire
 
     if classifier is None:
@@ -89,8 +88,24 @@ def read(
     return ensemble(trees, wires, classes, _head(objective, outputs, classifier), single=True)
 
 
+def _trees_used(model: dict[str, Any], attributes: dict[str, str], outputs: int, rounds: str | None) -> int:
+    """After early stopping, a wrapper's `predict` stops at the best round and a `Booster`'s uses them all."""
+    count = len(model["trees"])
+    if rounds == "all" or "best_iteration" not in attributes:
+        return count
+    best, ends = int(attributes["best_iteration"]) + 1, model.get("iteration_indptr")
+    used = int(ends[best]) if ends else best * outputs * int(model["gbtree_model_param"].get("num_parallel_tree", 1))
+    require(best > 0 and 0 < used <= count, "its best round does not exist")
+    if used < count and rounds is None and "scikit_learn" not in attributes:
+        raise InputError(
+            "the model was stopped early, and XGBoost has two ways to predict with it",
+            hint='load it with `rounds: "all"` as `Booster.predict` does, or `rounds: "best"` as `XGBClassifier` does',
+        )
+    return used
+
+
 def _trees(
-    trees: Sequence[Any], output: Sequence[int], drop: Sequence[float] | None, width: int, base: Floats
+    trees: Sequence[Any], output: Sequence[int], drop: Sequence[float] | None, width: int, base: Floats, wrapped: bool
 ) -> Trees:
     sizes = [len(tree["left_children"]) for tree in trees]
 
@@ -103,7 +118,9 @@ def _trees(
     if int(trees[0]["tree_param"].get("size_leaf_vector", 1)) > 1:
         raise InputError('XGBoost\'s `multi_strategy="multi_output_tree"` is not supported')
     if drop:
-        value = single(value * single(np.repeat(drop[: len(trees)], sizes)))
+        # The wrappers predict with each tree alone, take the base off again, and then weigh it.
+        start = np.repeat(base[np.array(output)], sizes) * wrapped
+        value = single(single(single(value + start) - start) * single(np.repeat(drop[: len(trees)], sizes)))
     subset, subsets = _subsets(trees, sizes)
     return assemble(
         sizes,
@@ -150,7 +167,7 @@ def _category_names(stored: Any) -> list[list[Any]]:
     for column in (stored or {}).get("enc", []):
         if "offsets" in column:
             text, ends = bytes(byte & 255 for byte in column["values"]), column["offsets"]
-            names.append([text[a:b].decode() for a, b in zip(ends, ends[1:], strict=False)])  # noqa: RUF007
+            names.append([text[a:b].decode() for a, b in pairwise(ends)])
         else:
             names.append(list(column["values"]))
     return names
@@ -159,6 +176,7 @@ def _category_names(stored: Any) -> list[list[Any]]:
 def _categorical(wire: Wire, names: list[Any] | None, unlisted: int) -> Wire:
     if names:
         wire, positions = locate(wire, names)
+        wire.source.native = names
         missing = np.arange(len(positions)) == len(positions) - 1
         wire = wire.refusing((positions < 0) & ~missing, "XGBoost was not trained on that category")
         return wire.stepped(np.where(positions < 0, np.nan, np.minimum(positions, unlisted)))
@@ -171,34 +189,26 @@ def _categorical(wire: Wire, names: list[Any] | None, unlisted: int) -> Wire:
     return truncated(wire.replacing(wire.samples() < 0, unlisted), unlisted, -1.0)
 
 
-def _blanking(wire: Wire, blank: float) -> Wire:
-    """XGBoost compares with its marker for `missing` after the cast to float32."""
-    marker = single(np.array([blank]))
-    low, high = last_single(marker, strict=True), last_single(marker)
-    wire = wire.numeric().split(np.append(low, high))
-    return wire.replacing((wire.samples() > low) & (wire.samples() <= high), np.nan)
-
-
 def _base(text: str, objective: str, outputs: int) -> Floats:
     """The stored score is on the scale of the prediction, so it goes back through the link."""
     score = np.array(text.strip("[]").split(","), np.float64).astype(np.float32)
     require(len(score) in (1, outputs), "its base score does not match its classes")
     with np.errstate(all="ignore"):
         if objective in _LOGISTIC:
-            score = -_libm("log")(_ONE / score - _ONE)
+            score = -libm.log(_ONE / score - _ONE)
         elif objective in _EXPONENTIAL:
-            score = _libm("log")(score)
+            score = libm.log(score)
     return np.broadcast_to(score, outputs).astype(np.float64)
 
 
 def _head(objective: str, outputs: int, classifier: bool) -> Link:
     if outputs > 1:
-        return Argmax(_softmax, blur=2.0**-21 if objective == "multi:softprob" else 0.0)
+        return Argmax(_softmax, blur=2.0**-21) if objective == "multi:softprob" else Argmax(_wrapper_softmax)
     curve: Callable[[Floats], Array] = np.asarray
     if objective in _LOGISTIC:
         curve = _sigmoid
     elif objective in _EXPONENTIAL:
-        curve = lambda raw: _libm("exp")(raw.astype(np.float32))  # noqa: E731
+        curve = lambda raw: libm.exp(raw.astype(np.float32))  # noqa: E731
     elif objective == "binary:hinge":
         curve = lambda raw: (raw > 0).astype(np.float32)  # noqa: E731
     if not classifier:
@@ -207,17 +217,14 @@ def _head(objective: str, outputs: int, classifier: bool) -> Link:
     return Binary(chances, lambda raw: curve(raw) > 0.5)
 
 
-def _libm(name: str) -> Callable[[Array], Array]:
-    from cfcheck.classifiers import libm
-
-    return getattr(libm, name)  # type: ignore[no-any-return]
-
-
 def _sigmoid(raw: Floats) -> Array:
-    return _ONE / (_libm("exp")(np.minimum(-raw, 88.7).astype(np.float32)) + _ONE)  # type: ignore[no-any-return]
+    return _ONE / (libm.exp(np.minimum(-raw, 88.7).astype(np.float32)) + _ONE)
 
 
 def _softmax(raw: Floats) -> Floats:
-    powers = _libm("exp")((raw - raw.max(axis=1, keepdims=True)).astype(np.float32))
-    total = powers.astype(np.float64).cumsum(axis=1)[:, -1:]
-    return np.asarray(powers / total.astype(np.float32), np.float64)
+    return sequential_softmax(raw.astype(np.float32))
+
+
+def _wrapper_softmax(raw: Floats) -> Floats:
+    """Under `multi:softmax` the booster gives only classes, and the wrapper computes the chances in NumPy."""
+    return softmax(raw.astype(np.float32)).astype(np.float64)

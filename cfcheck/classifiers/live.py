@@ -1,0 +1,167 @@
+"""Asking a model's own library, and holding our reading against it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cfcheck.classifiers.categories import is_blank
+from cfcheck.classifiers.encoder import require_tied
+from cfcheck.classifiers.floats import above
+from cfcheck.classifiers.forms import Classifier, Label, TreeEnsemble
+from cfcheck.classifiers.headed import Headed
+from cfcheck.classifiers.names import Columns
+from cfcheck.classifiers.network import Dense
+from cfcheck.classifiers.opaque import Mean, Opaque, Thresholded
+from cfcheck.classifiers.readers.scikit.common import classes_of
+from cfcheck.classifiers.thresholds import has_scores
+from cfcheck.classifiers.wires import Source, Wire
+from cfcheck.formula.arrays import Array, Floats
+from cfcheck.formula.domains import Categories, Grid
+from cfcheck.runtime.errors import InputError
+
+_PROBES = 512
+
+
+def library(model: Any, columns: Columns, inputs: tuple[str, ...], classes: tuple[Label, ...] | None) -> Opaque:
+    """The object's own `predict` and `predict_proba`, on rows of codes for `inputs`."""
+    wires, names, kind = columns.tied, columns.names, type(model)
+
+    def table(codes: Floats) -> Any:
+        rows = frame(wires, names, inputs, codes)
+        if kind.__module__.startswith("xgboost") and kind.__name__ == "Booster":
+            import xgboost
+
+            return xgboost.DMatrix(rows, feature_names=model.feature_names, enable_categorical=True)
+        return rows
+
+    name = f"`{kind.__name__}.predict`"
+    if classes is None or kind.__name__ not in ("Booster", "CatBoost"):
+        chances = (lambda codes: model.predict_proba(table(codes))) if hasattr(model, "predict_proba") else None
+        return Opaque(inputs, classes, name, lambda codes: model.predict(table(codes)), chances)
+
+    def from_booster(codes: Floats) -> Array:
+        """A bare booster predicts chances, or under some objectives the classes themselves."""
+        if kind.__name__ == "CatBoost":
+            return np.asarray(model.predict(table(codes), prediction_type="Class"))
+        answers = np.asarray(model.predict(table(codes)))
+        return answers.argmax(axis=1) if answers.ndim == 2 else answers > 0.5 if len(classes) == 2 else answers
+
+    return Opaque(inputs, classes, name, from_booster)
+
+
+def unread(model: Any, columns: Columns, labels: tuple[Label, ...] | None) -> Opaque:
+    """An estimator that we only ask."""
+    names = getattr(model, "feature_names_in_", None)
+    names = columns.given if names is None and not hasattr(model, "n_features_in_") else names
+    count = getattr(model, "n_features_in_", 0) if names is None else len(names)
+    wires = columns.wires(None if names is None else [str(name) for name in names], count)
+    return library(model, columns, require_tied(wires), classes_of(model) or labels)
+
+
+def confirmed(ours: Classifier, theirs: Classifier) -> Classifier:
+    """Our reading, if it agrees with the library on worlds chosen to sit on its thresholds."""
+    parts = _parts(ours)
+    sources = {source.name: source for part in parts if part.encoder for source in part.encoder.sources}
+    random = np.random.default_rng(0)
+    probes = np.column_stack([_probes(sources[name], parts, random) for name in ours.inputs])
+    # Only a network's arithmetic differs from its library's by more than the last digits of the final step.
+    drift = max((2 * part.head.error.max() for part in parts if isinstance(part, Dense)), default=0.0)
+    tolerance = drift + (1e-6 if any(part.single for part in parts) else 1e-9)
+
+    mine, expected = ours.predict(probes), theirs.predict(probes)
+    if ours.classes is None:
+        wrong = ~np.isclose(mine, expected, rtol=tolerance - drift, atol=tolerance)
+    else:
+        wrong, exact = mine != expected, not drift
+        if has_scores(ours) and has_scores(theirs):
+            scores, given = ours.scores(probes), theirs.scores(probes)
+            exact = exact and np.array_equal(scores, given)
+            off = ~np.isclose(scores, given, rtol=0, atol=tolerance).all(axis=1)
+            if off.any():
+                raise _disagreement(ours, sources, probes[off][0], scores[off][0], given[off][0])
+        # A forest that adds on several threads breaks its ties in no fixed way.
+        if not exact and isinstance(ours, Headed):
+            wrong &= ~ours.close_calls(ours.raw(probes), mine)
+    if wrong.any():
+        answers = (a[wrong][0] if ours.classes is None else ours.classes[int(a[wrong][0])] for a in (mine, expected))
+        raise _disagreement(ours, sources, probes[wrong][0], *answers)
+    return replace(ours, library=theirs) if isinstance(ours, Dense) else ours
+
+
+def _disagreement(model: Classifier, sources: dict[str, Source], row: Floats, ours: Any, theirs: Any) -> InputError:
+    world = ", ".join(f"{n}: {sources[n].show(code)}" for n, code in zip(model.inputs[:30], row.tolist(), strict=False))
+    return InputError(
+        f"cfcheck reads this model differently from its own library, so it will not check it: at {{{world}}} "
+        f"the library gives {theirs} and cfcheck gives {ours}",
+        hint="load it with `opaque: true` to use the library's own answers",
+    )
+
+
+def _parts(model: Classifier) -> list[Headed]:
+    if isinstance(model, Thresholded):
+        return _parts(model.inner)
+    if isinstance(model, Mean):
+        return [part for member in model.members for part in _parts(member)]
+    return [model] if isinstance(model, Headed) else []
+
+
+def _probes(source: Source, parts: Sequence[Headed], random: np.random.Generator) -> Floats:
+    """Values from the domain, from both sides of the model's cuts, and `missing`, as far as the library takes them."""
+    domain = source.domain
+    if isinstance(domain, Categories | Grid):
+        ordinary = domain.at(random.integers(0, domain.size, _PROBES))
+    else:
+        ordinary = np.round(random.normal(size=_PROBES) * 10.0 ** random.integers(0, 5, _PROBES))
+    users = [(p, p.encoder, p.inputs.index(source.name)) for p in parts if p.encoder and source.name in p.inputs]
+    cuts = [np.empty(0)]
+    for part, encoder, column in users if not isinstance(domain, Categories) else ():
+        cuts += [wire.cuts for wire in encoder.wires if wire.source is source]
+        if isinstance(part, TreeEnsemble):
+            cuts.append(part.trees.threshold[part.trees.column == column])
+    edges = np.concatenate(cuts)
+    edges = edges[np.abs(edges) < 1e30]
+    edges = random.choice(edges, _PROBES // 2) if len(edges) else edges
+    codes = np.concatenate([ordinary, edges, above(edges), np.full(_PROBES // 16, np.nan)])
+    for _, encoder, column in users:
+        if not len(admitted := encoder.admitted(column, codes)):
+            raise InputError(f"the model takes none of the values of `{source.name}`")
+        codes = admitted
+    return random.choice(codes, _PROBES)
+
+
+def frame(wires: Sequence[Wire], names: Sequence[str] | None, inputs: tuple[str, ...], codes: Floats) -> Any:
+    """The rows as the model was trained on them. An input that it drops is filled with zeros."""
+    position = {name: i for i, name in enumerate(inputs)}
+    columns = [
+        _spelled(wire.source, wire(codes[:, position[wire.source.name]]))
+        if wire.source.name in position
+        else np.zeros(len(codes))
+        for wire in wires
+    ]
+    if names is None and not any(wire.source.native for wire in wires):
+        return np.column_stack(columns)
+    try:
+        import pandas as pd
+    except ImportError:
+        import polars as pl
+
+        lists = ([None if is_blank(v) else v for v in c] if c.dtype == object else c for c in columns)
+        return pl.DataFrame(dict(zip(names or map(str, range(len(columns))), lists, strict=True)))
+    series: Callable[[Wire, Array], Any] = lambda wire, column: (  # noqa: E731
+        pd.Categorical(column, wire.source.native) if wire.source.native else pd.Series(column, dtype=column.dtype)
+    )
+    rows = pd.DataFrame({i: series(*pair) for i, pair in enumerate(zip(wires, columns, strict=True))})
+    return rows if names is None else rows.set_axis(list(names), axis=1)
+
+
+def _spelled(source: Source, values: Array) -> Array:
+    spelling = source.spelling
+    textual = any(isinstance(value, str) for value in spelling.values())
+    if values.dtype != object and not textual and not source.native:
+        return values
+    blank, other = spelling.get(None, np.nan), str if textual else lambda value: value
+    return np.array([blank if is_blank(v) else spelling.get(v, other(v)) for v in values.tolist()], object)

@@ -1,0 +1,175 @@
+"""Linear models and ReLU networks that can be run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cfcheck.classifiers import limits
+from cfcheck.classifiers.encoder import Encoder
+from cfcheck.classifiers.floats import DOUBLE_ROUNDING, SINGLE_ROUNDING, above
+from cfcheck.classifiers.forms import Classifier, Label, Network, Piecewise
+from cfcheck.classifiers.headed import Headed
+from cfcheck.classifiers.heads import Link
+from cfcheck.classifiers.structure import require
+from cfcheck.classifiers.wires import Source, Wire, pieces
+from cfcheck.formula.arrays import Floats, distinct_rows
+from cfcheck.formula.domains import Categories, Grid
+from cfcheck.runtime import clock
+
+# The size presumed of a numeric define, which has no domain.
+_DEFINE_REACH = 1e9
+_PRODUCTS_PER_SLICE = 2**26
+_ASKED_ALONE = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """`x @ weights + bias`, and then ReLU if `rectify`."""
+
+    weights: Floats
+    bias: Floats
+    rectify: bool = False
+
+    @classmethod
+    def of(cls, weights: Any, bias: Any, rectify: bool = False) -> Layer:
+        weights = np.array(weights, np.float64, order="C")
+        require(weights.ndim == 2 and np.size(bias) in (1, weights.shape[1]), "a layer's weights and bias do not fit")
+        bias = np.array(np.broadcast_to(np.ravel(bias), weights.shape[1]), np.float64)
+        require(np.isfinite(weights).all() and np.isfinite(bias).all(), "a weight is not a finite number")
+        return cls(weights, bias, rectify)
+
+
+@dataclass(frozen=True, eq=False)
+class Dense(Headed):
+    """Layers over encoded inputs.
+
+    A library adds in an order that depends on the processor and on the batch, and we add in a fixed one. So a
+    class that rounding could change is asked of the `library`, and so is every number if it works in float32.
+    """
+
+    steps: tuple[Layer, ...] = field(kw_only=True)
+    library: Classifier | None = field(default=None, kw_only=True)
+
+    def raw(self, inputs: Floats) -> Floats:
+        from cfcheck.classifiers.loops import affine
+
+        assert self.encoder
+        self.encoder.admit(inputs)
+        raw = np.empty((len(inputs), len(self.steps[-1].bias)))
+        size = min(4096, 1 + _PRODUCTS_PER_SLICE // sum(step.weights.size for step in self.steps))
+        for start in range(0, len(inputs), size):
+            clock.check()
+            values = self.encoder(inputs[start : start + size])
+            for step in self.steps:
+                values = affine(values, step.weights, step.bias, step.rectify)
+            raw[start : start + size] = values
+        return raw
+
+    def predict(self, inputs: Floats) -> Floats:
+        raw = self.raw(inputs)
+        if self.library and self.single and not self.classes:
+            return self.library.predict(inputs)
+        decided = self.head.decide(raw)
+        if self.library and (close := self.close_calls(raw, decided)).any():
+            first, kind = distinct_rows(inputs[close])
+            batches = np.array_split(inputs[close][first], min(len(first), _ASKED_ALONE))
+            decided[close] = np.concatenate([self.library.predict(batch) for batch in batches])[kind]
+        return decided
+
+    def scores(self, inputs: Floats) -> Floats:
+        ours = super().scores(inputs)
+        asked = self.single and getattr(self.library, "chances", True)
+        return self.library.scores(inputs) if self.library and asked else ours
+
+
+@dataclass(frozen=True, eq=False)
+class Layered(Dense, Network):
+    head: Link
+
+    def head_within(self, reach: Floats) -> Link:
+        assert self.encoder
+        return self.head.within(_rounding(self.encoder, self.steps, [(-r, r) for r in reach], self.single))
+
+
+def network(
+    steps: Sequence[Layer], wires: Sequence[Wire], classes: tuple[Label, ...] | None, head: Link, single: bool = False
+) -> Dense:
+    """The model that applies `steps` to the values of `wires`."""
+    sizes = [len(wires), *(len(step.bias) for step in steps)]
+    require([len(step.weights) for step in steps] == sizes[:-1], "its layers do not fit each other")
+    count = len(classes or (0,))
+    require(sizes[-1] == count or (sizes[-1], count) == (1, 2), "its outputs do not match its classes")
+    encoder = Encoder(wires)
+    head = head.within(_rounding(encoder, steps, [_range(source) for source in encoder.sources], single))
+    shared: dict[str, Any] = {"inputs": encoder.inputs, "classes": classes, "head": head, "encoder": encoder}
+    shared |= {"steps": tuple(steps), "single": single}
+    if any(np.isnan(wire.slope).any() for wire in encoder.wires):
+        return Dense(**shared)
+    first, *rest = _merged(steps)
+    members: list[list[int]] = [[] for _ in encoder.inputs]
+    for position, column in enumerate(encoder.column):
+        members[column].append(position)
+    contributions = tuple(_contribution([encoder.wires[i] for i in own], first.weights[own]) for own in members)
+    layers = tuple((layer.weights, layer.bias) for layer in rest)
+    return Layered(contributions=contributions, bias=first.bias, layers=layers, **shared)
+
+
+def _merged(steps: Sequence[Layer]) -> list[Layer]:
+    """Layers with a ReLU between each two, and none at the end."""
+    merged = [steps[0]]
+    for step in steps[1:]:
+        if (last := merged[-1]).rectify:
+            merged.append(step)
+        else:
+            merged[-1] = Layer(last.weights @ step.weights, last.bias @ step.weights + step.bias, step.rectify)
+    width = len(merged[-1].bias)
+    return [*merged, Layer(np.eye(width), np.zeros(width))] if merged[-1].rectify else merged
+
+
+def _contribution(wires: Sequence[Wire], weights: Floats) -> Piecewise:
+    cuts = np.unique(np.concatenate([wire.cuts for wire in wires]))
+    limits.require("units times categories", len(cuts) * max(weights.shape), limits.TABLE_CELLS)
+    codes = np.append(cuts, [np.inf, np.nan])
+    own = [pieces(wire.cuts, codes) for wire in wires]
+    slope = np.column_stack([wire.slope[piece] for wire, piece in zip(wires, own, strict=True)]) @ weights
+    table = np.column_stack([wire.table[piece] for wire, piece in zip(wires, own, strict=True)])
+    # A piece that the library refuses may have no value. Any will do, since `predict` rejects it.
+    offset = np.where(np.isfinite(table), table, 0.0) @ weights
+    return Piecewise(cuts, slope[:-1], offset[:-1], None if any(wire.refusal[-1] for wire in wires) else offset[-1])
+
+
+def _range(source: Source) -> tuple[float, float]:
+    if isinstance(source.domain, Grid):
+        return float(source.domain.low), float(source.domain.high)
+    return (0.0, source.domain.size - 1.0) if isinstance(source.domain, Categories) else (-_DEFINE_REACH, _DEFINE_REACH)
+
+
+def _rounding(encoder: Encoder, steps: Sequence[Layer], ranges: Sequence[tuple[float, float]], single: bool) -> Floats:
+    """How far any order of arithmetic can be from the reals, by intervals pushed through the layers."""
+    unit = (SINGLE_ROUNDING if single else 0.0) + 4 * DOUBLE_ROUNDING
+    low, high, error = np.zeros((3, len(encoder.wires)))
+    for i, (wire, column) in enumerate(zip(encoder.wires, encoder.column, strict=True)):
+        values = wire.table
+        if not wire.is_stepped:
+            ends = np.clip([*ranges[column], *wire.cuts, *above(wire.cuts)], *ranges[column])
+            values = wire(np.append(ends, np.nan))
+            terms = np.abs(wire.slope) * np.abs(ends).max() + np.abs(wire.table)
+            error[i] = 32 * DOUBLE_ROUNDING * terms[np.isfinite(terms)].max(initial=0.0)
+        if len(values := values[np.isfinite(values)]):
+            low[i], high[i] = values.min(), values.max()
+    error += unit * np.maximum(-low, high)
+    for step in steps:
+        size = np.abs(step.weights)
+        # A sum of n products is off by at most about n roundings of the sum of their sizes.
+        count = (np.count_nonzero(step.weights, axis=0) + 2) * unit
+        error = error @ size + count / (1 - count) * ((np.maximum(-low, high) + error) @ size + np.abs(step.bias))
+        middle, radius = (low + high) / 2 @ step.weights + step.bias, (high - low) / 2 @ size
+        low, high = middle - radius, middle + radius
+        if step.rectify:
+            low, high, error = low.clip(0), high.clip(0), np.where(high + error < 0, 0.0, error)
+    require(np.isfinite(error).all(), "its weights are out of range")
+    return error

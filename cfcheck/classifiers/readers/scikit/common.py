@@ -1,0 +1,52 @@
+"""What every fitted scikit-learn object says about itself."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from cfcheck.classifiers import limits
+from cfcheck.classifiers.forms import Label
+from cfcheck.classifiers.wires import Supply, Wire
+from cfcheck.runtime.errors import InputError
+
+
+def kind_of(model: Any) -> str:
+    """The name of one of scikit-learn's own classes. A subclass may behave differently, so it does not count."""
+    kind = type(model)
+    return kind.__name__ if kind.__module__.partition(".")[0] in ("sklearn", "imblearn") else ""
+
+
+def inputs_of(model: Any, supply: Supply) -> list[Wire]:
+    if not hasattr(model, "n_features_in_"):
+        raise InputError(f"the `{type(model).__name__}` has not been fitted")
+    names = getattr(model, "feature_names_in_", None)
+    return supply.wires(None if names is None else [str(name) for name in names], int(model.n_features_in_))
+
+
+def classes_of(model: Any) -> tuple[Label, ...] | None:
+    classes = getattr(model, "classes_", None)
+    if classes is None:
+        return None
+    single_target(np.ndim(classes[0]) == 0)
+    limits.require("classes", len(classes), limits.CLASSES)
+    return tuple(map(label, np.asarray(classes).tolist()))
+
+
+def label(value: Any) -> Label:
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if isinstance(value, int) else str(value)
+
+
+def single_target(holds: bool) -> None:
+    if not holds:
+        raise InputError("the model has several targets, and only one is supported")
+
+
+def unsupported(what: str) -> InputError:
+    return InputError(
+        f"{what} is not supported",
+        hint="load the model with `opaque: true` to check it by asking its own `predict`, where the worlds can be listed",
+    )

@@ -1,0 +1,94 @@
+"""Calibration and tuned thresholds, which change a model's head and leave the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cfcheck.classifiers.forms import Classifier
+from cfcheck.classifiers.headed import Headed
+from cfcheck.classifiers.heads import Argmax, Binary, Link, expit, normalised, paired, softmax
+from cfcheck.classifiers.opaque import Mean
+from cfcheck.classifiers.readers.scikit.common import classes_of, kind_of, label, unsupported
+from cfcheck.classifiers.thresholds import thresholded
+from cfcheck.formula.arrays import Array, Floats
+
+Read = Callable[[Any], Classifier]
+
+
+def calibrated(model: Any, read: Read) -> Classifier:
+    members = [_calibrated(fold, read(fold.estimator)) for fold in model.calibrated_classifiers_]
+    if any(member.classes != classes_of(model) for member in members):
+        raise unsupported("a calibration whose folds saw different classes")
+    return members[0] if len(members) == 1 else Mean.of(members, classes_of(model))
+
+
+def tuned(model: Any, read: Read) -> Classifier:
+    estimator = getattr(model, "estimator_", model.estimator)
+    inner = read(estimator)
+    by_chance = model.response_method != "decision_function" and hasattr(estimator, "predict_proba")
+    if kind_of(model) == "TunedThresholdClassifierCV":
+        cutoff, positive = model.best_threshold_, model._curve_scorer._get_pos_label()
+    else:
+        cutoff, positive = 0.5 * by_chance if model.threshold == "auto" else model.threshold, model.pos_label
+    assert inner.classes
+    position = 1 if positive is None else inner.classes.index(label(np.asarray(positive).item()))
+    if (
+        isinstance(inner, Headed)
+        and inner.single
+        and not isinstance(cutoff, np.generic)
+        and kind_of(estimator) != "CalibratedClassifierCV"
+    ):
+        # NumPy compares float32 scores with a plain Python number in float32.
+        cutoff = np.float32(cutoff)
+    if by_chance:
+        return thresholded(inner, position, float(cutoff))
+    if not isinstance(inner, Headed) or not isinstance(inner.head, Binary):
+        raise unsupported(f"a threshold on the decision function of `{type(estimator).__name__}`")
+    second = (lambda raw: raw >= cutoff) if position == 1 else (lambda raw: ~(-raw >= cutoff))
+    return replace(inner, head=replace(inner.head, second=second))
+
+
+def _calibrated(fold: Any, inner: Classifier) -> Headed:
+    if not isinstance(inner, Headed):
+        raise unsupported("a calibration of a calibrated model")
+    old, by_raw = inner.head, hasattr(fold.estimator, "decision_function")
+    outputs, precision = len(old.error), np.float32 if inner.single else np.float64
+
+    def response(raw: Floats) -> Array:
+        return (raw if by_raw else old.scores(raw)).astype(precision)
+
+    def each(raw: Floats) -> Floats:
+        values = response(raw)
+        if len(fold.classes) == 2:
+            values = values[:, -1:]
+        if fold.method == "temperature":
+            return np.asarray(_tempered(fold.calibrators[0], values, by_raw), np.float64)
+        chances = np.column_stack([_curve(c, v) for c, v in zip(fold.calibrators, values.T, strict=True)])
+        chances = chances.astype(np.float64)
+        return (paired(chances[:, 0]) if len(fold.classes) == 2 else normalised(chances)).clip(max=1.0)
+
+    def along(second: Floats) -> Floats:
+        return each(second[:, None].repeat(outputs, axis=1))
+
+    head: Link = Argmax(each, blur=np.inf)
+    if len(fold.classes) == 2 and (outputs == 1 or (isinstance(old, Argmax) and old.separate)):
+        head = Binary(along, lambda raw: along(raw).argmax(axis=1) == 1, outputs - 1)
+    return replace(inner, head=head.within(old.error))
+
+
+def _curve(calibrator: Any, values: Array) -> Array:
+    if kind_of(calibrator) != "IsotonicRegression":
+        return np.asarray(expit(-(calibrator.a_ * values + calibrator.b_)))
+    values = values.astype(calibrator.X_thresholds_.dtype).clip(calibrator.X_min_, calibrator.X_max_)
+    return np.asarray(calibrator.f_(values), values.dtype)
+
+
+def _tempered(calibrator: Any, values: Array, by_raw: bool) -> Array:
+    if values.shape[1] == 1:
+        values = np.hstack([-values, values] if by_raw else [1 - values, values])
+    # The bounds of a search for a head's boundary lie far outside [0, 1].
+    return softmax(calibrator.beta_ * (values if by_raw else np.log(values.clip(0, 1) + 1e-12)))
