@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Index
-from cfcheck.formula.domains import Domain
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Term, Var
 from cfcheck.formula.values import Values
@@ -18,16 +19,39 @@ from cfcheck.model.space import require_listable
 
 @dataclass(frozen=True, eq=False)
 class Input:
-    """A variable that is summed over: its codes in rising order, and their positive weights."""
+    """A variable that is summed over: some positions of its domain, in rising order, with positive weights.
 
-    codes: Floats
-    weights: Rationals
+    A range may be far too long to list. Its positions all weigh `each`.
+    """
+
+    variable: Var
+    positions: range | Index
+    listed: Rationals | None = None
+    each: Fraction = Fraction(1)
 
     @classmethod
-    def evenly(cls, domain: Domain) -> Input:
-        """Every value of a domain, each of weight 1."""
-        require_listable(domain.size, 4)
-        return cls(domain.at(np.arange(domain.size)), Rationals.full(domain.size, 1))
+    def evenly(cls, variable: Var) -> Input:
+        return cls(variable, range(variable.domain.size))
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    @cached_property
+    def codes(self) -> Floats:
+        require_listable(len(self), 4)
+        at = self.positions
+        return self.variable.domain.at(np.arange(at.start, at.stop) if isinstance(at, range) else at)
+
+    @cached_property
+    def weights(self) -> Rationals:
+        return Rationals.full(len(self.codes), self.each) if self.listed is None else self.listed
+
+    @property
+    def first(self) -> Input:
+        return Input(self.variable, self.positions[:1], Rationals.full(1, 1))
+
+    def only(self, code: float) -> Input:
+        return Input(self.variable, self.variable.domain.between(code, code))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +89,9 @@ class Circuit:
             gates={index: gate for index, gate in self.gates.items() if index in kept},
             given={index: column for index, column in self.given.items() if index in kept},
         )
+
+    def where(self, *formulas: Term) -> Circuit:
+        return replace(self, factors=(*self.factors, *formulas))
 
     def take(self, rows: Index) -> Circuit:
         return replace(self, given={i: ops.take(column, rows) for i, column in self.given.items()}, rows=len(rows))

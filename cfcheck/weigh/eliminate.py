@@ -20,6 +20,7 @@ from cfcheck.runtime import clock
 from cfcheck.runtime.errors import TooLarge
 from cfcheck.weigh.arithmetic import Arithmetic, Exact, Floating, OutOfRange, Possibility
 from cfcheck.weigh.circuit import Circuit
+from cfcheck.weigh.merging import merged
 from cfcheck.weigh.plan import plan
 from cfcheck.weigh.tables import ROWS, Link, Scope, Table, Tabulator, require_room, spread
 
@@ -99,7 +100,7 @@ class _Sum:
     """A circuit's tables, with a plan that fits in memory."""
 
     def __init__(self, circuit: Circuit, outputs: Sequence[Term]) -> None:
-        circuit = circuit.pruned(outputs)
+        circuit = merged(circuit, outputs)
         tables = Tabulator(circuit)
         self._sizes = tables.sizes
         self._weights = [

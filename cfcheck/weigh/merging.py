@@ -1,9 +1,10 @@
-"""Merges the values of a feature that no comparison with a literal and no tree threshold tells apart."""
+"""Merges the values of an input that no comparison with a literal and no tree threshold tells apart."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -13,18 +14,29 @@ from cfcheck.formula.domains import Grid
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import And, Compare, Const, Predict, Term, Var
-from cfcheck.weigh.circuit import Input
+from cfcheck.weigh.circuit import Circuit, Input
+
+_WORTH_MERGING = 8
 
 
-def merged_inputs(terms: Iterable[Term], features: Iterable[Var]) -> dict[int, Input]:
-    """For each feature, the first value of each stretch on which the terms agree, weighted by its length."""
-    starts: dict[Var, set[int] | None] = {feature: {0} for feature in features}
-    for node in subterms(And(tuple(terms))):
+def merged(circuit: Circuit, outputs: Sequence[Term]) -> Circuit:
+    """The circuit, pruned, with one value of an input for each stretch on which all its terms agree."""
+    circuit = circuit.pruned(outputs)
+    starts: dict[Var, set[int] | None] = {
+        values.variable: set()
+        for values in circuit.inputs.values()
+        if isinstance(values.positions, range) and len(values) > _WORTH_MERGING
+    }
+    if not starts:
+        return circuit
+    terms = (*circuit.factors, *outputs, *(term for _, term in circuit.gates.values()))
+    for node in subterms(And(terms)):
         for place, child in enumerate(node.children):
             if isinstance(child, Var) and (known := starts.get(child)) is not None:
                 cuts = _cuts(node, place, child)
                 starts[child] = None if cuts is None else known.union(cuts)
-    return {feature.index: _stretches(feature, cuts) for feature, cuts in starts.items()}
+    fewer = {v.index: _stretches(circuit.inputs[v.index], cuts) for v, cuts in starts.items() if cuts is not None}
+    return replace(circuit, inputs=circuit.inputs | fewer)
 
 
 def _cuts(node: Term, place: int, feature: Var) -> Iterable[int] | None:
@@ -45,8 +57,8 @@ def _cuts(node: Term, place: int, feature: Var) -> Iterable[int] | None:
     return None
 
 
-def _stretches(feature: Var, starts: set[int] | None) -> Input:
-    if starts is None:
-        return Input.evenly(feature.domain)
-    first = np.array(sorted(start for start in starts if 0 <= start < feature.domain.size))
-    return Input(feature.domain.at(first), Rationals.whole(np.diff(first, append=feature.domain.size)))
+def _stretches(values: Input, starts: set[int]) -> Input:
+    span = values.positions
+    first = np.array(sorted({span[0], *(start for start in starts if start in span)}))
+    lengths = Rationals.whole(np.diff(first, append=span[-1] + 1))
+    return Input(values.variable, first, lengths * Rationals.full(1, values.each))

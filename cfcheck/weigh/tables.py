@@ -29,6 +29,7 @@ ROWS = 2**62
 Scope = tuple[int, ...]
 
 _READ_WHOLE = 512
+_FEW_AXES = 6
 _BYTES_PER_ENTRY = 64
 
 
@@ -101,7 +102,7 @@ class Tabulator:
     def _split(self, term: Term) -> Table:
         if isinstance(term, And | Or | Math) and len(term.terms) > 2:
             # Two operands at a time, so that partial results which agree are merged.
-            left, right = (Var(i, "", BOOL if term.sort == BOOL else _ANY_NUMBER) for i in (-1, -2))
+            left, right = (Var(i, "", BOOL if term.sort == BOOL else ANY_NUMBER) for i in (-1, -2))
             pair = Math(term.operation, (left, right)) if isinstance(term, Math) else type(term)((left, right))
             result = self.table(term.terms[0])
             for operand in term.terms[1:]:
@@ -111,7 +112,11 @@ class Tabulator:
         return self._combine(term, {operand: self.table(operand) for operand in operands if operand.reads})
 
     def _combine(self, term: Term, operands: Mapping[Term, Table]) -> Table:
-        if len(operands) > 1 and self._entries(operands.values()) > _READ_WHOLE:
+        entries = self._entries(operands.values())
+        axes = len({axis for table in operands.values() for axis in table.scope})
+        # A few axes that one term joins are neighbours in any plan, and cutting would only add to them.
+        joined = axes <= _FEW_AXES and entries * self.sizes[ROWS] <= _READ_WHOLE**2
+        if len(operands) > 1 and entries > _READ_WHOLE and not joined:
             operands = {operand: self._cut(table) for operand, table in operands.items()}
         return self._apply(term, operands)
 
@@ -161,7 +166,7 @@ class Tabulator:
         return Table((axis,), np.arange(len(values)), values) if len(values) > 1 else _constant(values)
 
 
-_ANY_NUMBER = Grid(*map(Fraction, (0, 0, 1, 0)))
+ANY_NUMBER = Grid(*map(Fraction, (0, 0, 1, 0)))
 
 
 def _constant(value: Values) -> Table:

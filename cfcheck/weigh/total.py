@@ -12,9 +12,8 @@ from cfcheck.formula.rewrite import fault, simplify
 from cfcheck.formula.terms import FALSE, Compare, Math, Not, Term, Trait, Var, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.runtime.errors import InputError
-from cfcheck.weigh.circuit import Circuit
+from cfcheck.weigh.circuit import Circuit, Input
 from cfcheck.weigh.eliminate import possible, weight
-from cfcheck.weigh.merging import merged_inputs
 
 
 def total(factors: Sequence[Term], features: Sequence[Var], judge: Valuation) -> Fraction:
@@ -45,7 +44,7 @@ def total(factors: Sequence[Term], features: Sequence[Var], judge: Valuation) ->
 
 def _circuit(factors: Sequence[Term], features: Sequence[Var]) -> Circuit:
     read = frozenset[int]().union(*(factor.reads for factor in factors))
-    return Circuit(merged_inputs(factors, [f for f in features if f.index in read]), factors=tuple(factors))
+    return Circuit({f.index: Input.evenly(f) for f in features if f.index in read}, factors=tuple(factors))
 
 
 def _unfit(factor: Term) -> Term:

@@ -1,0 +1,1 @@
+"""Structural causal models as a closeness (Def. 21)."""

@@ -1,0 +1,178 @@
+"""A structural causal model, and what can be said about it before any query."""
+
+from __future__ import annotations
+
+import graphlib
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cfcheck.formula import values as ops
+from cfcheck.formula.arrays import Mask
+from cfcheck.formula.domains import Grid
+from cfcheck.formula.terms import Compare, Term, Trait, Var
+from cfcheck.formula.values import Values
+from cfcheck.model.space import Space
+from cfcheck.runtime.errors import InputError, Place
+from cfcheck.weigh.circuit import Input
+from cfcheck.weigh.reading import read
+
+# Equations with at most this many cases are tried at all of them once, which spares every query a check.
+_TRIED = 2**12
+
+
+@dataclass(frozen=True, eq=False)
+class Equation:
+    """`feature := term`, where the term reads features and noises. With `residual`, each world adds its own.
+
+    `certain` is for a mechanism that only a table of chances describes: where the table leaves nothing to
+    chance. Its noise is then a stand-in, and no answer may depend on how it acts under two sets of parents.
+    """
+
+    feature: Var
+    term: Term
+    place: Place | None = None
+    residual: bool = False
+    certain: Term | None = None
+
+    @property
+    def holds(self) -> Term:
+        return Compare("=", self.feature, self.term)
+
+
+@dataclass(frozen=True, eq=False)
+class Cluster:
+    """Equations that share noise. What a world shows of their noises is independent of all the others.
+
+    `allowed` says for which values of `features` some noise satisfies them, unless there are too many.
+    """
+
+    equations: tuple[Equation, ...]
+    noises: tuple[int, ...]
+    features: tuple[Var, ...]
+    allowed: Mask | None
+
+
+class CausalModel:
+    """The noises are the variables that follow the features. `equations` are in causal order, by feature."""
+
+    def __init__(
+        self,
+        name: str,
+        space: Space,
+        noises: Sequence[Input],
+        equations: Iterable[Equation],
+        listed: Sequence[Term] = (),
+    ) -> None:
+        self.name, self.space = name, space
+        # The constraints that are part of a domain such as `{1, 2, 5}`, which no intervention leaves.
+        self.listed = {min(constraint.reads): constraint for constraint in listed}
+        self.width = len(space.features)
+        self.noises = {noise.variable.index: noise for noise in noises}
+        written = {equation.feature.index: equation for equation in equations}
+        self.parents = {index: sorted(i for i in e.term.reads if i < self.width) for index, e in written.items()}
+        self.equations = {index: written[index] for index in self._causal_order(written) if index in written}
+        self.rank = {index: place for place, index in enumerate(self.equations)}
+        self.children: list[list[int]] = [[] for _ in space.features]
+        for index in self.equations:
+            for parent in self.parents[index]:
+                self.children[parent].append(index)
+        self.clusters = self._clusters()
+        self.cluster_of = {noise: cluster for cluster in self.clusters for noise in cluster.noises}
+        # Equations that may divide by zero or leave their domain, although their parents are on the grid.
+        self.risky = {index for index, equation in self.equations.items() if self._may_fail(equation)}
+
+    @property
+    def generates_worlds(self) -> bool:
+        return len(self.equations) == self.width and not any(e.residual for e in self.equations.values())
+
+    @property
+    def allows_every_world(self) -> bool:
+        return all(cluster.allowed is not None and cluster.allowed.all() for cluster in self.clusters)
+
+    @property
+    def only_tables(self) -> bool:
+        return any(equation.certain is not None for equation in self.equations.values())
+
+    def descendants(self, features: Iterable[int]) -> set[int]:
+        """These features and all that they affect."""
+        return _reached(features, self.children.__getitem__)
+
+    def ancestors(self, features: Iterable[int]) -> set[int]:
+        """These features and all that affect them."""
+        return _reached(features, lambda index: self.parents.get(index, ()))
+
+    def noises_of(self, equation: Equation) -> list[int]:
+        return sorted(index for index in equation.term.reads if index >= self.width)
+
+    def _causal_order(self, written: dict[int, Equation]) -> list[int]:
+        try:
+            return list(graphlib.TopologicalSorter(self.parents).static_order())
+        except graphlib.CycleError as error:
+            cycle = error.args[1]
+            path = " → ".join(f"`{self.space.features[index].name}`" for index in cycle)
+            raise InputError(
+                f"the equations form a cycle: {path}", written[cycle[0]].place, "no feature may be among its own causes"
+            ) from None
+
+    def _clusters(self) -> list[Cluster]:
+        plain = {index: equation for index, equation in self.equations.items() if not equation.residual}
+        readers: dict[int, list[int]] = {noise: [] for noise in self.noises}
+        for index, equation in plain.items():
+            for noise in self.noises_of(equation):
+                readers[noise].append(index)
+        clusters, seen = [], set[int]()
+        for index in plain:
+            if index not in seen:
+                members = _reached([index], lambda i: readers[i] if i in readers else self.noises_of(plain[i]))
+                seen |= members
+                equations = tuple(plain[i] for i in sorted(members & plain.keys(), key=self.rank.__getitem__))
+                clusters.append(self._cluster(equations, tuple(sorted(members & readers.keys()))))
+        return clusters
+
+    def _cluster(self, equations: tuple[Equation, ...], noises: tuple[int, ...]) -> Cluster:
+        named = sorted({i for e in equations for i in (e.feature.index, *self.parents[e.feature.index])})
+        features = tuple(self.space.features[index] for index in named)
+        allowed = None
+        if cases := self._cases([*named, *noises]):
+            holds = np.logical_and.reduce([ops.codes(read(equation.holds, *cases)) == 1 for equation in equations])
+            allowed = holds.reshape(*(feature.domain.size for feature in features), -1).any(axis=-1)
+        return Cluster(equations, noises, features, allowed)
+
+    def _may_fail(self, equation: Equation) -> bool:
+        domain = equation.feature.domain
+        if equation.term.has(Trait.PARTIAL):
+            return True
+        if equation.residual or not isinstance(domain, Grid):
+            return False
+        cases = self._cases(sorted(equation.term.reads))
+        if cases is None:
+            return True
+        results = read(equation.term, *cases)
+        codes = ops.codes(results)
+        return not (domain.holds(codes).all() and ops.compare("=", results, codes).all())
+
+    def _cases(self, indexes: list[int]) -> tuple[dict[Term, Values], int] | None:
+        """Columns with every combination of these features and noises, if there are few."""
+        inputs = [self.noises[i] if i >= self.width else Input.evenly(self.space.features[i]) for i in indexes]
+        size = stride = math.prod(map(len, inputs))
+        if size > _TRIED:
+            return None
+        columns: dict[Term, Values] = {}
+        for values in inputs:
+            stride //= len(values)
+            columns[values.variable] = values.codes[np.arange(size) // stride % len(values)]
+        return columns, size
+
+
+def _reached(start: Iterable[int], neighbours: Callable[[int], Iterable[int]]) -> set[int]:
+    found = set(start)
+    pending = list(found)
+    while pending:
+        for other in neighbours(pending.pop()):
+            if other not in found:
+                found.add(other)
+                pending.append(other)
+    return found

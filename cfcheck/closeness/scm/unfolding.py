@@ -1,0 +1,47 @@
+"""An arrow as a plain formula of the world that it leaves, for proofs over all worlds of an SCM with roots."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from dataclasses import replace
+
+from cfcheck.closeness.scm.history import History
+from cfcheck.closeness.scm.model import CausalModel
+from cfcheck.closeness.scm.unrolling import Unrolling
+from cfcheck.formula import build
+from cfcheck.formula.rewrite import simplify, substitute
+from cfcheck.formula.terms import Term, Would
+from cfcheck.runtime import clock, limits
+from cfcheck.weigh.circuit import Input
+from cfcheck.weigh.setting import setting
+
+# The settings of the noises and free values that matter are spelled out, up to this many.
+_CASES = 256
+
+
+def unfolded(model: CausalModel, arrow: Would) -> Term | None:
+    """None unless every world can occur and none leads to a fault, since a formula cannot be an error."""
+    if not model.allows_every_world or model.only_tables:
+        return None
+    worlds = Unrolling(model, History.at(model.space.corner[None, :]))
+    refuted = worlds.circuit([worlds.sometimes(arrow, False, worlds.start)]).pruned([])
+    if not worlds.exact or worlds.strays or math.prod(map(len, refuted.inputs.values())) > _CASES:
+        return None
+    anywhere = {feature.index: Input.evenly(feature) for feature in model.space.features}
+    for fault in worlds.faults:
+        circuit = worlds.circuit([fault.condition, *model.space.constraints])
+        if setting(replace(circuit, inputs=circuit.inputs | anywhere, given={})) is not None:
+            return None
+
+    cases = []
+    choices = [[(i, build.literal(v.variable, code)) for code in v.codes.tolist()] for i, v in refuted.inputs.items()]
+    for chosen in itertools.product(*choices):
+        clock.check()
+        values: dict[int, Term] = dict(chosen)
+        for index, (_, term) in refuted.gates.items():
+            values[index] = substitute(term, values)
+            if values[index].depth > limits.NESTING:
+                return None
+        cases.append(substitute(build.conjunction(refuted.factors), values))
+    return simplify(build.negation(build.disjunction(cases)))

@@ -1,0 +1,158 @@
+"""`scm { noise u ~ bernoulli(0.7)  a := u  b := 2 * x + residual  c := fit(a, b) }`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cfcheck.closeness.scm.closeness import Causal
+from cfcheck.closeness.scm.fitting import fitted, without_residual
+from cfcheck.closeness.scm.model import CausalModel, Equation
+from cfcheck.formula.domains import BOOL, NUMBER, Domain, Value, encode
+from cfcheck.formula.printer import value_text
+from cfcheck.formula.rationals import Rationals
+from cfcheck.formula.terms import Term, Var
+from cfcheck.runtime.errors import InputError, did_you_mean
+from cfcheck.spec import arguments, literals
+from cfcheck.spec.problems import each
+from cfcheck.syntax.tree import Node
+from cfcheck.weigh.circuit import Input
+from cfcheck.weigh.tables import ANY_NUMBER
+
+if TYPE_CHECKING:
+    from cfcheck.spec.context import Context
+    from cfcheck.spec.resolver import Resolver
+
+CAUSAL = True
+
+
+def declare(node: Node, context: Context) -> Causal:
+    lines = {kind: [line for line in node.children if line.kind == kind] for kind in ("noise", "equation")}
+    for kind, problem in (("noise", "is declared twice"), ("equation", "has two equations")):
+        named: set[str] = set()
+        for name in (line.children[0] for line in lines[kind]):
+            if name.text in named:
+                raise name.error(f"`{name.text}` {problem}")
+            named.add(name.text)
+
+    width = len(context.space.features)
+    noises = each(enumerate(lines["noise"], width), lambda pair: _noise(*pair, context))
+    local: dict[str, Term] = {noise.variable.name: noise.variable for noise in noises}
+    residual = Var(width + len(noises), "residual", ANY_NUMBER)
+    if residual.name not in context.space.named:
+        local.setdefault(residual.name, residual)
+    resolver = replace(context.resolver(), locals=local, calls={"fit": _misplaced_fit})
+    return closeness(node, context, noises, each(lines["equation"], lambda line: _equation(line, resolver, residual)))
+
+
+def closeness(node: Node, context: Context, noises: list[Input], equations: list[Equation]) -> Causal:
+    """The closeness that the statement with this right-hand side declares."""
+    name = next(name for name in context.of_kind("closeness") if context.nodes[name].children[1] is node)
+    listed = [constraint for constraint, statement in context.constraints.items() if statement.kind == "feature"]
+    return Causal(CausalModel(name, context.space, noises, equations, listed))
+
+
+def _noise(index: int, line: Node, context: Context) -> Input:
+    name, law = line.children
+    if name.text in context.space.named or name.text in context.of_kind("define", "classifier"):
+        raise name.error(f"`{name.text}` is already declared", "give the noise a name of its own")
+    resolver = context.resolver()
+    if law.kind == "record":
+        keys = tuple(entry.children[0] for entry in law.children)
+        chances = [_chance(entry.children[1], resolver) for entry in law.children]
+        if sum(chances) != 1:
+            raise law.error(
+                f"the chances of `{name.text}` sum to {value_text(sum(chances))}, not to 1",
+                "numbers are exact, so write a third as `1/3`",
+            )
+        return _table(index, name.text, replace(law, kind="set", children=keys), chances)
+
+    kind, *given = law.children
+    if kind.text not in ("bernoulli", "uniform"):
+        known = "write `bernoulli(p)`, `uniform(0..9)` or a table such as `{1: 0.4, 2: 0.6}`"
+        raise kind.error(
+            f"unknown distribution `{kind.text}`", did_you_mean(kind.text, ["bernoulli", "uniform"]) or known
+        )
+    if len(given) != 1:
+        raise law.error(f"`{kind.text}` takes one argument")
+    (argument,) = given
+    if kind.text == "bernoulli":
+        chance = _chance(argument, resolver)
+        return _weighted(Var(index, name.text, BOOL), {False: 1 - chance, True: chance})
+    if argument.kind == "set" and argument.children:
+        return _table(index, name.text, argument, [Fraction(1, len(argument.children))] * len(argument.children))
+    if argument.kind != "range":
+        raise argument.error("expected a range such as `0..9`, or a set of values")
+    domain = literals.domain(argument)
+    return Input(Var(index, name.text, domain), range(domain.size), each=Fraction(1, domain.size))
+
+
+def _chance(node: Node, resolver: Resolver) -> Fraction:
+    chance = resolver.constant(node)
+    if not 0 <= chance <= 1:
+        raise node.error("a probability is between 0 and 1", "for a percentage, write `%`")
+    return chance
+
+
+def _table(index: int, name: str, listed: Node, chances: list[Fraction]) -> Input:
+    keys = listed.children
+    domain: Domain
+    values: list[Value]
+    if all(key.kind == "truth" for key in keys):
+        domain, values = BOOL, [key.text in ("true", "⊤") for key in keys]
+    else:
+        domain = literals.domain(listed)
+        values = list(map(literals.number_in if domain.sort is NUMBER else literals.category_in, keys))
+    table: dict[Value, Fraction] = {}
+    for key, value, chance in zip(keys, values, chances, strict=True):
+        if value in table:
+            raise key.error(f"`{key.written}` is listed twice")
+        table[value] = chance
+    return _weighted(Var(index, name, domain), table)
+
+
+def _weighted(variable: Var, chances: dict[Value, Fraction]) -> Input:
+    codes = {encode(value, variable.sort): chance for value, chance in chances.items() if chance}
+    positions = [variable.domain.between(code, code).start for code in sorted(codes)]
+    return Input(variable, np.array(positions), Rationals.of(codes[code] for code in sorted(codes)))
+
+
+def _equation(line: Node, resolver: Resolver, residual: Var) -> Equation:
+    name, body = line.children
+    context = resolver.context
+    feature = arguments.feature(name, context)
+    is_fit = body.kind == "call" and body.children[0].text == "fit"
+    is_added = body.kind == "sum" and any(resolver.locals.get(part.text) is residual for part in body.children)
+    if feature.sort is not NUMBER and (is_fit or is_added):
+        raise body.error(
+            f"only a number has a residual, and `{feature.name}` is not one",
+            "write its equation with a noise, or leave it as a root",
+        )
+    try:
+        if is_fit:
+            return Equation(feature, _fit(body, feature, context), line.place, residual=True)
+        term = resolver.plain(body, "an equation", feature.sort)
+        if residual.index not in term.reads:
+            return Equation(feature, term, line.place)
+        term = without_residual(term, residual)
+    except InputError as error:
+        raise error.at(body.place) from None
+    if max(term.reads, default=0) >= len(context.space.features):
+        raise body.error("an equation with `residual` cannot also read a noise, since no world could tell them apart")
+    return Equation(feature, term, line.place, residual=True)
+
+
+def _fit(call: Node, feature: Var, context: Context) -> Term:
+    if not context.rows:
+        raise call.error("`fit` needs data", 'declare it, as in `data people = "people.csv"`')
+    causes = each(call.children[1:], lambda node: context.resolver().plain(node, "an argument of `fit`"))
+    if not causes or any(feature.index in cause.reads for cause in causes):
+        raise call.error(f"`fit` takes the causes of `{feature.name}`: at least one, and not `{feature.name}` itself")
+    return fitted(feature, causes, next(iter(context.rows.values())))
+
+
+def _misplaced_fit(node: Node, _: Resolver) -> Term:
+    raise node.error("`fit(…)` must be the whole right-hand side of its equation")

@@ -1,0 +1,113 @@
+"""Whether a circuit has a setting of positive weight, and one such, by the search layer's solvers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cfcheck.formula import build
+from cfcheck.formula import values as ops
+from cfcheck.formula.arrays import Floats, Mask, distinct_rows
+from cfcheck.formula.domains import Domain, Grid
+from cfcheck.formula.rewrite import substitute, subterms
+from cfcheck.formula.terms import FALSE, TRUE, And, Compare, Const, If, Math, Or, Term, Trait, Var, number
+from cfcheck.formula.valuation import Valuation
+from cfcheck.model.space import Space
+from cfcheck.runtime.errors import TooLarge
+from cfcheck.search.finder import finder
+from cfcheck.weigh.circuit import Circuit, Input
+from cfcheck.weigh.eliminate import possible
+from cfcheck.weigh.listing import listing
+from cfcheck.weigh.reading import variables
+
+# A gate that is deeper than this becomes a feature of the search, since passes over terms are recursive.
+_DEEPEST = 40
+
+
+def occurs(circuit: Circuit) -> Mask:
+    """The rows at which some setting satisfies the factors: all at once if memory allows, else one by one."""
+    if FALSE in circuit.factors:
+        return np.zeros(circuit.rows, dtype=np.bool_)
+    try:
+        return possible(circuit)
+    except TooLarge:
+        columns = [ops.codes(column) for column in circuit.pruned([]).given.values()]
+        first, kind = distinct_rows(np.column_stack([np.zeros(circuit.rows), *columns]))
+        return np.array([setting(circuit.take(row)) is not None for row in first[:, None]])[kind]
+
+
+def setting(circuit: Circuit) -> dict[int, Input] | None:
+    """One value for each input that matters, such that the factors hold. The circuit has one row."""
+    if FALSE in circuit.factors:
+        return None
+    circuit = circuit.pruned([])
+    if not circuit.inputs:
+        return {} if possible(circuit)[0] else None
+    features = [Var(place, v.variable.name, v.variable.domain) for place, v in enumerate(circuit.inputs.values())]
+    terms: dict[int, Term] = dict(zip(circuit.inputs, features, strict=True))
+    goal = [_support(values, feature) for values, feature in zip(circuit.inputs.values(), features, strict=True)]
+
+    all_on_grid = True
+    for variable in variables(And((*circuit.factors, *(term for _, term in circuit.gates.values())))):
+        if (column := circuit.given.get(variable.index)) is not None:
+            terms[variable.index] = Const(ops.items(column, variable.sort)[0], variable.sort)
+            all_on_grid &= bool(variable.domain.holds(ops.codes(column))[0])
+    for index, (gate, term) in circuit.gates.items():
+        terms[index] = term = substitute(_total(term), terms)
+        if term.depth > _DEEPEST and all_on_grid and not _holds_missing(circuit.gates[index][1]):
+            features.append(named := Var(len(features), gate.name, gate.domain))
+            goal.append(build.disjunction([Compare("=", named, term), build.negation(on_grid(term, gate.domain))]))
+            terms[index] = named
+    goal += [substitute(_total(factor), terms) for factor in circuit.factors]
+
+    world = finder(Space(tuple(features)), build.conjunction(goal), None, Valuation()).any_world()
+    if world is None:
+        return None
+    return {index: values.only(float(world[place])) for place, (index, values) in enumerate(circuit.inputs.items())}
+
+
+def example(circuit: Circuit, outputs: Sequence[Term]) -> Floats | None:
+    """The outputs' codes under one such setting, replayed by plain arithmetic."""
+    chosen = setting(circuit)
+    if chosen is None:
+        return None
+    circuit = circuit.pruned(outputs)
+    first = {index: values.first for index, values in circuit.inputs.items()}
+    (codes,) = listing(replace(circuit, inputs=first | chosen), outputs).codes
+    return np.asarray(codes)
+
+
+def on_grid(term: Term, domain: Domain) -> Term:
+    """That a number is one of the domain's values. Any category is."""
+    if not isinstance(domain, Grid):
+        return TRUE
+    steps = Math("/", (Math("-", (term, number(domain.first))), number(domain.step)))
+    within = (Compare(">=", term, number(domain.first)), Compare("<=", term, number(domain.high)))
+    return And((*within, Compare("=", Math("round", (steps,)), steps)))
+
+
+def _support(values: Input, feature: Var) -> Term:
+    if len(values) == feature.domain.size:
+        return TRUE
+    if isinstance(values.positions, range) and isinstance(feature.domain, Grid):
+        ends = feature.domain.at(np.array([values.positions[0], values.positions[-1]])).tolist()
+        low, high = (build.literal(feature, end) for end in ends)
+        return And((Compare(">=", feature, low), Compare("<=", feature, high)))
+    return build.disjunction(build.has_code(feature, code) for code in values.codes.tolist())
+
+
+def _total(term: Term) -> Term:
+    """The term with `missing` for a division by zero, as a circuit reads it."""
+    if not term.has(Trait.PARTIAL):
+        return term
+    term = term.map(_total)
+    if isinstance(term, Math) and term.operation in ("/", "mod"):
+        zero = Or(tuple(Compare("=", divisor, number(0)) for divisor in term.terms[1:]))
+        return If(zero, Const(None, term.sort), term)
+    return term
+
+
+def _holds_missing(term: Term) -> bool:
+    return any(isinstance(part, Const) and part.value is None for part in subterms(term))
