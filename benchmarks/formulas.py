@@ -51,8 +51,11 @@ def knowledge_base(random: Random, size: int) -> Problem:
 
 def flat_clauses(random: Random, conditionals: int, atoms: int, ratio: float, most: int = 2) -> Problem:
     """Random clauses of three conditionals each. They are hardest at the ratio where half have a model."""
-    pool = [conditional(random, letters(atoms), most) for _ in range(conditionals)]
-    count = round(conditionals * ratio)
+    return _clauses(random, [conditional(random, letters(atoms), most) for _ in range(conditionals)], ratio)
+
+
+def _clauses(random: Random, pool: list[Term], ratio: float) -> Problem:
+    count = round(len(pool) * ratio)
     return [Or(tuple(signed(random, arrow) for arrow in random.sample(pool, 3))) for _ in range(count)], FALSE
 
 
@@ -68,8 +71,8 @@ def formula(random: Random, atoms: list[Term], depth: int, size: int) -> Term:
     return random.choices([And((first, second)), Or((first, second)), Compare("=", first, second)], [4, 4, 1])[0]
 
 
-def nested_clauses(random: Random, conditionals: int, atoms: int, depth: int) -> Problem:
-    """Clauses of two conditionals each, whose parts hold conditionals in turn."""
+def nested_clauses(random: Random, conditionals: int, atoms: int, depth: int, ratio: float = 3) -> Problem:
+    """Random clauses of three conditionals each, whose parts hold conditionals in turn."""
 
     def arrow(depth: int) -> Term:
         if depth == 1:
@@ -79,4 +82,4 @@ def nested_clauses(random: Random, conditionals: int, atoms: int, depth: int) ->
         return Would(parts[0], parts[1], "")
 
     pool = [arrow(depth) for _ in range(conditionals)]
-    return [Or(tuple(signed(random, arrow) for arrow in random.sample(pool, 2))) for _ in pool], FALSE
+    return _clauses(random, pool, ratio)

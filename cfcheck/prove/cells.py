@@ -9,7 +9,7 @@ from cfcheck.formula.domains import BOOL
 from cfcheck.formula.rewrite import bottom_up, subterms
 from cfcheck.formula.terms import FALSE, TRUE, Alone, Compare, Term, Trait, Var, Would
 from cfcheck.prove.circuit import Circuit
-from cfcheck.prove.models import SphereModel, mask, members
+from cfcheck.prove.models import SphereModel, in_order, mask, members
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, TooLarge
 
@@ -114,7 +114,7 @@ def _representatives(parts: list[Term]) -> SphereModel:
 
     literals = list(map(gates.reader(letter), parts))
     found: list[tuple[bool, ...]] = []
-    names = sorted(letters)
+    names = in_order(letters)
     while gates.solve([]):
         if len(found) == MOST_CELLS:
             raise TooLarge(f"the formula tells apart more than {MOST_CELLS:,} kinds of world")

@@ -11,7 +11,7 @@ from cfcheck.formula.terms import And, Compare, Const, If, Not, Or, Term, Trait,
 from cfcheck.prove.layers import World
 from cfcheck.prove.levels import Level
 from cfcheck.prove.logics import Centring, Logic
-from cfcheck.prove.models import Ranking, SphereModel, mask
+from cfcheck.prove.models import Ranking, SphereModel, in_order, is_nested, mask
 from cfcheck.prove.premises import Proof, proof
 from cfcheck.prove.shrink import shrink
 from cfcheck.prove.uniform import UniformLevel
@@ -38,10 +38,9 @@ class Entailment:
         self.failure = And((*premises, Not(conclusion)))
         parts = list(subterms(self.failure))
         _require_propositional(parts)
-        nested = any(isinstance(p, Would) and any(child.has(Trait.ARROW) for child in p.children) for p in parts)
         self._logic = logic
-        self._letters = sorted({part.name for part in parts if isinstance(part, Var)})
-        self._level = UniformLevel(logic) if logic.uniform and nested else Level(logic)
+        self._letters = in_order({part.name for part in parts if isinstance(part, Var)})
+        self._level = UniformLevel(logic) if logic.uniform and is_nested(self.failure) else Level(logic)
         *self._premises, self._denial = map(self._level.literal, self.failure.terms)
 
     def countermodel(self) -> SphereModel | None:

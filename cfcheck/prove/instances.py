@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import combinations, product
 from random import Random
 
 import numpy as np
@@ -19,20 +19,20 @@ from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, OutOfTime, Undecided
 
 # Every way to put atoms for the letters is tried up to this many. Some instances with compounds follow.
-MOST_ATOMIC, MOST_COMPOUND = 1_000, 150
+MOST_ATOMIC, MOST_COMPOUND = 1_000, 300
 
 
 @dataclass
 class Trial:
     """Of the `planned` instances, `held` were true at every world, and `rejections` count the unreadable by cause.
 
-    `failure` is an instance that is false at the world in position `world`. Nothing is tried after it.
+    `failure` fills the letters so that the principle is false at the world in position `world`. It ends the trial.
     """
 
     planned: int
     held: int = 0
     rejections: Counter[str] = field(default_factory=Counter)
-    failure: Term | None = None
+    failure: Mapping[str, Term] | None = None
     world: int = 0
 
     @property
@@ -49,15 +49,15 @@ class Bench:
 
     def trial(self, principle: Term) -> Trial:
         """Stops, with what it has covered, when the time runs out."""
-        letters = [part for part in subterms(principle) if isinstance(part, Var)]
+        letters = [part.name for part in subterms(principle) if isinstance(part, Var)]
         fillings = list(dict.fromkeys(self._fillings(len(letters))))
         trial = Trial(len(fillings))
         with suppress(OutOfTime):
-            for filling in fillings:
+            for terms in fillings:
                 clock.check()
-                instance = self._instance(principle, dict(zip(letters, filling, strict=True)))
+                filling = dict(zip(letters, terms, strict=True))
                 try:
-                    failing = self._failing(instance)
+                    failing = self._failing(self._instance(principle, filling))
                 except OutOfTime:
                     raise
                 except (InputError, Undecided) as error:
@@ -65,7 +65,7 @@ class Bench:
                     trial.rejections[reason] += 1
                     continue
                 if failing is not None:
-                    trial.failure, trial.world = instance, failing
+                    trial.failure, trial.world = filling, failing
                     break
                 trial.held += 1
         return trial
@@ -77,17 +77,18 @@ class Bench:
         # A failure is easiest to read when its letters stand for different things.
         yield from sorted(every, key=lambda filling: -len({atom.reads for atom in filling}))
         # Ties, above all, tend to need an antecedent that can be met in several ways.
-        compounds = [random.choice([Or, Or, And])(tuple(random.sample(atoms, 2))) for _ in atoms[1:]]
+        pairs = list(combinations(atoms, 2))
+        compounds = [*map(Or, pairs), *(And(pair) for pair in pairs if pair[0].reads != pair[1].reads)]
         for _ in range(MOST_COMPOUND if compounds and letters else 0):
             filling = [random.choice(random.choice([atoms, compounds])) for _ in range(letters)]
             filling[random.randrange(letters)] = random.choice(compounds)
             yield tuple(filling)
 
-    def _instance(self, principle: Term, filling: dict[Term, Term]) -> Term:
+    def _instance(self, principle: Term, filling: Mapping[str, Term]) -> Term:
         def filled(part: Term) -> Term:
             if isinstance(part, Would):
                 return Would(part.antecedent, part.consequent, self._closeness)
-            return filling.get(part, part)
+            return filling[part.name] if isinstance(part, Var) else part
 
         return bottom_up(principle, filled)
 

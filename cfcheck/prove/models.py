@@ -6,8 +6,10 @@ import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, reduce
+from string import digits
 
-from cfcheck.formula.terms import TRUE, And, Compare, Const, If, Not, Or, Term, Var, Would
+from cfcheck.formula.rewrite import subterms
+from cfcheck.formula.terms import TRUE, And, Compare, Const, If, Not, Or, Term, Trait, Var, Would
 from cfcheck.prove.logics import Centring, Logic
 
 # The worlds at each distance from one world, nearest first.
@@ -24,6 +26,16 @@ def members(worlds: int) -> list[int]:
         found.append((worlds & -worlds).bit_length() - 1)
         worlds &= worlds - 1
     return found
+
+
+def in_order(letters: Iterable[str]) -> list[str]:
+    """Alphabetical, with p2 before p10."""
+    return sorted(letters, key=lambda name: (name.rstrip(digits), len(name), name))
+
+
+def is_nested(formula: Term) -> bool:
+    arrows = (part for part in subterms(formula) if isinstance(part, Would))
+    return any(part.has(Trait.ARROW) for arrow in arrows for part in arrow.children)
 
 
 def plain_ranking(world: int, size: int, logic: Logic) -> Ranking:

@@ -16,8 +16,24 @@ from typing import Any, NamedTuple
 import z3
 
 from cfcheck.formula.domains import BOOL
-from cfcheck.formula.rewrite import subterms
-from cfcheck.formula.terms import TRUE, And, Chance, Compare, Const, If, Math, Not, Or, Term, Var, Would
+from cfcheck.formula.rewrite import bottom_up, subterms
+from cfcheck.formula.terms import (
+    TRUE,
+    And,
+    Chance,
+    Compare,
+    Const,
+    If,
+    Math,
+    Modal,
+    Not,
+    Old,
+    Or,
+    Term,
+    Trait,
+    Var,
+    Would,
+)
 from cfcheck.formula.values import OPERATIONS, RELATIONS
 from cfcheck.prove.algebraic import Algebraic, exact
 from cfcheck.prove.cells import Cells, arrows
@@ -33,12 +49,20 @@ _ATTEMPTS = 200
 
 
 def prove(premises: Sequence[Term], conclusion: Term) -> Proof | MeasureModel:
+    *premises, conclusion = (bottom_up(formula, _unlifted) for formula in (*premises, conclusion))
     problem = _Problem(premises, conclusion)
     if (model := problem.countermodel()) is None:
         return proof(len(premises), problem.clash)
     if not (model.is_coherent() and model.value(And((*premises, Not(conclusion))))):
         raise Undecided("the solver's countermodel did not survive an exact replay")
     return model
+
+
+def _unlifted(term: Term) -> Term:
+    """`ψ □→ [α] φ` arrives as `ψ □→ old(P(ψ □→ φ)) <= α`. There is always a counterpart, so the arrow is idle."""
+    if isinstance(term, Would) and term.consequent.has(Trait.PROBABILITY):
+        return term.consequent
+    return term.body if isinstance(term, Old) else term
 
 
 class _Ratio(NamedTuple):
@@ -148,7 +172,7 @@ class _Problem:
         def read(term: Term) -> Any:
             if term not in known:
                 clock.check()
-                parts = [] if isinstance(term, Chance | Would) else [read(part) for part in term.children]
+                parts = [] if isinstance(term, Modal) else [read(part) for part in term.children]
                 known[term] = self._truth(term, parts) if term.sort == BOOL else self._ratio(term, parts, conditions)
             return known[term]
 

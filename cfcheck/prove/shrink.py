@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from cfcheck.formula.rewrite import subterms
-from cfcheck.formula.terms import Term, Trait, Would
+from cfcheck.formula.terms import Term, Would
 from cfcheck.prove.bounded import model_of_size
 from cfcheck.prove.logics import Logic
-from cfcheck.prove.models import SphereModel, members, plain_ranking
+from cfcheck.prove.models import SphereModel, is_nested, members, plain_ranking
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import Undecided
 
@@ -24,6 +24,7 @@ def shrink(model: SphereModel, formula: Term, logic: Logic) -> tuple[SphereModel
     # The verdict is in already, so most of the time is left for replaying it.
     with suppress(Undecided), clock.TimeLimit(clock.remaining() / 2):
         shrinker.drop_worlds()
+        shrinker.drop_centre()
         shrinker.search_by_size()
     with suppress(Undecided), clock.TimeLimit(clock.remaining() / 2):
         shrinker.simplify_rankings()
@@ -36,10 +37,15 @@ class _Shrinker:
         # No model has fewer worlds.
         self.least = 1
         parts = list(subterms(formula))
-        arrows = [part for part in parts if isinstance(part, Would)]
         self._length = sum(len(part.children) for part in parts) + 1
-        self._arrows = len(arrows)
-        self._nested = any(part.has(Trait.ARROW) for arrow in arrows for part in arrow.children)
+        self._arrows = sum(isinstance(part, Would) for part in parts)
+        self._nested = is_nested(formula)
+
+    def drop_centre(self) -> None:
+        """The first world is often a bystander, whose nearest neighbour can take over its spheres."""
+        model = _by_distance(self.model)
+        if len(model) > 1:
+            self._adopt(model.with_ranking(1, model.rankings[0]).keeping(range(1, len(model))))
 
     def drop_worlds(self) -> None:
         for world in self._affordable_worlds():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from cfcheck.prove.instances import Trial
@@ -39,7 +40,7 @@ def of_surveys(surveys: Sequence[Survey], format: str) -> str:
 
 
 def _status(trial: Trial) -> str:
-    return "fails" if trial.failure else "held" if trial.held else "not covered"
+    return "fails" if trial.failure is not None else "held" if trial.held else "not covered"
 
 
 def _cell(trial: Trial) -> str:
@@ -49,9 +50,11 @@ def _cell(trial: Trial) -> str:
 def _details(survey: Survey) -> Iterator[str]:
     yield f"letters stood for {', '.join(survey.atoms)}, and for some `and` and `or` of two of these"
     yield from survey.failures.values()
-    standing = {name: trial for name, trial in survey.trials.items() if not trial.failure}
-    for reason in dict.fromkeys(reason for trial in standing.values() for reason in trial.rejections):
-        yield f"not covered, {sum(trial.rejections[reason] for trial in standing.values()):,} times: {reason}"
+    standing = {name: trial for name, trial in survey.trials.items() if trial.failure is None}
+    rejections = sum((trial.rejections for trial in standing.values()), Counter[str]())
+    if rejections:
+        yield f"instances that could not be read, and so are not covered: {rejections.total():,}, chiefly because"
+        yield from (f"  {reason}" for reason, _ in rejections.most_common(3))
     if cut_short := [name for name, trial in standing.items() if trial.untried]:
         yield f"time ran out for {', '.join(cut_short)}"
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from cfcheck.formula.terms import And, Term
+from cfcheck.formula.rewrite import subterms
+from cfcheck.formula.terms import And, Math, Term, Trait
 from cfcheck.prove import entailment
 from cfcheck.prove.account import SphereAccount, measure_steps
 from cfcheck.prove.logics import LOGICS, PROBABILITY, Logic, canonical
@@ -36,28 +37,29 @@ def decide(query: Query) -> Outcome:
     except InputError as error:
         raise error.at(query.logic.place) from None
     _, premises, conclusion = query.entailment()
-    found = (
-        _in_probability(premises, conclusion)
-        if name == PROBABILITY
-        else _in_spheres(query, premises, conclusion, LOGICS[name])
-    )
-    if isinstance(found, Outcome):
-        return found
-    return Outcome(True, f"in every model of {name}", notes=_about_premises(found, query.body.children[0].children))
+    if name == PROBABILITY:
+        return _in_probability(query, premises, conclusion)
+    return _in_spheres(query, premises, conclusion, LOGICS[name])
 
 
-def _in_probability(premises: Sequence[Term], conclusion: Term) -> Proof | Outcome:
+def _in_probability(query: Query, premises: Sequence[Term], conclusion: Term) -> Outcome:
     from cfcheck.prove.probability import prove
 
-    if isinstance(found := prove(premises, conclusion), Proof):
-        return found
-    witness = Witness(steps=measure_steps(found, And((*premises, conclusion))))
-    return Outcome(False, f"in a model of {PROBABILITY} with {_worlds(len(found.worlds))}", witness)
+    everything = And((*premises, conclusion))
+    if not isinstance(found := prove(premises, conclusion), Proof):
+        witness = Witness(steps=measure_steps(found, everything))
+        return Outcome(False, f"in a model of {PROBABILITY} with {_worlds(len(found.worlds))}", witness)
+    notes = _about_premises(found, query, "no model satisfies the premises and gives every condition some weight")
+    divisions = [part for part in subterms(everything) if isinstance(part, Math) and part.operation == "/"]
+    if any(divisor.has(Trait.PROBABILITY) for division in divisions for divisor in division.terms[1:]):
+        notes += ("models in which a divisor is 0 do not count",)
+    return Outcome(True, f"in every model of {PROBABILITY}", notes=notes)
 
 
-def _in_spheres(query: Query, premises: Sequence[Term], conclusion: Term, logic: Logic) -> Proof | Outcome:
+def _in_spheres(query: Query, premises: Sequence[Term], conclusion: Term, logic: Logic) -> Outcome:
     if isinstance(found := entailment.prove(premises, conclusion, logic), Proof):
-        return found
+        notes = _about_premises(found, query, "the premises are inconsistent")
+        return Outcome(True, f"in every model of {logic.name}", notes=notes)
     model, account = found.model, SphereAccount(found.model, logic)
     assumed, claimed = query.body.children
     conditions = " and ".join(f"({premise.written})" for premise in assumed.children)
@@ -86,24 +88,22 @@ def _is_refuted(spec: str) -> bool:
     return bool(verdict)
 
 
-def _about_premises(proof: Proof, premises: Sequence[Node]) -> tuple[str, ...]:
+def _about_premises(proof: Proof, query: Query, inconsistency: str) -> tuple[str, ...]:
+    premises = query.body.children[0].children
     if not premises:
         return ()
-    needed = "; ".join(_one_line(premises[index]) for index in proof.needed)
+    count = f"{len(proof.needed)} of the {len(premises)} premises"
+    listing = "".join(f"\n  {index + 1}. {_one_line(premises[index])}" for index in proof.needed)
     if not proof.minimal:
-        notes = [f"these premises suffice, but it was not decided whether fewer do: {needed}"]
-    elif len(proof.needed) == len(premises):
-        notes = ["it needs every premise"]
+        notes = [f"it was not decided whether it needs all these {count}:{listing}"]
+    elif 0 < len(proof.needed) < len(premises):
+        notes = [f"it needs only {count}:{listing}"]
     else:
-        notes = [
-            f"it needs only {len(proof.needed)} of the {len(premises)} premises: {needed}"
-            if needed
-            else "it needs no premise"
-        ]
+        notes = ["it needs every premise" if proof.needed else "it needs no premise"]
     if proof.consistent is None:
         notes.append("it was not decided whether the premises are consistent")
     elif not proof.consistent:
-        notes.append("the premises are inconsistent, so anything follows from them")
+        notes.append(f"{inconsistency}, so anything follows")
     return tuple(notes)
 
 

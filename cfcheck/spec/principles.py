@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
@@ -15,7 +16,7 @@ from cfcheck.formula import build
 from cfcheck.formula.domains import BOOL, Categories
 from cfcheck.formula.points import Points
 from cfcheck.formula.printer import term_text, world_text
-from cfcheck.formula.terms import Compare, Const, Not, Term
+from cfcheck.formula.terms import Compare, Const, Not, Term, Var
 from cfcheck.model.groups import Listed, Population
 from cfcheck.prove.entailment import Countermodel, prove
 from cfcheck.prove.instances import Bench, Trial
@@ -114,11 +115,27 @@ def under_closenesses(
                     trials[principle.name] = bench.trial(principle.formula)
         using = f" using {quote_name(name)}" if name else ""
         failures = {
-            principle: f'refute "{principle}" at {_name(worlds, trial.world, context)}{using}: {term_text(trial.failure, context.names)}'
+            principle: f'refute "{principle}" at {_name(worlds, trial.world, context)}{using}: '
+            + _filled(_catalogue()[principle].text, trial.failure, context)
             for principle, trial in trials.items()
-            if trial.failure
+            if trial.failure is not None
         }
         yield Survey(label, scope, tuple(term_text(term, context.names) for term in terms), trials, failures)
+
+
+def _filled(principle: str, filling: Mapping[str, Term], context: Context) -> str:
+    """The principle as the catalogue writes it, with formulas for its letters."""
+
+    def written(word: re.Match[str]) -> str:
+        if (term := filling.get(word[0])) is None:
+            return word[0]
+        text = term_text(term, context.names)
+        match term:
+            case Var() | Not() | Compare(right=Const()):
+                return text
+        return f"({text})" if " " in text else text
+
+    return re.sub(r"\w+", written, principle)
 
 
 def _worlds(group: Population | None, context: Context) -> tuple[Points, str]:

@@ -42,7 +42,7 @@ def command(
     and 3 if it is unknown.
     """
     from cfcheck.spec.entailment import logic_query
-    from cfcheck.spec.verdict import exit_code
+    from cfcheck.spec.verdict import Witness, exit_code
 
     logic = canonical(logic)
     if logic == PROBABILITY and (spec or svg):
@@ -55,8 +55,8 @@ def command(
             raise InputError.of(verdict.errors)
         else:
             terminal.write([_text(verdict, logic)], line)
-    witness = verdict.witness
-    for path, text in [(spec, witness and witness.spec), (svg, witness and witness.picture)]:
+    witness = verdict.witness or Witness()
+    for path, text in [(spec, witness.spec), (svg, witness.picture)]:
         if path:
             _save(path, text)
     raise SystemExit(exit_code({verdict.status}))
@@ -69,7 +69,8 @@ def _text(verdict: Verdict, logic: str) -> str:
         "unknown": f"unknown: {verdict.reason}",
     }[verdict.status]
     steps = ["  " * step.depth + step.text for step in verdict.witness.steps] if verdict.witness else []
-    return "".join(printable(line) + "\n" for line in [heading, *(f"  {line}" for line in [*steps, *verdict.notes])])
+    lines = [*steps, *(line for note in verdict.notes for line in note.split("\n"))]
+    return "".join(printable(line) + "\n" for line in [heading, *(f"  {line}" for line in lines)])
 
 
 def _save(path: Path, text: str | None) -> None:
