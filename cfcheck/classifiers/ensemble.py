@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +14,7 @@ from cfcheck.classifiers.folding import fold
 from cfcheck.classifiers.forms import Label, TreeEnsemble, Trees
 from cfcheck.classifiers.headed import Headed, Unfolded
 from cfcheck.classifiers.heads import Link
+from cfcheck.classifiers.walker import Walker
 from cfcheck.classifiers.wires import Wire
 from cfcheck.formula.arrays import Floats
 
@@ -41,13 +42,11 @@ class Ensemble(Headed, TreeEnsemble):
     def raw(self, inputs: Floats) -> Floats:
         if self.encoder:
             self.encoder.admit(inputs)
-        return self._traversal(inputs)
+        return self._walker(inputs)
 
     @cached_property
-    def _traversal(self) -> Callable[[Floats], Floats]:
-        from cfcheck.classifiers.traversal import Traversal
-
-        return Traversal(self.trees, self.single)
+    def _walker(self) -> Walker:
+        return Walker(self.trees, self.single)
 
 
 def ensemble(

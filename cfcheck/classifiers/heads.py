@@ -225,7 +225,8 @@ def softmax(raw: Array) -> Array:
 
 def logistic(chance: Callable[[Floats], Floats]) -> Binary:
     """The likelier of two classes, and the first on a tie."""
-    return Binary(lambda raw: paired(chance(raw)), lambda raw: chance(raw) > 0.5)
+    [last] = last_alike(lambda raw: chance(raw) > 0.5, _FAR[:1], _FAR[1:])
+    return Binary(lambda raw: paired(chance(raw)), lambda raw: raw > last)
 
 
 def sequential_softmax(raw: Array) -> Floats:

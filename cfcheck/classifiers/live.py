@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,18 +20,20 @@ from cfcheck.classifiers.readers.scikit.common import classes_of
 from cfcheck.classifiers.thresholds import has_scores
 from cfcheck.classifiers.wires import Source, Wire
 from cfcheck.formula.arrays import Array, Floats
-from cfcheck.formula.domains import Categories, Grid
+from cfcheck.formula.domains import BOOL, Categories, Grid
 from cfcheck.runtime.errors import InputError
 
 _PROBES = 512
 
 
-def library(model: Any, columns: Columns, inputs: tuple[str, ...], classes: tuple[Label, ...] | None) -> Opaque:
+def library(
+    model: Any, columns: Columns, inputs: tuple[str, ...], classes: tuple[Label, ...] | None, typed: bool = False
+) -> Opaque:
     """The object's own `predict` and `predict_proba`, on rows of codes for `inputs`."""
     wires, names, kind = columns.tied, columns.names, type(model)
 
     def table(codes: Floats) -> Any:
-        rows = frame(wires, names, inputs, codes)
+        rows = frame(wires, names, inputs, codes, typed)
         if kind.__module__.startswith("xgboost") and kind.__name__ == "Booster":
             import xgboost
 
@@ -59,7 +61,7 @@ def unread(model: Any, columns: Columns, labels: tuple[Label, ...] | None) -> Op
     names = columns.given if names is None and not hasattr(model, "n_features_in_") else names
     count = getattr(model, "n_features_in_", 0) if names is None else len(names)
     wires = columns.wires(None if names is None else [str(name) for name in names], count)
-    return library(model, columns, require_tied(wires), classes_of(model) or labels)
+    return library(model, columns, require_tied(wires), classes_of(model) or labels, typed=True)
 
 
 def confirmed(ours: Classifier, theirs: Classifier) -> Classifier:
@@ -133,8 +135,13 @@ def _probes(source: Source, parts: Sequence[Headed], random: np.random.Generator
     return random.choice(codes, _PROBES)
 
 
-def frame(wires: Sequence[Wire], names: Sequence[str] | None, inputs: tuple[str, ...], codes: Floats) -> Any:
-    """The rows as the model was trained on them. An input that it drops is filled with zeros."""
+def frame(
+    wires: Sequence[Wire], names: Sequence[str] | None, inputs: tuple[str, ...], codes: Floats, typed: bool
+) -> Any:
+    """The rows as the model was trained on them. An input that it drops is filled with zeros.
+
+    Code that we have not read may tell 1 from 1.0 and True, so if `typed` it gets what pandas would read from a file.
+    """
     position = {name: i for i, name in enumerate(inputs)}
     columns = [
         _spelled(wire.source, wire(codes[:, position[wire.source.name]]))
@@ -142,6 +149,7 @@ def frame(wires: Sequence[Wire], names: Sequence[str] | None, inputs: tuple[str,
         else np.zeros(len(codes))
         for wire in wires
     ]
+    columns = list(map(natural, wires, columns)) if typed else columns
     if names is None and not any(wire.source.native for wire in wires):
         return np.column_stack(columns)
     try:
@@ -151,11 +159,23 @@ def frame(wires: Sequence[Wire], names: Sequence[str] | None, inputs: tuple[str,
 
         lists = ([None if is_blank(v) else v for v in c] if c.dtype == object else c for c in columns)
         return pl.DataFrame(dict(zip(names or map(str, range(len(columns))), lists, strict=True)))
-    series: Callable[[Wire, Array], Any] = lambda wire, column: (  # noqa: E731
-        pd.Categorical(column, wire.source.native) if wire.source.native else pd.Series(column, dtype=column.dtype)
-    )
-    rows = pd.DataFrame({i: series(*pair) for i, pair in enumerate(zip(wires, columns, strict=True))})
+
+    def series(source: Source, column: Array) -> Any:
+        if source.native:
+            return pd.Categorical(column, source.native)
+        return pd.Series(column, dtype=object) if column.dtype == object else column
+
+    rows = pd.DataFrame({i: series(wire.source, columns[i]) for i, wire in enumerate(wires)})
     return rows if names is None else rows.set_axis(list(names), axis=1)
+
+
+def natural(wire: Wire, values: Array) -> Array:
+    domain = wire.source.domain
+    if values.dtype == object or not (np.abs(values) < 2**53).all() or (values % 1).any():
+        return values
+    if domain == BOOL:
+        return values.astype(np.bool_)
+    return values.astype(np.int64) if isinstance(domain, Grid) and domain.scaled[2] == 1 else values
 
 
 def _spelled(source: Source, values: Array) -> Array:

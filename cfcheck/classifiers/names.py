@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import groupby
@@ -12,21 +13,23 @@ import numpy as np
 
 from cfcheck.classifiers import limits
 from cfcheck.classifiers.wires import Source, Wire
-from cfcheck.formula.domains import NUMBER, Categories, Domain, Sort
+from cfcheck.formula.domains import BOOL, NUMBER, Categories, Domain, Grid, Sort
 from cfcheck.runtime.errors import InputError, did_you_mean
 
-# Libraries forbid some characters in names, and people replace or drop them. The strictest match wins.
-_SPELLINGS: tuple[Callable[[str], str], ...] = (
-    str,
-    lambda name: re.sub(r"\s", "_", name),
-    lambda name: re.sub(r"[\[\]<]", "_", name),
-    lambda name: re.sub(r"[\[\]<]", "", name),
-    lambda name: re.sub(r"\W", "_", name),
-    lambda name: re.sub(r"[\s_]", "", name).casefold(),
-    lambda name: re.sub(r"[\W_]", "", name).casefold(),
+# Libraries forbid some characters in names, and people replace or drop them. These turn the spec's spelling into
+# the model's, and never the other way, or `<5` would match `>5`. The first that matches wins.
+_SPELLINGS = (
+    *((r"$^", ""), (r"\s", "_"), (r"$^", "")),
+    *((pattern, filler) for pattern in (r"\s", r"[\[\]<]", r"\W", r"[\W_]+") for filler in ("_", "")),
 )
+# From this spelling on, letter case and padding do not count.
+_LOOSE = 2
+_LONGEST = 1000
 _BLANKS = ("nan", "NaN", "<NA>", "None")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
+
+# The column that an input stands for, and for a one-hot input the value that sets it.
+Match = tuple[str, str | None] | None
 
 
 class Columns:
@@ -57,6 +60,7 @@ class Columns:
         if len(wanted) != count:
             raise InputError(f"the model takes {count} inputs, but {len(wanted)} are named")
         matches = [self._match(name) for name in wanted]
+        self._doubt(wanted, matches)
         self._presume_absent_values(wanted, matches)
         self.names = names
         self.tied = [self._wire(*m) if m else self._lacking(n) for n, m in zip(wanted, matches, strict=True)]
@@ -68,13 +72,12 @@ class Columns:
         return self._wires[name]
 
     @cached_property
-    def _names(self) -> list[str]:
-        return list(self._domains)
+    def _names(self) -> dict[str, None]:
+        return dict.fromkeys(self._domains)
 
-    def _match(self, name: str) -> tuple[str, str | None] | None:
-        """The column that an input stands for, and for a one-hot input the value that sets it."""
-        for level, spell in enumerate(_SPELLINGS):
-            found: list[tuple[str, str | None]] = [(c, None) for c in self._lookup(None, level).get(spell(name), [])]
+    def _match(self, name: str) -> Match:
+        for level in range(len(_SPELLINGS)):
+            found: list[tuple[str, str | None]] = [(column, None) for column in self._lookup(None, name, level)]
             if not found:
                 found = [
                     (c, value) for c, rest in self._prefixes(name, level) for value in self._values(c, rest, level)
@@ -86,38 +89,61 @@ class Columns:
                 return found[0]
         return None
 
-    def _lookup(self, column: str | None, level: int) -> dict[str, list[str]]:
-        """The values of a column, or with None the columns themselves, by their spelling."""
+    def _lookup(self, column: str | None, text: str, level: int) -> list[str]:
+        """The values of a column, or with None the columns themselves, that the model may spell as `text`."""
+
+        def key(name: str) -> str:
+            return name if level < _LOOSE else name.strip(" _").casefold()
+
         if (column, level) not in self._spelled:
             table = self._spelled[column, level] = {}
             for name in self._names if column is None else self._categories(column):
-                table.setdefault(_SPELLINGS[level](name), []).append(name)
-        return self._spelled[column, level]
+                table.setdefault(key(re.sub(*_SPELLINGS[level], name)), []).append(name)
+        return self._spelled[column, level].get(key(text), [])
 
     def _categories(self, column: str) -> tuple[str, ...]:
-        domain = self.column(column).source.domain
+        domain = self._domain(column)
         return domain.names if isinstance(domain, Categories) else ()
 
     def _prefixes(self, name: str, level: int) -> Iterator[tuple[str, str]]:
-        for separator in re.finditer(r"[_=.: -]", name):
-            for column in self._lookup(None, level).get(_SPELLINGS[level](name[: separator.start()]), []):
+        for separator in re.finditer(r"[_=.: -]", name[:_LONGEST]):
+            for column in self._lookup(None, name[: separator.start()], level):
                 yield column, name[separator.end() :]
 
     def _values(self, column: str, text: str, level: int) -> list[str]:
-        if values := self._lookup(column, level).get(_SPELLINGS[level](text)):
+        if values := self._lookup(column, text.casefold() if self._domain(column) == BOOL else text, level):
             return values
-        wire = self.column(column)
-        if wire.table.dtype == object:
-            return ["nan"] if text in _BLANKS else []
-        text = {"true": "1", "false": "0"}.get(text.casefold(), text)
-        if not _NUMBER.fullmatch(text):
-            return ["nan"] if text in _BLANKS else []
-        # Beside a number `x`, an input `x_2` that is not one of its values is some other column.
-        domain = wire.source.domain
-        possible = not isinstance(domain, Categories) or float(text) in (0, 1)
-        return [text] if possible else []
+        if text in _BLANKS:
+            return ["nan"]
+        if self._domain(column) == BOOL:
+            return {"0": ["false"], "1": ["true"]}.get(text.removesuffix(".0"), [])
+        if self._categories(column) or level >= _LOOSE:
+            return []
+        text = {"True": "1", "False": "0"}.get(text, text)
+        return [text] if _NUMBER.fullmatch(text) else []
 
-    def _presume_absent_values(self, names: Sequence[str], matches: list[tuple[str, str | None] | None]) -> None:
+    def _domain(self, column: str) -> Domain | Sort:
+        return self.column(column).source.domain
+
+    def _doubt(self, names: Sequence[str], matches: list[Match]) -> None:
+        """Undo the matches that are likelier to be columns which the spec lacks."""
+        taken = {match for name, match in zip(names, matches, strict=True) if match == (name, None)}
+        dummies = Counter(match[0] for match in matches if match and match[1] not in (None, "nan"))
+        for i, match in enumerate(matches):
+            if match is None or match == (names[i], None):
+                continue
+            column, value = match
+            # Beside a number `age`, an input `age_2` is as likely to be its square.
+            if value not in (None, "nan") and not self._categories(column):
+                domain = self._domain(column)
+                alone = dummies[column] == 1 and not (isinstance(domain, Grid) and domain.size <= 2)
+                if alone or (column, None) in matches:
+                    matches[i] = None
+            if match in taken:
+                matches[i] = None
+            taken.add(match)
+
+    def _presume_absent_values(self, names: Sequence[str], matches: list[Match]) -> None:
         """Accept one-hot inputs for values that the spec's data happens to lack.
 
         They must look like the work of `get_dummies`, a sorted run with the column's other values. And no value of
@@ -127,16 +153,16 @@ class Columns:
         for column, group in groupby(range(len(names)), key=owners.__getitem__):
             run = list(group)
             found = {match[1] for i in run if (match := matches[i])}
-            if column is None or all(matches[i] for i in run):
+            if column is None or all(matches[i] for i in run) or self._domain(column) == BOOL:
                 continue
-            values = [names[i][len(column) + 1 :] for i in run if not names[i].endswith(_BLANKS)]
+            values = [names[i][len(column) + 1 :].strip() for i in run if not names[i].endswith(_BLANKS)]
             spare = [value for value in self._categories(column) if value not in found]
             dropped_first = len(spare) == 1 and values and spare[0] < values[0] and not did_you_mean(spare[0], values)
             if values == sorted(values) and (not spare or dropped_first) and (found or len(run) > 1):
                 for i in run:
                     matches[i] = matches[i] or (column, names[i][len(column) + 1 :])
 
-    def _owner(self, name: str, match: tuple[str, str | None] | None) -> str | None:
+    def _owner(self, name: str, match: Match) -> str | None:
         if match:
             return None if match[1] is None else match[0]
         columns = [column for column, _ in self._prefixes(name, 0) if self.column(column).table.dtype == object]

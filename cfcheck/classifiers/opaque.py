@@ -65,6 +65,9 @@ class Opaque(Classifier):
                 )
             return np.array([np.nan if is_blank(value) else value for value in values], np.float64)
         position: dict[Any, int] = {label: i for i, label in enumerate(self.classes)}
+        if all(isinstance(label, str) and not label.isdigit() for label in self.classes):
+            # A plain list of labels also names the classes 0, 1, … in order.
+            position |= {i: i for i in range(len(self.classes))}
         found = [position.get(value, position.get(str(value))) for value in values]
         if None in found:
             classes = ", ".join(map(repr, self.classes))

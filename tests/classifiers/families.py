@@ -76,7 +76,8 @@ def training(target, missing):
 
 
 def dummies(table, **options):
-    return pd.get_dummies(table.astype({"job": pd.CategoricalDtype(JOBS[:-1])}), dtype=float, **options)
+    encoded = pd.get_dummies(table.astype({"job": pd.CategoricalDtype(JOBS)}), dtype=float, **options)
+    return encoded.drop(columns="job_pilot")
 
 
 def first_dropped(table):
@@ -84,8 +85,7 @@ def first_dropped(table):
 
 
 def with_blank(table):
-    encoded = dummies(table, dummy_na=True)
-    return encoded.assign(job_nan=table["job"].isna() * 1.0)
+    return dummies(table, dummy_na=True)
 
 
 def native(table):

@@ -13,7 +13,7 @@ import numpy as np
 
 from cfcheck.classifiers.encoder import require_tied
 from cfcheck.classifiers.forms import Label
-from cfcheck.classifiers.live import frame
+from cfcheck.classifiers.live import frame, natural
 from cfcheck.classifiers.names import Columns
 from cfcheck.classifiers.opaque import Opaque, describe
 from cfcheck.classifiers.wires import Wire
@@ -67,10 +67,10 @@ def read(function: Callable[..., Any], columns: Columns, labels: tuple[Label, ..
 
     def answer(codes: Floats) -> Any:
         if batch and together:
-            return function(frame(wires, keys, inputs, codes))
+            return function(frame(wires, keys, inputs, codes, typed=True))
         values = [wire(codes[:, inputs.index(wire.source.name)]) for wire in wires]
         if batch:
-            return call(values)
+            return call(list(map(natural, wires, values)))
         return [call(row) for row in zip(*map(_plain, wires, values), strict=True)]
 
     return Opaque(inputs, labels, name, answer)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import chain, pairwise
 from typing import Any
 
@@ -15,7 +16,7 @@ from cfcheck.classifiers.ensemble import ensemble
 from cfcheck.classifiers.floats import above, last_single, single
 from cfcheck.classifiers.forms import Label, Trees
 from cfcheck.classifiers.headed import Headed
-from cfcheck.classifiers.heads import Argmax, Binary, Link, Regression, no_scores, paired, sequential_softmax, softmax
+from cfcheck.classifiers.heads import Argmax, Link, Regression, logistic, no_scores, sequential_softmax, softmax
 from cfcheck.classifiers.structure import assemble, require
 from cfcheck.classifiers.wires import Supply, Wire
 from cfcheck.formula.arrays import Array, Floats, Mask
@@ -213,8 +214,8 @@ def _head(objective: str, outputs: int, classifier: bool) -> Link:
         curve = lambda raw: (raw > 0).astype(np.float32)  # noqa: E731
     if not classifier:
         return Regression(lambda raw: curve(raw).astype(np.float64))
-    chances = no_scores if objective in _LINEAR else lambda raw: paired(curve(raw))
-    return Binary(chances, lambda raw: curve(raw) > 0.5)
+    head = logistic(curve)
+    return head if objective in _LOGISTIC else replace(head, chances=no_scores)
 
 
 def _sigmoid(raw: Floats) -> Array:
