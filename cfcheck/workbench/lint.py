@@ -114,10 +114,12 @@ def _unused(tree: Node, declared: dict[str, Declared]) -> Iterator[Finding]:
 
 
 def _same_labels(tree: Node) -> Iterator[Finding]:
-    first: dict[str, Node] = {}
-    for label in (statement.children[1] for statement in tree.children if statement.kind in QUERIES):
-        if label and first.setdefault(label.text, label) is not label:
-            yield Finding("same-label", label, f"the query on line {first[label.text].place.line} has this label too")
+    """One principle may keep its label in each logic."""
+    first: dict[tuple[str, str], Node] = {}
+    for query in (statement for statement in tree.children if statement.kind in QUERIES):
+        label, logic = query.children[1], query.children[2].text if query.kind == "logic_query" else ""
+        if label and (earlier := first.setdefault((label.text, logic), label)) is not label:
+            yield Finding("same-label", label, f"the query on line {earlier.place.line} has this label too")
 
 
 def _calls(node: Node, function: str) -> bool:

@@ -37,8 +37,12 @@ def statements(tree: Node, seen: set[Path] | None = None) -> Iterator[Node]:
 def declarations(tree: Node) -> dict[str, Declared]:
     found: dict[str, Declared] = {}
     for statement in statements(tree):
-        if statement.kind == "feature" or statement.kind in _NAMED:
-            head = statement.children[0]
-            for name in head.children or [head]:
-                found.setdefault(name.text, Declared(name, statement))
+        for name in declared_names(statement):
+            found.setdefault(name.text, Declared(name, statement))
     return found
+
+
+def declared_names(statement: Node) -> tuple[Node, ...]:
+    if statement.kind == "feature":
+        return statement.children[0].children
+    return statement.children[:1] if statement.kind in _NAMED else ()

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from cfcheck.runtime.errors import InputError
+from cfcheck.syntax.quoting import quote_string
 
 
 def replace_text(path: Path, text: str) -> None:
@@ -37,3 +38,10 @@ def create_text(path: Path, text: str) -> None:
         raise InputError(f"{path} already exists", hint="choose another name, or remove it first") from None
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def written_path(path: Path, folder: Path) -> str:
+    """Relative, so that the spec can move with its files, unless they share only the root."""
+    path, folder = path.parent.resolve() / path.name, folder.resolve()
+    related = path.parts[:2] == folder.parts[:2]
+    return quote_string((Path(os.path.relpath(path, folder)) if related else path).as_posix())

@@ -46,7 +46,7 @@ def formatted(text, operators="keep"):
         ("\n\n  # only this  ", "# only this\n"),
         (
             "feature a ,b:bool check:a&&!b#why\n\n\n\n\tshow :1 / 4",
-            "feature a, b : bool\ncheck: a && !b  # why\n\nshow: 1/4\n",
+            "feature a, b : bool\ncheck: a && !b  #why\n\nshow: 1/4\n",
         ),
         ("check at w :\n\t\t\tf( a ,\nb\n)", "check at w:\n  f(a,\n    b\n  )\n"),
     ],

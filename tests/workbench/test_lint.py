@@ -25,7 +25,7 @@ STEP = "x > old(x) □→ ok"
         ("closeness a = l1()\ncloseness b = l2()\ndefine d = x\ncheck: x", [("unused", "b"), ("unused", "d")]),
         ('classifier c = load("absent.json")\ndefine ratio = x / y\ncheck: c = 1', []),
         ("define d = x", []),
-        ('check "a": x\ncheck "a" in VC: x\ncheck: x\ncheck: x', [("same-label", '"a"')]),
+        ('check "a": x\ncheck "a" in VC: x\nshow "a": x\ncheck: x\ncheck: x', [("same-label", '"a"')]),
     ],
 )
 def test_findings(text, expected):

@@ -6,7 +6,7 @@ import json
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,13 +23,21 @@ _TRUTH = {"false": 0.0, "true": 1.0}
 _INFINITE = {"inf", "+inf", "-inf", "infinity", "-infinity"}
 
 
+class _Every(Container[str]):
+    def __contains__(self, _: object) -> bool:
+        return True
+
+
+EVERY_COLUMN = _Every()
+
+
 @dataclass(frozen=True)
 class Reading:
     """What is being read, and what the spec says of its columns."""
 
     source: str
-    textual: Collection[str] = ()
-    lenient: Collection[str] = ()
+    textual: Container[str] = ()
+    lenient: Container[str] = ()
 
     def error(self, message: str, line: int = 0, hint: str | None = None) -> InputError:
         return InputError(message, Place(self.source, line), hint)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Container
 from pathlib import Path
 
 from cfcheck.model.readers.cells import Reading
@@ -17,7 +17,7 @@ _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PARQUET = {".parquet", ".pq"}
 
 
-def read_table(path: Path, *, textual: Collection[str] = (), lenient: Collection[str] = ()) -> Table:
+def read_table(path: Path, *, textual: Collection[str] = (), lenient: Container[str] = ()) -> Table:
     """Read CSV, TSV, Parquet or a workbook, where `book.xlsx#Sheet` names a sheet.
 
     `textual` columns stay text whatever they look like. `lenient` ones are text where they would be an error.

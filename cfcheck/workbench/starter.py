@@ -1,0 +1,156 @@
+"""Write the spec that ties a model file to a table, and a first few questions about it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import cfcheck
+from cfcheck.classifiers.load import load_classifier
+from cfcheck.formula.domains import BOOL, Categories, Grid
+from cfcheck.model.readers import EVERY_COLUMN, looks_like_identifier, read_table
+from cfcheck.model.readers.numerals import numeral
+from cfcheck.model.table import Series, Table
+from cfcheck.runtime.errors import InputError, did_you_mean
+from cfcheck.syntax.quoting import quote_category, quote_name, quote_string
+from cfcheck.workbench.saving import written_path
+
+_LINE = 110
+_MOST_LABELS = 6
+
+
+@dataclass(frozen=True)
+class Declarations:
+    """`text` declares the data group `group` and the classifier `classifier`, whose names no column has.
+
+    The features are the model's `inputs` and the columns that were kept. The others are `excepted`.
+    """
+
+    text: str
+    group: str
+    classifier: str
+    inputs: tuple[str, ...]
+    excepted: tuple[str, ...]
+    table: Table
+
+
+def declarations(
+    model: Path,
+    data: Path,
+    folder: Path,
+    *,
+    trust: bool = False,
+    keep: Collection[str] = (),
+    inputs: Sequence[str] = (),
+) -> Declarations:
+    """For a spec saved in `folder`. `keep` are features whether or not the model reads them.
+
+    `inputs` names the model's inputs in order, for a model that does not.
+    """
+    table = read_table(data, lenient=EVERY_COLUMN)
+    for name in keep:
+        if name not in table.columns:
+            raise InputError(f"{data} has no column `{name}`", hint=did_you_mean(name, table.columns))
+    sorts = {name: series.sort for name, series in table.columns.items()}
+    try:
+        loaded = load_classifier(model, sorts, trust=trust, options={"inputs": tuple(inputs)} if inputs else {})
+    except InputError as error:
+        first = error.diagnostics[0]
+        if "inputs: {" not in (first.hint or ""):
+            raise
+        raise InputError(first.message, first.place, "list them in order, as in --inputs age,income,sex_male") from None
+    features = {*loaded.inputs, *keep}
+    excepted = tuple(name for name in table.columns if name not in features)
+    taken = {*table.columns, *map(str, loaded.classes or ())}
+    group, classifier = _free("rows", taken), _free("model", taken)
+
+    lines = [line for name, series in table.columns.items() if name in features for line in _feature(name, series)]
+    exception = f" except {_listed(map(quote_name, excepted))}" if excepted else ""
+    lines.append(f"data {group} = {written_path(data, folder)}{exception}")
+    options = f", inputs: {_listed(map(quote_category, inputs))}" if inputs else ""
+    lines.append(f"classifier {classifier} = load({written_path(model, folder)}{options})")
+    return Declarations("\n".join(lines) + "\n", group, classifier, loaded.inputs, excepted, table)
+
+
+def starter(model: Path, data: Path, folder: Path, *, trust: bool = False, inputs: Sequence[str] = ()) -> str:
+    """A commented spec that passes as it is. Its checks are commented out, since only its user knows what must hold."""
+    declared = declarations(model, data, folder, trust=trust, inputs=inputs)
+    spec = cfcheck.loads(declared.text, name="<starter>", folder=folder, trust=trust)
+    opening = ["# The data and the model. Paths are relative to this file."]
+    if declared.excepted:
+        opening.append("# The model does not read the columns under `except`. A formula can still read them at a row.")
+    domains = [f"#   {quote_name(name)} : {domain}" for name, domain in spec.features.items()]
+    sections = [
+        [*opening, declared.text.rstrip()],
+        ["# The features. Declare one, as in `feature age : 18..100`, to set its domain yourself.", *domains],
+        *_questions(spec, declared.group, declared.classifier),
+    ]
+    return "\n\n".join(map("\n".join, sections)) + "\n"
+
+
+def _questions(spec: cfcheck.Spec, rows: str, model: str) -> Iterator[list[str]]:
+    sort, features = spec.context.classifier(model).sort, spec.context.space.features
+    changed, same = f"{model} != old({model})", f"{model} = old({model})"
+    if isinstance(sort, Categories):
+        labels = [f"{model} = {_label(name, sort)}" for name in sort.names]
+        first = spec.ask(model, at=0).value
+        overview = ", ".join(f"share({label})" for label in labels[:_MOST_LABELS])
+        holds = f"{model} = {_label(str(first).lower() if sort == BOOL else first, sort)}"
+        renaming = [f"# To name the classes 0 and 1, write `classifier {model} : {{denied, approved}} = load(…)`."]
+        yield [*renaming * (sort.names == ("0", "1")), f'show "the decisions" at {rows}: {overview}']
+        yield [
+            "# One row, counted from 0: what decided it, and the least change that would alter the decision.",
+            f'show "why" at {rows}[0]: reason({holds})',
+            f'show "what would change it" at {rows}[0]: nearest({changed})',
+        ]
+        rises = f"{labels[-1]} -> whenever({{up}}, {labels[-1]})"
+    else:
+        yield [f'show "the predictions" at {rows}: mean({model}), median({model})']
+        yield [f'show "what would raise it" at {rows}[0]: nearest({model} > old({model}))']
+        rises = f"whenever({{up}}, {model} >= old({model}))"
+
+    checks = ["# Properties to adapt. Without `at`, a check covers every possible input, not only the rows."]
+    for feature in sorted((f for f in features if isinstance(f.domain, Categories)), key=lambda f: f.domain.size)[:1]:
+        name = quote_name(feature.name)
+        label = quote_string(f"{feature.name} never matters")
+        checks.append(f"# check {label} at {rows}: whenever({name} != old({name}), {same})")
+    for feature in [f for f in features if isinstance(f.domain, Grid)][:1]:
+        name = quote_name(feature.name)
+        label = quote_string(f"more {feature.name} never hurts")
+        checks.append(f"# check {label}: {rises.replace('{up}', f'{name} > old({name})')}")
+    yield checks
+
+
+def _label(name: str, sort: Categories) -> str:
+    return (
+        name if sort.boolean or (name.isascii() and name.isdigit() and name == str(int(name))) else quote_string(name)
+    )
+
+
+def _feature(name: str, series: Series) -> Iterator[str]:
+    """The declaration of a feature whose column would otherwise be refused as doubtful."""
+    sort = series.sort
+    if isinstance(sort, Categories):
+        doubtful = any(map(numeral, sort.names)) or len({value.casefold() for value in sort.names}) < sort.size
+        if doubtful or looks_like_identifier(name, series):
+            yield f"feature {quote_name(name)} : {_listed(map(quote_category, sort.names))}"
+    elif looks_like_identifier(name, series):
+        yield f"# The model reads {quote_name(name)}, which looks like an identifier."
+        yield f"feature {quote_name(name)} : {np.nanmin(series.codes):.0f}..{np.nanmax(series.codes):.0f}"
+
+
+def _free(name: str, taken: Collection[str]) -> str:
+    return _free(f"the_{name}", taken) if name in taken else name
+
+
+def _listed(items: Iterable[str]) -> str:
+    lines: list[str] = []
+    for item in items:
+        if lines and len(lines[-1]) + len(item) < _LINE:
+            lines[-1] += f", {item}"
+        else:
+            lines.append(item)
+    return "{" + "".join(lines) + "}" if len(lines) < 2 else "{\n  " + ",\n  ".join(lines) + "\n}"

@@ -1,0 +1,141 @@
+"""The words that can be written in a spec, for completion and for help."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain
+
+from cfcheck.analyses import every_analysis
+from cfcheck.evaluate.analysis import REQUIRED
+from cfcheck.formula.domains import Categories, Domain, Sort
+from cfcheck.spec.context import Context
+from cfcheck.spec.data import described
+from cfcheck.spec.functions import BUILT_IN
+from cfcheck.syntax.quoting import quote_category, quote_name, unquote
+from cfcheck.workbench.outline import Declared
+
+_WOULD = "ψ □→ φ: φ is true at every closest world where ψ is."
+_MIGHT = "ψ ◇→ φ: φ is true at some closest world where ψ is."
+_ARROWS = {"□→": _WOULD, "☐→": _WOULD, "[]->": _WOULD, "◇→": _MIGHT, "<>->": _MIGHT}
+_KEYWORDS = {
+    "feature": "Declares a dimension of the space: bool, {x, y}, ordered {low, high} or 0..200 step 10.",
+    "constraint": "Only assignments that satisfy this formula are worlds.",
+    "data": "Declares a table's rows as a group, and its columns as features.",
+    "classifier": "Declares a rule or a trained model.",
+    "define": "Declares an abbreviation, which is recomputed at every world.",
+    "world": "Declares one world.",
+    "group": "Declares a weighted set of worlds.",
+    "measure": "Sets the weights of `all`.",
+    "closeness": "Declares how counterparts are chosen. The first one is the default.",
+    "explainee": "Declares what the person who asks for an explanation attends to.",
+    "include": "Takes in another file's declarations.",
+    "check": "Passes when the formula is true.",
+    "refute": "Passes when the formula is false.",
+    "show": "Reports the values of terms.",
+    "at": "The world or group that a query is about.",
+    "each": "Makes every member a group of its own.",
+    "where": "Keeps the members at which a formula is true.",
+    "using": "Chooses the closeness.",
+    "with": "The same world, with some values changed.",
+    "except": "Columns that are not features. A formula can still read them at a row.",
+    "all": "Every possible world.",
+    "missing": "The value of an empty cell. It equals only itself.",
+    "load": "A trained model, from a file.",
+    "counterparts": "The group that a formula moves another group to.",
+    **{
+        norm: f"The closeness of the {norm} norm. Options: weights, scale, ties." for norm in ("l0", "l1", "l2", "linf")
+    },
+    "metric": "The closeness given by a term over the features and `old`.",
+    "spheres": "A closeness that ranks named worlds from each world.",
+    "scm": "The closeness of a structural causal model.",
+    "transport": "The closeness of optimal transport within a population.",
+    **dict.fromkeys(("and", "or", "not", "if", "then", "else", "in", "true", "false", "bool", "ordered", "step"), ""),
+    **dict.fromkeys(("weight", "noise", "uniform", "by", "residual", "fit", "bernoulli"), ""),
+}
+
+_NAME = r"`[^`\n]+`|\w+"
+_TOKEN = re.compile(rf'#.*|"(?:[^"\\]|\\.)*"?|`[^`]*`?|\w+|{"|".join(map(re.escape, _ARROWS))}')
+_BEFORE_A_VALUE = re.compile(rf"({_NAME})\s*(?:==?|!=|≠|[<>]=?|[≤≥:]|(?:\bin|∈)\s*\{{(?:[^{{}}]*,)?)\s*$")
+_CONTEXT_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class Word:
+    """`written` is how a spec writes it, and `values` are those that it can be compared with."""
+
+    written: str
+    kind: str
+    detail: str = ""
+    summary: str = ""
+    values: tuple[str, ...] = ()
+
+
+class Vocabulary:
+    def __init__(self, declared: Mapping[str, Declared], context: Context | None) -> None:
+        self.own: dict[str, Word] = {}
+        for word in chain(_loaded_words(context) if context else (), map(_declared_word, declared.values())):
+            self.own.setdefault(unquote(word.written), word)
+
+    def lookup(self, name: str) -> Word | None:
+        return self.own.get(name) or _language().get(name)
+
+    def completions(self, before: str) -> tuple[int, list[Word]]:
+        """Given a line up to the cursor, where the word being typed starts, and what it could become."""
+        last = token_at(before, len(before))
+        start, typed = (last.start(), last[0]) if last and last[0] not in _ARROWS else (len(before), "")
+        compared = _BEFORE_A_VALUE.search(before, max(0, start - _CONTEXT_CHARACTERS), start)
+        owner = self.own.get(unquote(compared[1])) if compared else None
+        values = [Word(quote_category(value), "value", owner.written) for value in owner.values] if owner else []
+        others = [*self.own.values(), *(word for name, word in _language().items() if name not in _ARROWS)]
+        words = values if typed.startswith('"') or (values and not typed) else values + others
+        prefix = typed.lstrip('`"').casefold()
+        return start, [word for word in words if unquote(word.written).casefold().startswith(prefix)]
+
+
+def token_at(line: str, column: int) -> re.Match[str] | None:
+    """The name, string, arrow or comment that touches this position."""
+    return next((token for token in _TOKEN.finditer(line) if token.start() <= column <= token.end()), None)
+
+
+@cache
+def _language() -> dict[str, Word]:
+    words = [Word(name, "keyword", name, summary) for name, summary in (_KEYWORDS | _ARROWS).items()]
+    words += [
+        Word(name, "function", f"{name}({'…' * (most != 0)})", text) for name, (_, most, text) in BUILT_IN.items()
+    ]
+    for analysis in every_analysis():
+        parameters = ", ".join(p.name if p.default is REQUIRED else f"[{p.name}: …]" for p in analysis.parameters)
+        words.append(Word(analysis.name, "function", f"{analysis.name}({parameters})", analysis.summary))
+    return {word.written: word for word in words}
+
+
+def _declared_word(declared: Declared) -> Word:
+    statement = declared.statement
+    listed = statement.children[1].walk() if statement.kind in ("feature", "classifier") else ()
+    values = tuple(member.text for node in listed if node.kind == "set" for member in node.children if member.text)
+    return Word(quote_name(declared.name.text), statement.kind, statement.written, values=values)
+
+
+def _loaded_words(context: Context) -> Iterator[Word]:
+    """What only the tables and the models tell."""
+    for feature in context.space.features:
+        name = quote_name(feature.name)
+        yield Word(name, "feature", f"feature {name} : {described(feature.domain)}", values=_values(feature.domain))
+    for data in context.data.values():
+        for column in sorted(data.apart):
+            summary = f"A column of `{data.name}` that is not a feature."
+            yield Word(
+                quote_name(column), "column", quote_name(column), summary, _values(data.table.columns[column].sort)
+            )
+    for name in context.of_kind("classifier"):
+        values = _values(context.classifier(name).sort)
+        yield Word(quote_name(name), "classifier", context.nodes[name].written, values=values)
+        for label in values:
+            yield Word(quote_name(label), "label", f"{quote_name(name)} = {quote_category(label)}")
+
+
+def _values(domain: Domain | Sort) -> tuple[str, ...]:
+    return domain.names if isinstance(domain, Categories) and not domain.boolean else ()
