@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -11,12 +12,14 @@ import numpy as np
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Mask
 from cfcheck.formula.domains import NUMBER, Categories, Domain, decimal
-from cfcheck.formula.rewrite import constant_at
-from cfcheck.formula.terms import Compare, Const, Term, Trait, number
+from cfcheck.formula.rewrite import constant_at, subterms
+from cfcheck.formula.terms import Compare, Const, Predict, Term, Trained, Trait, number
 from cfcheck.model.space import require_listable
 from cfcheck.runtime.errors import InputError, TooLarge
 from cfcheck.search.cost import Metric, Norm
 from cfcheck.search.protocol import Bounds, Problem
+
+Exact = Fraction | int
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,11 @@ class Moves:
         """Whether the feature may move to `missing`."""
         return index in self.problem.missable and bool(self.bounds.low[index] <= self.bounds.high[index])
 
+    def size(self) -> int:
+        """An upper bound on the number of worlds."""
+        movable = np.flatnonzero(self.bounds.movable).tolist()
+        return math.prod(len(self.positions(index)) + 1 + self.may_vanish(index) for index in movable)
+
     def is_off_grid(self, index: int) -> bool:
         old = float(self.origin[index])
         return old == old and not self.problem.features[index].domain.between(old, old)
@@ -48,6 +56,24 @@ class Moves:
         return (
             norm.weights[index] if rate is None or old != old or new != new else rate * abs(decimal(new) - decimal(old))
         )
+
+    def widest_gap(self, index: int) -> Fraction:
+        """The largest gap that a norm gives to an allowed position."""
+        positions = self.positions(index)
+        ends = self.problem.features[index].domain.at(np.array([*positions[:1], *positions[-1:]]))
+        return max((self.gap(index, code) for code in ends.tolist()), default=Fraction(0))
+
+    def quantum(self) -> Fraction:
+        """A number of which every cost under the norm is a whole multiple."""
+        norm, gaps = self.problem.cost, []
+        assert isinstance(norm, Norm)
+        for index in np.flatnonzero(self.bounds.movable).tolist():
+            old, rate = float(self.origin[index]), norm.rates[index]
+            gaps.append(norm.weights[index])
+            if rate and old == old:
+                first, step = spacing(self.problem.features[index].domain)
+                gaps += [rate * step, rate * (decimal(old) - first)]
+        return Fraction(common_measure(gaps)) ** (2 if norm.power == 2 else 1)
 
     def near(self, index: int, reach: Fraction) -> range:
         """The allowed positions whose values differ from the origin's by no more than `reach`."""
@@ -89,7 +115,9 @@ class Moves:
         return Fraction(cost)
 
     def at_origin(self, term: Term) -> Const:
-        """The value of a term that reads only the origin."""
+        """The value of a term where no feature has moved."""
+        if isinstance(term, Const):
+            return term
         try:
             literal = constant_at(term, self.problem.frame(self.origin, self.origin[None, :]), self.problem.judge)
         except InputError:
@@ -111,7 +139,21 @@ def features_read(problem: Problem) -> list[int]:
     return sorted(frozenset[int]().union(*map(problem.judge.depends_on, terms_of(problem))))
 
 
-def exact_value(literal: Const) -> Fraction | int | None:
+def models_read(problem: Problem) -> list[Trained]:
+    """The trained models that are read anywhere but at the origin."""
+    parts = (subterms(term, lambda part: not (part.reads and part.has(Trait.TRAINED))) for term in terms_of(problem))
+    return [part.model for found in parts for part in found if isinstance(part, Predict) and part.reads]
+
+
+def common_measure(numbers: Iterable[Exact]) -> Exact:
+    """The greatest number of which all these are whole multiples."""
+    top, bottom = 0, 1
+    for each in numbers:
+        top, bottom = math.gcd(top, each.numerator), math.lcm(bottom, each.denominator)
+    return top if bottom == 1 else Fraction(top, bottom)
+
+
+def exact_value(literal: Const) -> Exact | None:
     """A literal as the number that its code stands for."""
     if isinstance(literal.value, str):
         assert isinstance(literal.of, Categories)

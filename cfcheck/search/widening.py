@@ -7,13 +7,13 @@ that holds nothing but new ties, and the solver is then asked for a world outsid
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 
-from cfcheck.formula.arrays import Floats, Mask, same
+from cfcheck.formula.arrays import Floats, Mask, distinct_rows, same
 from cfcheck.formula.domains import decimal
 from cfcheck.model.space import Block
 from cfcheck.search.cost import Norm
@@ -21,6 +21,7 @@ from cfcheck.search.moves import Moves, features_read, overlap, runs_of
 
 # A block up to this size is checked by listing it, which is quicker than a call to a solver.
 _LISTED = 2**13
+_LISTED_UNAIDED = 2**15
 # How far, in steps, a block under a metric extends from its first world.
 _METRIC_REACH = 2**10
 
@@ -28,12 +29,13 @@ _METRIC_REACH = 2**10
 @dataclass(frozen=True, eq=False)
 class Ties:
     """`outside(blocks)` is a tie that differs from each block on a feature that the problem reads.
-    `exception(block)` is a world of the block that is no tie. Each gives None if there is none."""
+    `exception(block)` is a world of the block that is no tie. Each gives None if there is none. Without
+    `exception`, blocks stay small enough to list."""
 
     moves: Moves
     cost: Fraction
-    outside: Callable[[Sequence[Block]], Floats | None]
-    exception: Callable[[Block], Floats | None]
+    outside: Callable[[list[Block]], Floats | None]
+    exception: Callable[[Block], Floats | None] | None
 
     def blocks(self, world: Floats | None) -> Iterator[Block]:
         found: list[Block] = []
@@ -58,17 +60,21 @@ class Ties:
                     codes = codes[~_among(codes, choice(other, index))]
         through: Floats | None = block.base
         while through is not None and len(codes) > 1:
-            line = Block(through, {index: codes})
-            codes = codes[np.concatenate([self._are_ties(rows) for rows in line.batches()])]
-            wider = Block(block.base, block.choices | {index: codes})
-            through = self._exception(wider) if block.choices and len(codes) > 1 else None
-        return wider if len(codes) > 1 else block
+            codes = self._clear(Block(through, {}), index, codes)
+            through = None
+            if self.exception is not None and block.choices and block.size * len(codes) > _LISTED:
+                through = self.exception(Block(block.base, block.choices | {index: codes})) if len(codes) > 1 else None
+            elif block.choices and block.size * len(codes) > _LISTED_UNAIDED:
+                return block
+            elif block.choices:
+                codes = self._clear(block, index, codes)
+        return Block(block.base, block.choices | {index: codes}) if len(codes) > 1 else block
 
-    def _exception(self, block: Block) -> Floats | None:
-        if block.size > _LISTED:
-            return self.exception(block)
-        rows = block.rows()
-        return next(iter(rows[~self._are_ties(rows)]), None)
+    def _clear(self, block: Block, index: int, codes: Floats) -> Floats:
+        """Those of the codes that make a tie of every world of the block, found by listing."""
+        wider = Block(block.base, block.choices | {index: codes})
+        spoilt = np.concatenate([rows[~self._are_ties(rows), index] for rows in wider.batches()])
+        return codes[~_among(codes, np.unique(spoilt))] if len(spoilt) else codes
 
     def _are_ties(self, rows: Floats) -> Mask:
         ties = self.moves.holds(rows).copy()
@@ -101,6 +107,18 @@ class Ties:
         reachable = overlap(moves.positions(index), domain.between(mirrored, mirrored))
         exact = new == new and decimal(mirrored) + decimal(new) == 2 * decimal(old)
         return moves.codes(index, reachable if exact else range(0), new)
+
+
+def lines(rows: Floats) -> Iterator[Block]:
+    """The rows as blocks, each of which varies the feature that has the most values."""
+    if len(rows) < 2:
+        yield from (Block(row, {}) for row in rows)
+        return
+    index = int(np.argmax([len(np.unique(column)) for column in rows.T]))
+    _, kind = distinct_rows(np.delete(rows, index, axis=1))
+    order = np.lexsort((rows[:, index], kind))
+    for line in np.split(rows[order], np.flatnonzero(np.diff(kind[order])) + 1):
+        yield Block(line[0], {index: line[:, index]})
 
 
 def choice(block: Block, index: int) -> Floats:

@@ -16,10 +16,10 @@ from fractions import Fraction
 from cfcheck.formula.domains import Domain
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.values import RELATIONS
-from cfcheck.search.moves import spacing
+from cfcheck.search.inputs import rounding_edge
+from cfcheck.search.moves import Exact, spacing
 from cfcheck.search.smt.script import FALSE, TRUE, Script, negated, numeral
 
-Exact = Fraction | int
 # Each possible value with the formula under which it is taken. Exactly one holds, and None is `missing`.
 Cases = dict[Exact | None, str]
 
@@ -178,11 +178,9 @@ class Algebra:
             if below in (0, value.domain.size):
                 return negated(value.missing) if below else FALSE
             return self.compare("<=", value, constant(number_at(value.domain, below - 1)))
-        above = math.nextafter(threshold, math.inf)
-        if math.isinf(threshold) or math.isinf(above):
+        if (edge := rounding_edge(threshold)) is None:
             return negated(value.missing) if threshold > 0 else FALSE
-        middle = (Fraction(threshold) + Fraction(above)) / 2
-        return self.compare("<=" if float(middle) == threshold else "<", value, constant(middle))
+        return self.compare(edge[0], value, constant(edge[1]))
 
     def _gathered(self, cases: Iterable[tuple[Exact | None, str]]) -> Cases:
         by_value = defaultdict(list)

@@ -64,7 +64,7 @@ class Encoder:
     def _encoded(self, term: Term) -> Symbolic:
         script, algebra = self.script, self.algebra
         if not term.reads:
-            return constant(exact_value(term if isinstance(term, Const) else self._at_origin(term)))
+            return constant(exact_value(self._at_origin(term)))
         match term:
             case Var(index):
                 return self._features[index]

@@ -15,7 +15,8 @@ import numpy as np
 from cfcheck.classifiers.forms import Network, Piecewise, TreeEnsemble
 from cfcheck.formula.arrays import Floats
 from cfcheck.runtime import clock
-from cfcheck.search.smt.algebra import Algebra, Symbolic, constant, missing
+from cfcheck.search.inputs import matters
+from cfcheck.search.smt.algebra import Algebra, Real, Symbolic, constant, missing
 from cfcheck.search.smt.script import FALSE, TRUE, negated, numeral
 
 # Leaf values are rounded to this many bits, since short numbers keep Z3's exact simplex quick.
@@ -23,6 +24,9 @@ _LEAF_BITS = 24
 
 
 class Form(ABC):
+    # Where the inputs are so large that the head's slack does not cover the library's rounding.
+    beyond_reach = FALSE
+
     @abstractmethod
     def raw(self, weights: Floats) -> tuple[str, Fraction]:
         """`weights @ raw`, and a bound on what the encoding's own rounding adds to it."""
@@ -158,9 +162,14 @@ class EnsembleForm(Form):
 
 
 class NetworkForm(Form):
-    def __init__(self, algebra: Algebra, model: Network, inputs: Sequence[Symbolic]) -> None:
+    def __init__(self, algebra: Algebra, model: Network, inputs: Sequence[Symbolic], reach: Sequence[float]) -> None:
         self._algebra, self._script = algebra, algebra.script
-        self._inputs = {i: value for i, value in enumerate(inputs) if _matters(model.contributions[i])}
+        self.beyond_reach = self._script.any_of(
+            algebra.compare(">", algebra.transform("abs", value), constant(Fraction(size)))
+            for value, size in zip(inputs, reach, strict=True)
+            if not (isinstance(value, Real) and value.domain)
+        )
+        self._inputs = {i: value for i, value in enumerate(inputs) if matters(model.contributions[i])}
         rows: dict[str, Floats] = defaultdict(lambda: np.zeros_like(model.bias), {"1.0": model.bias})
         for i, value in self._inputs.items():
             for number, row in self._contribution(model.contributions[i], value):
@@ -213,7 +222,3 @@ class NetworkForm(Form):
             self._script.total(f"(* {numeral(w)} {x})" for x, w in zip(numbers, column, strict=True) if w)
             for column in matrix.T.tolist()
         ]
-
-
-def _matters(piecewise: Piecewise) -> bool:
-    return any(row is not None and row.any() for row in (piecewise.slope, piecewise.offset, piecewise.missing))

@@ -19,6 +19,7 @@ from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import decimal
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import Predict
+from cfcheck.search.inputs import head_for, size_of
 from cfcheck.search.smt.algebra import Algebra, Real, Symbolic, sole
 from cfcheck.search.smt.forms import EnsembleForm, Form, NetworkForm
 from cfcheck.search.smt.script import FALSE, TRUE, negated, numeral
@@ -52,13 +53,14 @@ class Predictions:
         assert isinstance(model, TreeEnsemble | Network)
         form: Form
         if isinstance(model, Network):
-            form = NetworkForm(self._algebra, model, inputs)
+            reach = [size_of(part) for part in term.inputs]
+            form, head = NetworkForm(self._algebra, model, inputs, reach), head_for(model, reach)
         else:
-            form = EnsembleForm(self._algebra, model, inputs)
-        use = _Use(term, model.head, form, script.one_of(len(model.classes)) if model.classes else [])
+            form, head = EnsembleForm(self._algebra, model, inputs), model.head
+        use = _Use(term, head, form, script.one_of(len(model.classes)) if model.classes else [])
         copies = [other for other in self._uses() if other.term.model is model]
         for label, flag in enumerate(use.labels):
-            region = model.head.label_region(label)
+            region = head.label_region(label)
             self._tie(form, flag, region)
             # With two classes, the second label's rules are the first one's.
             for other in copies if label or len(use.labels) > 2 else ():
@@ -77,7 +79,7 @@ class Predictions:
         for other in self._scores():
             if other.use.term.model is term.model and other.label == label:
                 for upper, lower in ((score, other), (other, score)):
-                    premises = [self._ordered(upper.use, lower.use, direction), self._clear(upper, lower, direction)]
+                    premises = [self._ordered(upper.use, lower.use, direction), self._clear(upper, lower)]
                     script.require(negated(script.any_of(premises)), f"(>= {upper.name} {lower.name})")
         script.memo["score", score.name] = score
         return Real(score.name)
@@ -128,8 +130,8 @@ class Predictions:
 
     def _tie(self, form: Form, formula: str, region: Region | None) -> None:
         if region is not None:
-            self._script.require(negated(self._inside(form, region, 1)), formula)
-            self._script.require(self._inside(form, region, -1), negated(formula))
+            self._script.require(form.beyond_reach, negated(self._inside(form, region, 1)), formula)
+            self._script.require(form.beyond_reach, self._inside(form, region, -1), negated(formula))
 
     def _inside(self, form: Form, region: Region, side: int) -> str:
         """The region less its slack (side 1), or with it (side -1)."""
@@ -150,12 +152,14 @@ class Predictions:
     def _ordered(self, upper: _Use, lower: _Use, along: Halfspace | None) -> str:
         return upper.form.alike(lower.form) if along is None else upper.form.dominates(lower.form, along.weights)
 
-    def _clear(self, upper: _Score, lower: _Score, along: Halfspace | None) -> str:
+    def _clear(self, upper: _Score, lower: _Score) -> str:
         """Holds where one raw output exceeds the other by more than rounding can undo."""
-        if along is None or not np.isfinite(along.slack):
+        along, other = (score.use.head.direction(score.label) for score in (upper, lower))
+        if along is None or other is None or not np.isfinite(slack := along.slack + other.slack):
             return FALSE
         (high, error), (low, _) = (score.use.form.raw(along.weights) for score in (upper, lower))
-        return self._script.define("Bool", f"(> (- {high} {low}) {numeral(2 * (Fraction(along.slack) + error))})")
+        ahead = self._script.define("Bool", f"(> (- {high} {low}) {numeral(Fraction(slack) + 2 * error)})")
+        return self._script.all_of([ahead, *(negated(score.use.form.beyond_reach) for score in (upper, lower))])
 
 
 def _only_halfspace(region: Region | None) -> Halfspace | None:

@@ -12,6 +12,7 @@ from cfcheck.model.space import Block
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import OutOfTime
 from cfcheck.search.cost import Norm
+from cfcheck.search.descent import descend
 from cfcheck.search.moves import Moves, features_read
 from cfcheck.search.protocol import Bounds, Bracket, Optimum, Problem, Search
 from cfcheck.search.smt.session import Session
@@ -31,25 +32,14 @@ class SmtSearch(Search):
 
     def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
         moves = Moves(self._problem, origin, bounds)
-        lower, best = Fraction(0), None
+        if isinstance(self._problem.cost, Norm) and (budget or 0) >= 0 and moves.holds(origin[None, :])[0]:
+            return self._optimum(moves, origin.copy())
         try:
-            if isinstance(self._problem.cost, Norm) and (budget or 0) >= 0 and moves.holds(origin[None, :])[0]:
-                return self._optimum(moves, origin.copy())
             session = self._asking(moves)
-            if (best := session.solution(budget)) is None:
-                return None
-            # Halving closes in quickly, and only the question "is anything cheaper?" can end the search.
-            while (cheaper := session.solution(moves.cost(best), strictly=True)) is not None:
-                best = cheaper
-                while (cheaper := session.solution(middle := (lower + moves.cost(best)) / 2)) is not None:
-                    best = cheaper
-                    if not moves.cost(best):
-                        break
-                else:
-                    lower = middle
+            world = session.solution(budget)
         except OutOfTime:
-            raise clock.expired(Bracket(lower, best)) from None
-        return self._optimum(moves, best)
+            raise clock.expired(Bracket(Fraction(0), None)) from None
+        return None if world is None else self._optimum(moves, descend(moves, session.solution, world))
 
     def _optimum(self, moves: Moves, world: Floats) -> Optimum:
         cost = moves.cost(world)

@@ -1,0 +1,66 @@
+"""What the solvers need to know about a trained model's inputs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from cfcheck.classifiers.forms import Head, Network, Piecewise
+from cfcheck.formula.domains import Categories, Grid
+from cfcheck.formula.rationals import nearest_float
+from cfcheck.formula.rewrite import subterms
+from cfcheck.formula.terms import Const, Math, Term, Var
+
+_HEADS: WeakKeyDictionary[Network, dict[tuple[float, ...], Head]] = WeakKeyDictionary()
+
+
+def matters(piecewise: Piecewise) -> bool:
+    """Whether an input adds anything to a network."""
+    return any(row is not None and row.any() for row in (piecewise.slope, piecewise.offset, piecewise.missing))
+
+
+def size_of(term: Term) -> float:
+    """A bound on a feature's codes. For other terms it is a generous guess, and must not be relied on."""
+    sizes: dict[Term, float] = {}
+    for part in sorted(subterms(term), key=lambda part: part.depth):
+        inner = [sizes[child] for child in part.children]
+        match part:
+            case _ if isinstance(part.sort, Categories):
+                size = float(part.sort.size)
+            case Var(domain=Grid(low, high)):
+                size = math.nextafter(float(max(-low, high)), math.inf)
+            case Const(Fraction() as value):
+                size = abs(nearest_float(value))
+            case Math("*"):
+                size = math.prod(inner)
+            case Math("/", (_, divisor, *_)):
+                least = divisor.domain.low if isinstance(divisor, Var) and isinstance(divisor.domain, Grid) else 0
+                size = inner[0] / ((sizes[divisor] if isinstance(divisor, Const) else max(float(least), 0)) or 1e-3)
+            case _:
+                size = sum(inner) + 1
+        sizes[part] = min(size, 1e100)
+    return sizes[term] * (1 if isinstance(term, Var) else 2)
+
+
+def head_for(model: Network, sizes: Sequence[float]) -> Head:
+    """A head that is sound for inputs up to these sizes. They are rounded up, so that few heads are made."""
+    reach = tuple(2.0 ** math.frexp(size)[1] for size in sizes)
+    heads = _HEADS.setdefault(model, {})
+    if reach not in heads:
+        if len(heads) > 1000:
+            heads.clear()
+        heads[reach] = model.head_within(np.array(reach))
+    return heads[reach]
+
+
+def rounding_edge(threshold: float) -> tuple[str, Fraction] | None:
+    """The comparison that holds of the numbers whose nearest float is at most this, or None if it is infinite."""
+    above = math.nextafter(threshold, math.inf)
+    if math.isinf(threshold) or math.isinf(above):
+        return None
+    middle = (Fraction(threshold) + Fraction(above)) / 2
+    return "<=" if float(middle) == threshold else "<", middle

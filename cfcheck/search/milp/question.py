@@ -1,0 +1,111 @@
+"""A goal from one origin, within a budget, as a program with an objective."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from cfcheck.formula.arrays import Floats
+from cfcheck.formula.domains import decimal
+from cfcheck.search.cost import Metric, Norm
+from cfcheck.search.milp.algebra import beyond_a_program, constant, missing
+from cfcheck.search.milp.encoder import Encoder
+from cfcheck.search.milp.program import ONE, ROUNDING, Linear, Program, total
+from cfcheck.search.milp.slots import Slot
+from cfcheck.search.moves import Moves, features_read, spacing
+
+Row = tuple[Linear, float, float]
+
+_MOST_ROWS = 2000
+
+
+class Question:
+    """With `costed`, the objective is never above the cost, which must not be `linf`. Otherwise it only steers."""
+
+    def __init__(self, moves: Moves, costed: bool, budget: Fraction | None = None) -> None:
+        self.moves, self.costed, self.program = moves, costed, Program()
+        cost = moves.problem.cost if costed else None
+        self.slots: dict[int, Slot] = {}
+        for index in features_read(moves.problem):
+            positions, vanishes = moves.positions(index), moves.may_vanish(index)
+            if isinstance(cost, Norm) and budget is not None:
+                reach = Fraction(math.sqrt(budget) * (1 + 1e-9)) if cost.power == 2 else budget
+                positions = moves.affordable(index, reach)
+            if vanishes or (positions and (len(positions) > 1 or moves.codes(index, positions) != moves.origin[index])):
+                self.slots[index] = Slot(self.program, moves, index, positions, vanishes)
+        self._encoder = Encoder(self.program, moves, {index: slot.value for index, slot in self.slots.items()})
+        self._squares: list[tuple[Linear, Linear, float]] = []
+
+        # Any two costs differ by a multiple of the quantum.
+        self.quantum = Fraction(0)
+        if isinstance(cost, Metric):
+            self.objective = self._encoder.algebra.flat(self._encoder.value(cost.term))
+            self.quantum = Fraction(self.objective.grain or 0)
+        elif cost is not None:
+            self.objective = total(self._share(cost, index) for index in self.slots if cost.weights[index])
+            self.quantum = moves.quantum()
+        if budget is not None:
+            self.program.bound(self.objective - Linear.of(budget), high=0)
+        self._encoder.require(moves.problem.goal)
+        if len(self.program.rows) > _MOST_ROWS and not any(use.model.layers for use in self._encoder.uses.values()):
+            raise beyond_a_program("so much logic and arithmetic as well as Z3 can")
+        if not costed:
+            depths = [depth for use in self._encoder.uses.values() for depth in use.depths]
+            self.objective = total(raw * -1 for literal, raw in depths if self.program.extent(literal)[0] > 0.5)
+
+    def world(self, point: Floats) -> Floats:
+        world = self.moves.origin.copy()
+        for index, slot in self.slots.items():
+            world[index] = slot.read(point)
+        return world
+
+    def least_cost(self, lower: Floats, upper: Floats) -> Fraction:
+        """An exact bound on the cost within a box, whatever the goal."""
+        norm = self.moves.problem.cost
+        if not isinstance(norm, Norm):
+            return Fraction(0)
+        return sum((norm.budget(slot.least_gap(lower, upper)) for slot in self.slots.values()), Fraction(0))
+
+    def cuts(self, point: Floats) -> list[Row]:
+        """Rows that lift the squares which this point puts too low."""
+        rows = []
+        for gap, square, unit in self._squares:
+            row = _under_square(gap, square, unit, _at(gap, point))
+            if _at(row[0], point) < -1e-6 * square.size:
+                rows.append(row)
+        return rows
+
+    def _share(self, norm: Norm, index: int) -> Linear:
+        program, algebra, moves, slot = self.program, self._encoder.algebra, self.moves, self.slots[index]
+        old, weight, rate = float(moves.origin[index]), norm.weights[index], norm.rates[index]
+        power = 2 if norm.power == 2 else 1
+        if len(slot.codes) == len(slot.value):
+            gaps = [float(moves.gap(index, code)) ** power for code in slot.codes.tolist()]
+            return total(flag * gap for (flag, _), gap in zip(slot.value, gaps, strict=True))
+        if rate is None or old != old:
+            kept = algebra.compare("=", slot.value, constant(None if old != old else decimal(old)))
+            return (ONE - kept) * weight**power
+        change = algebra.flat(algebra.combine("-", slot.value, constant(decimal(old)))) * rate
+        gap = program.column(0, max(map(abs, program.extent(change))))
+        program.bound(gap - change, low=0)
+        program.bound(gap + change, low=0)
+        if power == 1:
+            return gap + missing(slot.value) * weight
+        square = program.column(0, gap.size**2 * (1 + ROUNDING))
+        unit = 0.0 if moves.is_off_grid(index) else float(rate * spacing(norm.features[index].domain)[1])
+        self._squares.append((gap, square, unit))
+        program.rows += [_under_square(gap, square, unit, gap.size * at) for at in np.arange(0.05, 1, 0.15).tolist()]
+        return square + missing(slot.value) * weight**2
+
+
+def _under_square(gap: Linear, square: Linear, unit: float, at: float) -> Row:
+    """The line through the two multiples of `unit` around this gap, or with no unit the tangent."""
+    low = at // unit * unit if unit else at
+    high = low + unit
+    return square - gap * (low + high) + Linear.of(low * high), 0, math.inf
+
+
+def _at(expression: Linear, point: Floats) -> float:
+    return float(expression.constant) + sum(weight * float(point[j]) for j, weight in expression.terms.items())

@@ -1,0 +1,74 @@
+"""Branch and bound behind the search protocol."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from fractions import Fraction
+
+from cfcheck.classifiers.forms import Network
+from cfcheck.formula.arrays import Floats
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import OutOfTime
+from cfcheck.search.cost import Norm
+from cfcheck.search.milp import balls
+from cfcheck.search.milp.question import Question
+from cfcheck.search.milp.regions import some_world, widened
+from cfcheck.search.milp.tree import Tree
+from cfcheck.search.moves import Moves, features_read, models_read
+from cfcheck.search.protocol import Bounds, Bracket, Optimum, Problem, Search
+
+# The first radius, as a share of the narrowest feature's reach, and its growth from round to round.
+_FIRST_RADIUS = Fraction(1, 8)
+_GROWTH = Fraction(3, 2)
+
+
+class MilpSearch(Search):
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._deep = any(isinstance(model, Network) and model.layers for model in models_read(problem))
+
+    def find(self, origin: Floats, bounds: Bounds) -> Floats | None:
+        return some_world(Moves(self._problem, origin, bounds))
+
+    def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
+        if budget is not None and budget < 0:
+            return None
+        moves, norm = Moves(self._problem, origin, bounds), self._problem.cost
+        if isinstance(norm, Norm) and norm.power == math.inf:
+            return balls.least_largest_gap(moves, self._limits(moves, budget))
+        if isinstance(norm, Norm) and norm.power == 0 and self._deep:
+            return balls.fewest_changes(moves, budget)
+        cleared = Fraction(0)
+        for limit in self._limits(moves, budget):
+            if optimum := _cheapest_within(moves, limit, cleared):
+                return optimum
+            cleared = limit or cleared
+        return None
+
+    def _limits(self, moves: Moves, budget: Fraction | None) -> Iterator[Fraction | None]:
+        """Growing budgets. A small one fixes the signs of most ReLUs, which makes its search quick."""
+        norm = self._problem.cost
+        if self._deep and isinstance(norm, Norm):
+            gaps = [gap for index in features_read(self._problem) if (gap := moves.widest_gap(index))]
+            shares = [norm.budget(gap) for gap in gaps]
+            most = max(shares, default=0) if norm.power == math.inf else sum(shares)
+            radius = max(min(gaps, default=0), max(gaps, default=0) * _FIRST_RADIUS) * _FIRST_RADIUS
+            while (limit := norm.budget(radius)) < most and (budget is None or limit < budget):
+                yield limit
+                radius *= _GROWTH
+        yield budget
+
+
+def _cheapest_within(moves: Moves, limit: Fraction | None, cleared: Fraction) -> Optimum | None:
+    best = tree = None
+    try:
+        tree = Tree(Question(moves, True, limit), limit)
+        for world in tree.improving():
+            best = world
+    except OutOfTime:
+        raise clock.expired(Bracket(max(cleared, tree.lower_bound) if tree else cleared, best)) from None
+    if best is None:
+        return None
+    cost = moves.cost(best)
+    return Optimum(cost, best, lambda: widened(moves, cost, tree.ties))

@@ -1,0 +1,218 @@
+"""Branch and bound over a question's program.
+
+A box of columns is dropped only on a proved bound, or when the evaluator has judged every world in it.
+"""
+
+from __future__ import annotations
+
+import copy
+import heapq
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from cfcheck.formula.arrays import Floats, Index, same
+from cfcheck.model.space import Block
+from cfcheck.runtime import limits
+from cfcheck.runtime.errors import TooLarge
+from cfcheck.search.milp.question import Question
+from cfcheck.search.milp.relaxation import Bound, Relaxation
+from cfcheck.search.milp.slots import Split
+from cfcheck.search.widening import choice
+
+_WHOLE = 1e-6
+_CUT_ROUNDS = 4
+_PROBES = 8
+# After this many worlds that floats could not tell from an answer, exact arithmetic is the better tool.
+_MOST_FUTILE = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """A box, with a proved bound on the objective in it. `cause` is the branching that made it: the column,
+    the side, and how far the column had to move."""
+
+    bound: float
+    lower: Floats
+    upper: Floats
+    cause: tuple[int, int, float] | None = None
+
+    def halves(self, column: int, edge: float, at: float | None = None) -> tuple[Node, Node]:
+        upper, lower = self.upper.copy(), self.lower.copy()
+        upper[column], lower[column] = edge, edge + 1
+        return (
+            Node(self.bound, self.lower, upper, None if at is None else (column, 0, at - edge)),
+            Node(self.bound, lower, self.upper, None if at is None else (column, 1, edge + 1 - at)),
+        )
+
+
+class Tree:
+    def __init__(self, question: Question, limit: Fraction | None) -> None:
+        self._question, self._moves = question, question.moves
+        self._relaxation = relaxation = Relaxation(question.program)
+        relaxation.aim(question.objective)
+        self._whole = np.flatnonzero(question.program.whole)
+        # What moving each column down or up has raised the bound by, per unit, and how often it was tried.
+        self._gains, self._trials = np.zeros((2, len(relaxation.lower))), np.zeros((2, len(relaxation.lower)))
+        self._order = itertools.count()
+        self._open: list[tuple[float, int, Node]] = []
+        self._current: Node | None = Node(-math.inf, relaxation.lower, relaxation.upper)
+        # Worlds must cost less than `_limit` once `_strictly` is set. Boxes that can at best tie are put aside.
+        self._limit, self._strictly = limit, False
+        self._aside: list[Node] = []
+        self._futile = 0
+
+    @property
+    def lower_bound(self) -> Fraction:
+        """No world costs less."""
+        nodes = [self._current, *(node for _, _, node in self._open[:1])]
+        bounds = [Fraction(max(node.bound, 0)) for node in nodes if node is not None]
+        return min(bounds if self._limit is None else [*bounds, self._limit], default=Fraction(0))
+
+    def improving(self) -> Iterator[Floats]:
+        """Worlds that satisfy the goal, each cheaper than the last."""
+        for world in self.worlds([]):
+            self._limit, self._strictly = self._moves.cost(world), True
+            yield world
+
+    def ties(self, blocks: Sequence[Block]) -> Iterator[Floats]:
+        """Once `improving` is done: worlds as cheap as its last, outside the blocks, which may grow meanwhile."""
+        rest = copy.copy(self)
+        rest._open, rest._strictly, rest._futile = [], False, 0
+        for node in self._aside:
+            rest._push(node)
+        return rest.worlds(blocks)
+
+    def worlds(self, blocks: Sequence[Block]) -> Iterator[Floats]:
+        """Worlds within the limit and outside the blocks. Each dive starts from the box with the least bound."""
+        while self._current is not None or self._open:
+            node = self._current = self._current or heapq.heappop(self._open)[2]
+            children: Sequence[Node] = ()
+            node, point = self._bounded(node)
+            if point is not None:
+                fractional = self._whole[np.abs(point[self._whole] - np.rint(point[self._whole])) > _WHOLE]
+                world = self._question.world(point) if blocks or not len(fractional) or self._guesses() else None
+                block = None if world is None else _block_of(world, blocks)
+                if world is not None and block is None and self._is_answer(world, not len(fractional)):
+                    yield world
+                    children = [node]
+                elif world is not None and (block is not None or not len(fractional)):
+                    children = self._without(node, world, block or Block(world, {}))
+                else:
+                    children = self._branched(node, point, fractional)
+            for child in children[1:]:
+                self._push(child)
+            self._current = children[0] if children else None
+
+    def _guesses(self) -> bool:
+        """Whether to try the world nearest to a fractional point, which costs about as much as a bound."""
+        return next(self._order) % (16 if self._question.costed else 4) == 0
+
+    def _push(self, node: Node) -> None:
+        if (len(self._open) + len(self._aside)) * (16 * len(node.lower) + 400) > limits.WORKING_BYTES:
+            raise TooLarge("the search through this network needs too much memory")
+        heapq.heappush(self._open, (node.bound, next(self._order), node))
+
+    def _ceiling(self) -> float:
+        return math.inf if self._limit is None else math.nextafter(float(self._limit), math.inf)
+
+    def _is_closed(self, node: Node) -> bool:
+        """Whether the box holds nothing that is still wanted."""
+        if node.bound > self._ceiling() or node.bound == math.inf:
+            return True
+        if self._limit is None or not self._strictly:
+            return False
+        close = node.bound > self._ceiling() * (1 - 1e-6) - 1e-9
+        if node.bound > float(self._limit - self._question.quantum) + 1e-15 * self._ceiling() or (
+            close and self._question.least_cost(node.lower, node.upper) >= self._limit
+        ):
+            self._aside.append(node)
+            return True
+        return False
+
+    def _bounded(self, node: Node) -> tuple[Node, Floats | None]:
+        """The node with a better bound and a smaller box, and a point of it unless it is closed."""
+        if self._is_closed(node):
+            return node, None
+        bound = self._least(node)
+        for _ in range(_CUT_ROUNDS):
+            if bound.point is None or bound.value > self._ceiling() or not (cuts := self._question.cuts(bound.point)):
+                break
+            self._relaxation.add_rows(cuts)
+            bound = self._relaxation.least(node.lower, node.upper)
+        node = Node(max(node.bound, bound.value), node.lower, node.upper)
+        if self._is_closed(node):
+            return node, None
+        if (room := self._ceiling() - bound.value) < math.inf:
+            # A whole column can leave its best end only as far as the room under the ceiling pays for.
+            columns = self._whole[np.abs(bound.reduced[self._whole]) > 1e-12]
+            reduced, lower, upper = bound.reduced[columns], node.lower.copy(), node.upper.copy()
+            steps = np.floor(room / np.abs(reduced) * (1 + 1e-9))
+            low, high = lower[columns], upper[columns]
+            upper[columns] = np.where(reduced > 0, np.minimum(high, low + steps), high)
+            lower[columns] = np.where(reduced < 0, np.maximum(low, high - steps), low)
+            node = Node(node.bound, lower, upper)
+        # With no advice, any world of the box will do. The nudge makes `Slot.read` choose a flag that is allowed.
+        point = node.lower + _WHOLE / 2 if bound.point is None else bound.point
+        return node, np.clip(point, node.lower, node.upper)
+
+    def _least(self, node: Node) -> Bound:
+        bound = self._relaxation.least(node.lower, node.upper)
+        if node.cause is not None and math.isfinite(node.bound):
+            column, side, distance = node.cause
+            gain = min(bound.value, self._ceiling(), node.bound + abs(node.bound) + 1) - node.bound
+            self._gains[side, column] += max(gain, 0) / max(distance, 0.01)
+            self._trials[side, column] += 1
+        return bound
+
+    def _branched(self, node: Node, point: Floats, fractional: Index) -> Sequence[Node]:
+        """Split on the column that promises to raise both halves' bounds most."""
+        edges = np.floor(point[fractional])
+        untried = np.flatnonzero(self._trials[:, fractional].min(axis=0) == 0)
+        for i in untried[: _PROBES if len(fractional) > 1 else 0]:
+            for half in node.halves(fractional[i], edges[i], point[fractional[i]]):
+                self._least(half)
+        part = point[fractional] - edges
+        gains = self._gains[:, fractional] / np.maximum(self._trials[:, fractional], 1) * [part, 1 - part]
+        best = int(np.argmax(np.prod(gains + 1e-6 * gains.max() + 1e-12, axis=0)))
+        down, up = node.halves(int(fractional[best]), float(edges[best]), float(point[fractional[best]]))
+        return (up, down) if part[best] > 0.5 else (down, up)
+
+    def _is_answer(self, world: Floats, expected: bool) -> bool:
+        if self._limit is not None:
+            cost = self._moves.cost(world)
+            if cost > self._limit or (self._strictly and cost == self._limit):
+                self._futile += expected
+                return False
+        holds = bool(self._moves.holds(world[None, :])[0])
+        self._futile += expected and not holds
+        return holds
+
+    def _without(self, node: Node, world: Floats, block: Block) -> Sequence[Node]:
+        """Halves that work toward parting the block, which holds this world, from the rest of the box."""
+        if self._futile > _MOST_FUTILE:
+            raise TooLarge("too many worlds are within rounding error of the answer")
+        split = self._parting(node, world, block)
+        if split is None and self._strictly:
+            self._aside.append(node)
+        return () if split is None else node.halves(*split)
+
+    def _parting(self, node: Node, world: Floats, block: Block) -> Split | None:
+        slots = self._question.slots
+        # Changed features go first, since fixing them settles the cost.
+        for index in sorted(slots, key=same(world, self._moves.origin).__getitem__):
+            if split := slots[index].split_off(float(world[index]), choice(block, index), node.lower, node.upper):
+                return split
+        return None
+
+
+def _block_of(world: Floats, blocks: Sequence[Block]) -> Block | None:
+    for block in reversed(blocks):
+        differing = np.flatnonzero(~same(world, block.base)).tolist()
+        if all(i in block.choices and same(block.choices[i], world[i]).any() for i in differing):
+            return block
+    return None
