@@ -1,0 +1,1 @@
+"""Explanations: ways, reasons, flips, fairness, games, causes and relevance."""

@@ -1,0 +1,160 @@
+"""The question under every way and reason: can a change to only these features reach the goal?"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import lru_cache
+
+import numpy as np
+
+from cfcheck.evaluate.analysis import Site
+from cfcheck.explain.sets import Family, Order, hitting_sets, mask, members, singletons
+from cfcheck.formula import build
+from cfcheck.formula.arrays import Floats, Index
+from cfcheck.formula.points import Points
+from cfcheck.formula.terms import Term
+from cfcheck.model.space import Space
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import InputError
+from cfcheck.search.protocol import Bounds, Optimum
+
+# The first batch tries every value of a feature that has no more than this, and both ends of any other.
+_FEW_VALUES = 8
+
+
+class Reach:
+    """Answers at one world, kept so that each settles all the larger or all the smaller sets of features.
+
+    A *way* is a minimal set that reaches the goal, and a *reason* a minimal set that, if kept, rules it out.
+    Witnesses are replayed together by `confirm`, which must come before any result is shown.
+    """
+
+    def __init__(self, site: Site, goal: Term, within: Fraction | None = None, *, measured: bool = False) -> None:
+        if within is not None and within < 0:
+            raise InputError("`within` must not be negative")
+        self.site, self.goal = site, goal
+        self.finder = site.finder(goal, measured=measured or within is not None)
+        self.budget = None if within is None else site.cost.budget(within)
+        self.movable = mask(self.finder.movable)
+        self.calls = 0
+        self._own = site.row.tolist()
+        self._find = lambda bounds: self.finder.find(site.origin, bounds)
+        self._reaching, self._blocking = Family(), Family()
+        self._unconfirmed: list[Floats] = []
+        self.already = self._try_single_changes()
+
+    def changed_by(self, world: Floats) -> int:
+        pairs = enumerate(zip(self._own, world.tolist(), strict=True))
+        return sum([1 << index for index, (old, new) in pairs if old != new and (old == old or new == new)])
+
+    def seek(self, bounds: Bounds) -> Floats | None:
+        """Any world within the bounds, and near enough, that reaches the goal."""
+        self.calls += 1
+        if self.budget is None:
+            world = self._find(bounds)
+        else:
+            closest = self.finder.cheapest(self.site.origin, bounds, self.budget)
+            world = None if closest is None else closest.optimum.world
+        if world is not None:
+            self._unconfirmed.append(world)
+        return world
+
+    def closest(self, free: int) -> Optimum | None:
+        """The closest such worlds that change only these features. The finder must be `measured`."""
+        if self.already:
+            return Optimum(Fraction(0), self.site.row, lambda: iter(()))
+        self.calls += 1
+        closest = self.finder.cheapest(self.site.origin, freeing(free, len(self._own)), self.budget)
+        if closest is None:
+            return None
+        self._unconfirmed.append(closest.optimum.world)
+        return closest.optimum
+
+    def through(self, free: int) -> int | None:
+        """Some of these features that are enough to reach the goal, or None if it is proved that none are."""
+        kept = self.movable & ~free
+        if (known := self._reaching.avoiding(kept)) is not None:
+            return known
+        if self._blocking.avoiding(free) is not None:
+            return None
+        world = self.seek(freeing(free & self.movable, len(self._own)))
+        if world is None:
+            self._blocking.add(kept)
+            return None
+        changed = self.changed_by(world)
+        assert not changed & ~free
+        self._reaching.add(changed)
+        return changed
+
+    def way_avoiding(self, kept: int) -> int | None:
+        way = self.through(self.movable & ~kept)
+        for feature in singletons(way or 0):
+            if way and way & feature and (smaller := self.through(way ^ feature)) is not None:
+                way = smaller
+        return way
+
+    def reason_avoiding(self, free: int, preferred: int = 0) -> int | None:
+        """The `preferred` features are the last to be given up."""
+        if self.through(free) is not None:
+            return None
+        for feature in [*singletons(self.movable & ~preferred), *singletons(self.movable & preferred)]:
+            if not free & feature and self.through(free | feature) is None:
+                free |= feature
+        return self.movable & ~free
+
+    def is_way(self, changed: int) -> bool:
+        """Whether a set that is known to reach the goal is minimal."""
+        return not changed & ~self.movable and all(self.through(changed ^ f) is None for f in singletons(changed))
+
+    def ways(self, order: Order = Order.ANY) -> Iterator[int]:
+        if order is Order.ANY:
+            # Guessing reasons finds the ways too, and never has to grow a large set one hard proof at a time.
+            return (found for found, hits in hitting_sets(self.movable, self.way_avoiding) if not hits)
+        return (found for found, hits in hitting_sets(self.movable, self.reason_avoiding, order) if hits)
+
+    def reasons(self, order: Order = Order.ANY) -> Iterator[int]:
+        return (found for found, hits in hitting_sets(self.movable, self.way_avoiding, order) if hits)
+
+    def names(self, features: int) -> list[str]:
+        return [self.site.space.features[index].name for index in members(features)]
+
+    def confirm(self) -> None:
+        if self._unconfirmed and not self.already:
+            with clock.overtime(2):
+                self.finder.replay(self.site.origin, np.array(self._unconfirmed))
+        self._unconfirmed.clear()
+
+    def _try_single_changes(self) -> bool:
+        """Read the goal at the world itself and at its plainest neighbours, in one batch."""
+        site = self.site
+        columns, codes = _single_changes(site.space, self.movable if self.budget is None else 0)
+        rows = site.origin.points.codes.repeat(len(codes) + 1, axis=0)
+        rows[np.arange(1, len(rows)), columns] = codes
+        lawful = build.conjunction([*site.space.constraints, self.goal])
+        reached = site.judge.truth(lawful, site.origin.step(Points(rows), np.zeros(len(rows), dtype=np.intp)))
+        if reached[0]:
+            self._reaching.add(0)
+            return True
+        self._blocking.add(self.movable)
+        enough = mask(columns[reached[1:]].tolist())
+        for feature in singletons(enough):
+            self._reaching.add(feature)
+        return False
+
+
+@lru_cache(maxsize=4096)
+def freeing(features: int, width: int) -> Bounds:
+    return Bounds.freeing(members(features), width)
+
+
+@lru_cache(maxsize=64)
+def _single_changes(space: Space, features: int) -> tuple[Index, Floats]:
+    columns: list[int] = []
+    codes: list[float] = []
+    for index in members(features):
+        domain = space.features[index].domain
+        few = domain.size <= _FEW_VALUES
+        codes += domain.at(np.arange(domain.size) if few else np.array([0, domain.size - 1])).tolist()
+        columns += [index] * (len(codes) - len(columns))
+    return np.array(columns, dtype=np.intp), np.array(codes)

@@ -1,0 +1,120 @@
+"""Widening a world's values to the intervals throughout which a result still holds."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cfcheck.formula.arrays import Floats
+from cfcheck.formula.domains import Categories, Domain, Value, decode
+from cfcheck.formula.printer import literal_text
+from cfcheck.formula.terms import Var
+from cfcheck.search.protocol import Bounds
+from cfcheck.syntax.quoting import quote_name
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The values from `low` to `high`. An end is open if the domain has nothing beyond it."""
+
+    low: Value
+    high: Value
+    open_below: bool = False
+    open_above: bool = False
+
+    def data(self) -> object:
+        return {"low": self.low, "high": self.high}
+
+    def text(self, name: str) -> str:
+        """A formula."""
+        feature, low, high = quote_name(name), literal_text(self.low), literal_text(self.high)
+        if self.low == self.high:
+            return value_test(name, self.low)
+        if self.open_below != self.open_above:
+            return f"{feature} <= {high}" if self.open_below else f"{feature} >= {low}"
+        if isinstance(self.low, str):
+            return f"{feature} >= {low} and {feature} <= {high}"
+        return f"{feature} in {low}..{high}"
+
+
+Region = dict[str, Interval]
+
+
+def value_test(name: str, value: Value) -> str:
+    if isinstance(value, bool):
+        return quote_name(name) if value else f"not {quote_name(name)}"
+    return f"{quote_name(name)} = {literal_text(value)}"
+
+
+def tests(values: Mapping[str, Value], region: Region | None = None) -> list[str]:
+    """A formula per feature."""
+    return [region[name].text(name) if region and name in region else value_test(name, v) for name, v in values.items()]
+
+
+def region_data(region: Region | None) -> dict[str, object]:
+    return {} if region is None else {"intervals": {name: interval.data() for name, interval in region.items()}}
+
+
+def has_order(domain: Domain) -> bool:
+    return not isinstance(domain, Categories) or domain.ordered
+
+
+def widen(
+    features: Sequence[Var], world: Floats, start: Bounds, escape: Callable[[Bounds], Floats | None], fence: Floats
+) -> Region:
+    """Stretch each feature in turn, as far as `escape` finds no world. No interval crosses its value in `fence`.
+
+    The intervals hold together, and no end can move out by one step.
+    """
+    ends = [start.low.copy(), start.high.copy()]
+    region = {}
+    for feature in features:
+        index, domain = feature.index, feature.domain
+        own, wall = float(world[index]), float(fence[index])
+        if not has_order(domain) or own != own:
+            continue
+        before = ends[0][index], ends[1][index]
+        ends[0][index] = ends[1][index] = own
+        for side, sign in enumerate((-1, 1)):
+            limit = math.nextafter(wall, own) if (wall - own) * sign > 0 else sign * math.inf
+            _stretch(feature, ends, side, limit, escape)
+        low, high = float(ends[0][index]), float(ends[1][index])
+        if low == high:
+            ends[0][index], ends[1][index] = before
+        first, last = domain.at(np.array([0, domain.size - 1])).tolist()
+        region[feature.name] = Interval(
+            decode(low, feature.sort), decode(high, feature.sort), low <= first, high >= last
+        )
+    return region
+
+
+def _stretch(
+    feature: Var, ends: list[Floats], side: int, limit: float, escape: Callable[[Bounds], Floats | None]
+) -> None:
+    """Move one end outward. A witness often lies just past the true end, so every other try stops just short of it."""
+    index, domain = feature.index, feature.domain
+    own = float(ends[side][index])
+
+    def beyond(edge: float) -> range:
+        next_to = math.nextafter(own, math.inf if side else -math.inf)
+        return domain.between(next_to, edge) if side else domain.between(edge, next_to)[::-1]
+
+    outward = beyond(limit)
+
+    def move(steps: int) -> None:
+        ends[side][index] = domain.at(np.array([outward[steps - 1]]))[0] if steps else own
+
+    safe, unsafe, halve = 0, len(outward) + 1, False
+    while unsafe - safe > 1:
+        steps = (safe + unsafe) // 2 if halve else unsafe - 1
+        halve = not halve and unsafe <= len(outward)
+        move(steps)
+        witness = escape(Bounds(ends[0].copy(), ends[1].copy()))
+        if witness is None:
+            safe = steps
+        else:
+            unsafe = len(beyond(float(witness[index]))) or steps
+    move(safe)

@@ -1,0 +1,108 @@
+"""Sets of features as bit masks, and the minimal sets that hit every member of a family that is not yet known."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from enum import Enum, auto
+from typing import Any
+
+from cfcheck.runtime import clock
+
+_CONFLICTS_PER_SLICE = 5000
+
+
+def mask(indices: Iterable[int]) -> int:
+    return sum(1 << index for index in set(indices))
+
+
+def members(features: int) -> list[int]:
+    return [index for index in range(features.bit_length()) if features >> index & 1]
+
+
+def singletons(features: int) -> Iterator[int]:
+    while features:
+        yield (lowest := features & -features)
+        features ^= lowest
+
+
+class Family:
+    """Sets, indexed by feature so that a look-up stays quick among many thousands."""
+
+    def __init__(self) -> None:
+        self.sets: list[int] = []
+        self._holding: dict[int, int] = {}
+
+    def add(self, features: int) -> None:
+        place = 1 << len(self.sets)
+        self.sets.append(features)
+        for feature in singletons(features):
+            self._holding[feature] = self._holding.get(feature, 0) | place
+
+    def avoiding(self, features: int) -> int | None:
+        """The latest set that has none of these features."""
+        left = (1 << len(self.sets)) - 1
+        for feature, places in self._holding.items():
+            if feature & features:
+                left &= ~places
+        return self.sets[left.bit_length() - 1] if left else None
+
+
+class Order(Enum):
+    ANY = auto()
+    BY_SIZE = auto()
+    SMALLEST_ONLY = auto()
+
+
+def hitting_sets(
+    features: int, missed: Callable[[int], int | None], order: Order = Order.ANY
+) -> Iterator[tuple[int, bool]]:
+    """Every minimal hitting set with True, and on the way the members of the family with False.
+
+    `missed(guess)` gives a minimal member that the guess does not hit, or None. A SAT solver makes each guess hit
+    the members seen so far and hold no earlier answer. A full run meets every minimal member too.
+    """
+    from pysat.solvers import Minisat22
+
+    family, answered = Family(), False
+    with Minisat22() as solver:
+        for limit in [[]] if order is Order.ANY else _rising_limits(features, solver):
+            while (guess := _guess(solver, limit, features, family)) is not None:
+                member = missed(guess)
+                if member is None:
+                    answered = True
+                    solver.add_clause([-index - 1 for index in members(guess)])
+                    yield guess, True
+                else:
+                    family.add(member)
+                    solver.add_clause([index + 1 for index in members(member)])
+                    yield member, False
+            if answered and order is Order.SMALLEST_ONLY:
+                return
+
+
+def _rising_limits(features: int, solver: Any) -> Iterator[list[int]]:
+    """The assumptions that allow at most 0, 1, 2, … features."""
+    from pysat.card import ITotalizer
+
+    chosen = [index + 1 for index in members(features)]
+    if chosen:
+        with ITotalizer(chosen, ubound=len(chosen)) as counter:
+            solver.append_formula(counter.cnf.clauses)
+            more_than = counter.rhs[: len(chosen)]
+        yield from ([-literal] for literal in more_than)
+    yield []
+
+
+def _guess(solver: Any, limit: list[int], features: int, family: Family) -> int | None:
+    solved = None
+    while solved is None:
+        clock.check()
+        solver.conf_budget(_CONFLICTS_PER_SLICE)
+        solved = solver.solve_limited(limit)
+    if not solved:
+        return None
+    guess = features & sum([1 << literal - 1 for literal in solver.get_model()[: features.bit_length()] if literal > 0])
+    for feature in singletons(guess):
+        if family.avoiding(guess ^ feature) is None:
+            guess ^= feature
+    return guess

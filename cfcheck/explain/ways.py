@@ -1,0 +1,97 @@
+"""Ways: the minimal sets of features whose change reaches a goal (Defs. 4 and 5)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import chain, groupby, islice
+
+import numpy as np
+
+from cfcheck.evaluate.analysis import Finding, Site
+from cfcheck.explain import regions
+from cfcheck.explain.listing import Listing, collect
+from cfcheck.explain.reach import Reach
+from cfcheck.explain.sets import Order, members
+from cfcheck.formula import build
+from cfcheck.formula.arrays import Floats, same
+from cfcheck.formula.printer import changes_text, value_text
+from cfcheck.formula.terms import Compare, Not, Old, Term
+from cfcheck.model.space import World
+from cfcheck.search.protocol import Bounds
+
+
+@dataclass(frozen=True)
+class Way(Finding):
+    """The values `before` and after a change. Any values within the `intervals` would do as well."""
+
+    before: World
+    changes: World
+    distance: Fraction | float
+    intervals: regions.Region | None = None
+
+    @classmethod
+    def to(cls, site: Site, world: Floats, cost: Fraction) -> Way:
+        return cls(site.space.changes(world, site.row), site.space.changes(site.row, world), site.distance(cost))
+
+    def data(self) -> object:
+        return {"changes": self.changes, "distance": self.distance, **regions.region_data(self.intervals)}
+
+    def lines(self) -> list[str]:
+        text = f"{changes_text(self.before, self.changes)} (distance {value_text(self.distance)})"
+        wide = {name: interval for name, interval in (self.intervals or {}).items() if interval.low != interval.high}
+        return [f"{text}, or any {' and '.join(wide[name].text(name) for name in wide)}" if wide else text]
+
+
+def ways(
+    site: Site,
+    goal: Term,
+    within: Fraction | None = None,
+    limit: int | None = None,
+    *,
+    smallest: bool = False,
+    widen: bool = False,
+) -> Listing[Way]:
+    """Every way, or every one of the fewest features, nearest first.
+
+    A `limit` keeps those of the fewest features, and among equally many the nearest.
+    """
+    reach = Reach(site, goal, within, measured=True)
+
+    def measured(changed: int) -> tuple[Fraction, list[int], Way]:
+        optimum = reach.closest(changed)
+        assert optimum is not None
+        way = Way.to(site, optimum.world, optimum.cost)
+        return optimum.cost, members(changed), widened(way, site, goal, optimum.world) if widen else way
+
+    def finish(found: list[tuple[Fraction, list[int], Way]], cut_off: str | None) -> Listing[Way]:
+        reach.confirm()
+        return Listing("way", tuple(way for *_, way in sorted(found)), cut_off)
+
+    order = Order.SMALLEST_ONLY if smallest else Order.BY_SIZE if limit else Order.ANY
+    found: Iterable[tuple[Fraction, list[int], Way]] = map(measured, reach.ways(order))
+    if limit:
+        found = chain.from_iterable(sorted(level) for _, level in groupby(found, key=lambda entry: len(entry[1])))
+    return collect(found, limit, finish)
+
+
+def overdetermined(site: Site, goal: Term, within: Fraction | None = None) -> bool:
+    reach = Reach(site, goal, within)
+    found = len(list(islice(reach.ways(), 2)))
+    reach.confirm()
+    return found == 2
+
+
+def widened(way: Way, site: Site, goal: Term, world: Floats) -> Way:
+    """The way with a region around its world, in which every world that keeps the other features reaches the goal."""
+    changed = ~same(world, site.row)
+    features = [site.space.features[index] for index in np.flatnonzero(changed).tolist()]
+    if np.isnan(world[changed]).any():
+        return replace(way, intervals={})
+    # A search may always keep a feature's own value, which lies outside the region.
+    moved = [Not(Compare("=", feature, Old(feature))) for feature in features]
+    exceptions = site.finder(build.conjunction([*moved, build.negation(goal)]), measured=False)
+    start = Bounds(np.where(changed, world, np.inf), np.where(changed, world, -np.inf))
+    region = regions.widen(features, world, start, lambda bounds: exceptions.find(site.origin, bounds), site.row)
+    return replace(way, intervals=region)
