@@ -19,6 +19,8 @@ _PRECISION = 1e-13
 _STEPS = 500
 # Beyond this many arcs per node a factorisation would fill up, and iterations converge quickly.
 _SPARSE = 4
+# Raising the sources' factors and lowering the targets' changes nothing. This nudge makes the system regular.
+_DIAGONAL = 1 + 1e-14
 
 
 def usable(tail: Index, head: Index, used: Mask, nodes: int) -> Mask:
@@ -57,13 +59,17 @@ def most_even(tail: Index, head: Index, mass: Floats) -> Floats:
 
 def _newton_step(tail: Index, head: Index, flow: Floats, held: Floats, excess: Floats) -> Floats:
     scale, shape = held**-0.5, (len(held), len(held))
-    half = sparse.coo_array((flow * scale[tail] * scale[head], (tail, head)), shape=shape)
-    # Raising the sources' factors and lowering the targets' changes nothing. The nudge makes the system regular.
-    hessian = (half + half.T + sparse.eye_array(len(held)) * (1 + 1e-14)).tocsc()
+    half = sparse.csr_array((flow * scale[tail] * scale[head], (tail, head)), shape=shape)
+    wanted = -excess * scale
     if len(flow) <= _SPARSE * len(held):
-        options = {"permc_spec": "MMD_AT_PLUS_A", "diag_pivot_thresh": 0, "options": {"SymmetricMode": True}}
-        step = linalg.splu(hessian, **options).solve(-excess * scale)
+        hessian = (half + half.T + sparse.eye_array(len(held)) * _DIAGONAL).tocsc()
+        step = linalg.splu(hessian, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).solve(wanted)
     else:
-        step, _ = linalg.cg(hessian, -excess * scale, rtol=1e-3, callback=lambda _: clock.check())
+        # Solving for the targets alone halves the iterations, and the sources then follow.
+        is_source = np.diff(half.indptr) > 0
+        reduced = linalg.LinearOperator(shape, lambda x: _DIAGONAL * x - half.T @ (half @ x), dtype=np.float64)
+        remainder = np.where(is_source, 0, wanted - half.T @ wanted)
+        step, _ = linalg.cg(reduced, remainder, rtol=0.03, callback=lambda _: clock.check())
+        step = np.where(is_source, wanted - half @ step, step)
     scaled: Floats = step * scale
     return scaled

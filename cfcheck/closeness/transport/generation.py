@@ -31,10 +31,11 @@ def generate(costs: Separable, supply: Array, demand: Array) -> Optimum:
         u, v = _duals(basis, scaled)
         # Arcs that are far below zero are met a few at a time, since there could be very many.
         source, target, _ = sketch.under(u - MARGIN, v, _KEEP)
-        if not len(source):
+        complete = not len(source)
+        if complete:
             source, target, _ = sketch.under(u + MARGIN, v)
         exact = costs.exact(rows[source], columns[target])
-        if (basis.reduced(source, target, exact) >= 0).all():
+        if complete and (basis.reduced(source, target, exact) >= 0).all():
             found = basis.optimum(source, target, exact)
             return replace(found, source=rows[found.source], target=columns[found.target])
         basis.improve(source, target, exact)

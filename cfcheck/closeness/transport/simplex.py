@@ -17,8 +17,9 @@ from cfcheck.formula.arrays import Array, Index
 from cfcheck.runtime import clock
 
 ROOM = 2**62
-# Up to this many arcs, loading the compiler takes longer than the plain loop.
+# Up to this many arcs and nodes, loading the compiler takes longer than the plain loop.
 FEW_ARCS = 5_000
+_FEW_NODES = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,9 @@ class Basis:
     `order` lists the nodes depth first, so the subtree of x is the `size[x]` nodes from `place[x]` on. An arc's
     reduced cost is `cost - potential[tail] + potential[head]`. Arcs without flow point up, which rules out cycling.
     """
+
+    parent: Array
+    order: Array
 
     def __init__(self, supply: Array, demand: Array, start: Basis | None = None) -> None:
         """As much of the tree of `start` as can carry these masses, and artificial arcs for the rest."""
@@ -98,7 +102,7 @@ class Basis:
         ends = [source[mixed].astype(np.uint32), (self.sources + target[mixed]).astype(np.uint32)]
         state: list[Any] = [*tree, *ends, costs[mixed].astype(self.potential.dtype), self.order.copy()]
         run: Callable[..., tuple[int, int]] = pivot
-        if len(source) > FEW_ARCS and not any(column.dtype == object for column in tree):
+        if (len(source) > FEW_ARCS or self.root > _FEW_NODES) and not any(column.dtype == object for column in tree):
             from cfcheck.closeness.transport.kernels import compiled_pivot
 
             run, batch = compiled_pivot, 2**27 // (len(source) + self.root) + 256

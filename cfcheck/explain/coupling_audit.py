@@ -1,0 +1,236 @@
+"""Bias between two groups (Remark 5): who gets another outcome as their counterparts, and what moves with it."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from cfcheck.closeness.transport.closeness import Transport
+from cfcheck.evaluate.analysis import Finding
+from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.explain import coupling_picture
+from cfcheck.explain.coupling import Pairs, Share, extremes, is_nominal, oddness, percent, share, weighed, written
+from cfcheck.formula import build
+from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows, same
+from cfcheck.formula.domains import Value, decode
+from cfcheck.formula.points import Frame
+from cfcheck.formula.printer import changes_text, literal_text
+from cfcheck.formula.terms import Term, Trait, Var, Would
+from cfcheck.model.groups import Population
+from cfcheck.model.space import Space, World
+from cfcheck.runtime.errors import TooLarge
+from cfcheck.syntax.quoting import quote_name
+
+_TYPICAL = 3
+_SHIFTS = 3
+_DRAWN = 120
+
+
+@dataclass(frozen=True)
+class Shift:
+    """A feature's mean change, or with `move` the share that makes that change, in the flips and in the rest."""
+
+    feature: str
+    move: tuple[Value, Value] | None
+    flips: float
+    rest: float
+    correlation: float
+
+    def data(self) -> object:
+        move = {} if self.move is None else {"from": self.move[0], "to": self.move[1]}
+        return {
+            "feature": self.feature,
+            **move,
+            "flips": self.flips,
+            "rest": self.rest,
+            "correlation": self.correlation,
+        }
+
+    def __str__(self) -> str:
+        if self.move is None:
+            change, rest = f"{self.flips:+.3g} on average", f"{self.rest:+.3g}"
+        else:
+            change, rest = f"{' → '.join(map(literal_text, self.move))} in {percent(self.flips)}", percent(self.rest)
+        if abs(self.correlation) < 1e-6:
+            return f"as in the whole group: {quote_name(self.feature)} {change}"
+        return f"goes with: {quote_name(self.feature)} {change} (the rest {rest})"
+
+
+@dataclass(frozen=True)
+class Pair:
+    member: World
+    counterpart: World
+
+
+@dataclass(frozen=True)
+class Flips:
+    """The members whose outcome changes one way. `bounds` is their share's range over all optimal plans."""
+
+    share: Share
+    bounds: tuple[Share, Share] | None
+    typical: tuple[Pair, ...]
+    shifts: tuple[Shift, ...]
+
+    def data(self) -> object:
+        return {
+            "share": self.share,
+            "range": self.bounds and list(self.bounds),
+            "typical": [{"member": pair.member, "counterpart": pair.counterpart} for pair in self.typical],
+            "shifts": [shift.data() for shift in self.shifts],
+        }
+
+    def mirrors(self, other: Flips) -> bool:
+        """Whether these are the other's pairs, read backwards."""
+        backwards = tuple(Pair(pair.counterpart, pair.member) for pair in other.typical[:1])
+        return math.isclose(self.share, other.share, abs_tol=1e-9) and self.typical[:1] == backwards
+
+    def lines(self, verb: str) -> list[str]:
+        low, high = map(percent, self.bounds or (0, 0))
+        bounds = "" if low == high else f" ({low} to {high} over all optimal plans)"
+        return [
+            f"  {percent(self.share)} would {verb} it{bounds}",
+            *(f"    {shift}" for shift in self.shifts[:_SHIFTS]),
+            *(f"    typical: {changes_text(pair.member, pair.counterpart)}" for pair in self.typical),
+        ]
+
+
+@dataclass(frozen=True)
+class Direction:
+    """One group as the other. `before` and `after` are the outcome's share among them and their counterparts."""
+
+    source: str
+    target: str
+    weight: Share
+    before: Share
+    after: Share
+    gain: Flips
+    lose: Flips
+
+    def data(self) -> object:
+        shares = {"weight": self.weight, "before": self.before, "after": self.after}
+        return {"from": self.source, "to": self.target, **shares, "gain": self.gain.data(), "lose": self.lose.data()}
+
+    def lines(self, brief: bool = False) -> list[str]:
+        rates = f"{percent(self.before)} → {percent(self.after)}"
+        details = [*self.gain.lines("gain")[: brief or None], *self.lose.lines("lose")[: brief or None]]
+        return [f"`{self.source}` as `{self.target}`: {rates}", *details]
+
+
+@dataclass(frozen=True)
+class Disparity(Finding):
+    """`axes` draws a fair selection of the first direction's pairs, on the features that go most with its flips."""
+
+    outcome: str
+    directions: tuple[Direction, Direction]
+    axes: tuple[coupling_picture.Axis, ...]
+
+    def data(self) -> object:
+        return {"outcome": self.outcome, "directions": [direction.data() for direction in self.directions]}
+
+    def lines(self) -> list[str]:
+        there, back = self.directions
+        brief = back.gain.mirrors(there.lose) and back.lose.mirrors(there.gain)
+        shares = f"{percent(there.before)} where `{there.source}`, and {percent(back.before)} where `{back.source}`"
+        return [f"`{self.outcome}`: {shares}", *there.lines(), *back.lines(brief)]
+
+    def svg(self) -> str:
+        way = self.directions[0]
+        shares = (float(way.before), float(way.gain.share), float(way.lose.share))
+        return coupling_picture.draw(self.outcome, way.source, way.target, *shares, self.axes)
+
+
+def disparity(
+    outcome: Term, first: Term, second: Term, group: Population, closeness: str, judge: Evaluator
+) -> Disparity:
+    """The group's members that satisfy `first` under the antecedent `second`, and the other way round."""
+    there, axes = _direction(outcome, first, second, group, closeness, judge)
+    back, _ = _direction(outcome, second, first, group, closeness, judge)
+    return Disparity(written(outcome, judge), (there, back), axes)
+
+
+def _direction(
+    outcome: Term, start: Term, end: Term, group: Population, closeness: str, judge: Evaluator
+) -> tuple[Direction, tuple[coupling_picture.Axis, ...]]:
+    space, sample = judge.space, weighed(group, judge, start)
+    pairs = Pairs.of(sample, end, closeness, judge)
+    had, has = judge.truth(outcome, pairs.before), judge.truth(outcome, pairs.after)
+    defining = frozenset() if start.has(Trait.TRAINED) else start.reads & end.reads
+    features = [feature for feature in space.features if feature.index not in defining]
+    moves = _Moves(pairs.before.points.codes, pairs.after.points.codes, pairs.weights.floats())
+
+    def flips(mask: Mask, before: Term, after: Term) -> Flips:
+        bounds = None
+        if isinstance(judge.closeness(closeness), Transport):
+            with contextlib.suppress(TooLarge):
+                low, high = extremes(build.conjunction([before, Would(end, after, closeness)]), sample, judge)
+                bounds = share(low), share(high)
+        if not mask.any():
+            return Flips(Fraction(0), bounds, (), ())
+        shifts = [shift for feature in features if (shift := moves.shift(feature, mask))]
+        shifts.sort(key=lambda shift: -abs(shift.correlation))
+        weight = bounds[0] if bounds and bounds[0] == bounds[1] else share(pairs.weight(mask))
+        return Flips(weight, bounds, moves.typical(space, mask), tuple(shifts))
+
+    gain = flips(~had & has, build.negation(outcome), outcome)
+    lose = flips(had & ~has, outcome, build.negation(outcome))
+    before = sample.weights.take(np.flatnonzero(judge.truth(outcome, Frame(sample.points)))).total()
+    total = sample.weights.total()
+    texts = written(start, judge), written(end, judge)
+    direction = Direction(*texts, total, before / total, share(pairs.weight(has)), gain, lose)
+
+    leading = [space.named[shift.feature] for shift in max(gain, lose, key=lambda flips: flips.share).shifts]
+    drawn = moves.selection(2 * had + has)
+    axes = tuple(
+        coupling_picture.Axis.of(f, moves.before[drawn, f.index], moves.after[drawn, f.index], (1 * has - had)[drawn])
+        for f in list(dict.fromkeys([*leading, *features]))[:_SHIFTS]
+    )
+    return direction, axes
+
+
+@dataclass(frozen=True, eq=False)
+class _Moves:
+    """The pairs in floats, for figures that describe and decide nothing."""
+
+    before: Floats
+    after: Floats
+    weights: Floats
+
+    def shift(self, feature: Var, flipped: Mask) -> Shift | None:
+        old, new = self.before[:, feature.index], self.after[:, feature.index]
+        changed = ~same(old, new)
+        if not changed[flipped].any():
+            return None
+        move, change = None, new - old
+        if is_nominal(feature) or np.isnan(change[flipped & changed]).all():
+            first, kind = distinct_rows(np.column_stack([old, new]))
+            inside = np.bincount(kind, self.weights * flipped)
+            excess = inside - np.bincount(kind, self.weights) * inside.sum()
+            best = int(np.where(changed[first] & (inside > 0), excess.round(12), -np.inf).argmax())
+            move = decode(old[first[best]], feature.sort), decode(new[first[best]], feature.sort)
+            change = (kind == best).astype(np.float64)
+        weights = np.where(np.isnan(change), 0, self.weights)
+        change, weights = np.nan_to_num(change), weights / weights.sum()
+        part, mean = weights @ flipped, weights @ change
+        means = [weights[side] @ change[side] / (weights[side].sum() or 1) for side in (flipped, ~flipped)]
+        variance = weights @ (change - mean) ** 2
+        correlation = (means[0] - means[1]) * np.sqrt(max(part * (1 - part), 0) / variance) if variance > 1e-20 else 0
+        return Shift(feature.name, move, *(float(f"{value:.9g}") for value in (*means, correlation)))
+
+    def typical(self, space: Space, flipped: Mask) -> tuple[Pair, ...]:
+        """The flipped pairs that are most like the others, each of a different member."""
+        index = np.flatnonzero(flipped)
+        weights = self.weights[index]
+        odd = oddness(space, self.before[index], weights) + oddness(space, self.after[index], weights)
+        index = index[np.lexsort((-weights.round(12), odd.round(9)))]
+        chosen = index[np.sort(distinct_rows(self.before[index])[0])[:_TYPICAL]]
+        return tuple(Pair(space.world(self.before[i]), space.world(self.after[i])) for i in chosen)
+
+    def selection(self, kinds: Index) -> Index:
+        """Pairs at even steps of weight, so that each kind has its share of them."""
+        order = np.argsort(kinds, kind="stable")
+        steps = np.searchsorted(np.cumsum(self.weights[order]), (np.arange(_DRAWN) + 0.5) / _DRAWN)
+        return order[np.unique(steps)]

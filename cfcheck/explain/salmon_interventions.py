@@ -1,0 +1,142 @@
+"""Whether a counterfactual explains, or is screened off by a more specific intervention (Def. 26, Remark 6)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import combinations
+
+import numpy as np
+
+from cfcheck.closeness.transport.closeness import Transport
+from cfcheck.evaluate.analysis import Finding
+from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.explain.coupling import Share, chance_after, percent, settings, share, written
+from cfcheck.formula import build
+from cfcheck.formula import values as ops
+from cfcheck.formula.points import Frame, Points
+from cfcheck.formula.rationals import Rationals
+from cfcheck.formula.rewrite import mentioned
+from cfcheck.formula.terms import Keep, Term, Trait, Var, Would
+from cfcheck.formula.values import Values
+from cfcheck.model.groups import Population
+from cfcheck.model.space import every_value
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import InputError
+from cfcheck.search.finder import finder
+
+_ALTERNATIVES = 64
+_SHOWN = 5
+
+
+def more_specific(narrow: Term, wide: Term, origin: Frame, closeness: str, judge: Evaluator) -> bool:
+    """Whether, from this world, the first antecedent's target is a strict part of the second's."""
+    found = judge.closeness(closeness)
+    if isinstance(found, Transport):
+        inner, outer = (found.sources(antecedent, judge).target(origin, judge) for antecedent in (narrow, wide))
+        return len(inner) < len(outer) and bool(np.isin(inner, outer).all())
+
+    def exceeds(one: Term, other: Term) -> bool:
+        return (
+            finder(judge.space, build.conjunction([one, build.negation(other)]), None, judge).find(origin) is not None
+        )
+
+    return not exceeds(narrow, wide) and exceeds(wide, narrow)
+
+
+@dataclass(frozen=True)
+class Rival:
+    antecedent: str
+    chance: Share
+
+
+@dataclass(frozen=True)
+class Screening(Finding):
+    """`screens` are the more specific interventions that change the chance. `rivals` are not beaten by it."""
+
+    chance: Share
+    needed: Fraction
+    holds: bool
+    screens: tuple[Rival, ...]
+    rivals: tuple[Rival, ...]
+    refinements: int
+    alternatives: int
+
+    @property
+    def explains(self) -> bool:
+        return self.holds and not self.screens and not self.rivals
+
+    def data(self) -> object:
+        return {
+            "explains": self.explains,
+            "chance": self.chance,
+            "holds": self.holds,
+            "screened_by": [vars(screen) for screen in self.screens],
+            "rivals": [vars(rival) for rival in self.rivals],
+            "tried": {"more_specific": self.refinements, "alternatives": self.alternatives},
+        }
+
+    def lines(self) -> list[str]:
+        lines = [f"{'explains' if self.explains else 'does not explain'}: its chance is {percent(self.chance)}"]
+        if not self.holds:
+            lines.append(f"that is under the {percent(self.needed)} asked for")
+        lines += [f"the more specific `{s.antecedent}` makes it {percent(s.chance)}" for s in self.screens[:_SHOWN]]
+        lines += [f"the alternative `{r.antecedent}` gives {percent(r.chance)}" for r in self.rivals[:_SHOWN]]
+        return [*lines, f"tried: {self.refinements} more specific, {self.alternatives} alternative"]
+
+
+def screening(
+    arrow: Would, controls: tuple[Var, ...], needed: Fraction, tolerance: Fraction, group: Population, judge: Evaluator
+) -> Screening:
+    if not 0 <= needed <= 1 or tolerance < 0:
+        raise InputError("`at_least` must be in 0..1, and `tolerance` must not be negative")
+    chance = chance_after(arrow, group, judge)
+    if chance is None:
+        raise InputError(f"`{written(arrow.antecedent, judge)}` gives some member no counterpart")
+
+    def tried(antecedents: Iterator[Term]) -> list[tuple[Rival, Values]]:
+        found = []
+        for antecedent in antecedents:
+            clock.check()
+            if (other := chance_after(Would(antecedent, arrow.consequent, arrow.closeness), group, judge)) is not None:
+                found.append((Rival(written(antecedent, judge), share(other)), other))
+        return found
+
+    def differs(other: Values) -> bool:
+        gap = ops.transform("abs", ops.combine("-", other, chance))
+        return bool(ops.compare(">", gap, Rationals.of([tolerance]))[0])
+
+    narrower = tried(_refinements(arrow, controls, group, judge))
+    others = tried(_alternatives(arrow.antecedent, judge))
+    if needed == 1:
+        holds = group.find(build.negation(arrow), judge) is None
+    else:
+        holds = bool(ops.compare(">=", chance, Rationals.of([needed]))[0])
+    screens = tuple(rival for rival, other in narrower if differs(other))
+    rivals = tuple(rival for rival, other in others if ops.compare(">=", other, chance)[0])
+    return Screening(share(chance), needed, holds, screens, rivals, len(narrower), len(others))
+
+
+def _refinements(arrow: Would, controls: tuple[Var, ...], group: Population, judge: Evaluator) -> Iterator[Term]:
+    """The antecedent with any set of the controls kept, and with any one of them set."""
+    for size in range(1, len(controls) + 1):
+        for kept in combinations(controls, size):
+            yield build.conjunction([arrow.antecedent, Keep(kept, frozenset(feature.index for feature in kept))])
+    for setting in settings(controls, group, arrow.closeness, judge):
+        yield build.conjunction([arrow.antecedent, setting])
+
+
+def _alternatives(antecedent: Term, judge: Evaluator) -> Iterator[Term]:
+    """The other assignments to the features that the antecedent sets, or where those are many, its negation."""
+    parts = build.conjuncts(antecedent)
+    kept = [part for part in parts if isinstance(part, Keep)]
+    setting = build.conjunction(part for part in parts if part not in kept)
+    features = [judge.space.features[index] for index in sorted(mentioned(setting))]
+    plain = len(setting.levels) == 1 and not setting.has(Trait.TRAINED | Trait.PARTIAL)
+    if not plain or judge.space.size(setting.reads) > _ALTERNATIVES:
+        yield build.conjunction([build.negation(setting), *kept])
+        return
+    rows = every_value(features, judge.space.corner).rows()
+    for row in rows[~judge.truth(setting, Frame(Points(rows)))].tolist():
+        yield build.conjunction([*(build.has_code(feature, row[feature.index]) for feature in features), *kept])
