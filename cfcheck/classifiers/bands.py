@@ -70,13 +70,13 @@ def unband(trees: Trees, bands: Sequence[Band]) -> Trees | None:
     order = tree.argsort(kind="stable")
     target = np.full(len(trees.roots) + 2 * count, -1, np.int32)
     target[link[order]] = np.arange(count)
-    roots, links = np.split(target, [len(trees.roots)])
+    roots, sides = np.split(target, [len(trees.roots)])
     return replace(
         trees,
         roots=roots,
         column=trees.column[node[order]],
-        left=links[2 * order],
-        right=links[2 * order + 1],
+        left=sides[2 * order],
+        right=sides[2 * order + 1],
         threshold=cut[order],
         subset=trees.subset[node[order]],
         missing_left=missing_left[order],

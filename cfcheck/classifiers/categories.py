@@ -76,6 +76,7 @@ def _reject_misspellings(wire: Wire, values: list[Any], known: list[Any], positi
     name, used = wire.source.name, set(positions.tolist())
     unused = [str(value) for position, value in enumerate(known) if position not in used and not is_blank(value)]
     strays = [str(v) for v, position in zip(values, positions, strict=True) if position == UNKNOWN and not is_blank(v)]
+    wire.source.strangers.update(strays)
     folded = {value.strip().casefold() for value in unused}
     for value in strays:
         if value.casefold() in folded:

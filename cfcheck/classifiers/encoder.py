@@ -14,8 +14,8 @@ from cfcheck.runtime.errors import InputError
 
 def require_tied(wires: Sequence[Wire]) -> tuple[str, ...]:
     """The columns that the wires read, if the spec has them all."""
-    if faults := {wire.fault.diagnostics[0]: None for wire in wires if wire.fault}:
-        raise InputError.of(list(faults)[:10])
+    if faults := list({wire.source.name: wire.fault for wire in wires if wire.fault}.values()):
+        raise InputError.of(fault().diagnostics[0] for fault in faults[:10])
     return tuple({wire.source.name: None for wire in wires})
 
 
@@ -25,6 +25,9 @@ class Encoder:
     def __init__(self, wires: Sequence[Wire]) -> None:
         self.inputs = require_tied(wires)
         self.wires = [wire.numeric() for wire in wires]
+        for i, wire in enumerate(self.wires):
+            if wire.source.required:
+                self.wires[i] = wire.refusing(np.arange(len(wire.table)) > len(wire.cuts), wire.source.required)
         self.sources = list({wire.source.name: wire.source for wire in wires}.values())
         position = {name: i for i, name in enumerate(self.inputs)}
         self.column = [position[wire.source.name] for wire in wires]

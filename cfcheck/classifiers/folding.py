@@ -40,6 +40,8 @@ def fold(trees: Trees, encoder: Encoder) -> Trees | None:
             swapped[nodes], threshold[nodes] = ~starts_left[kind], changes[kind, 0]
             missing_left[nodes] = (_go_left(trees, tests, wire.table[-1:])[:, 0] == starts_left)[kind]
             if changes.shape[1] > 1:
+                if changes.shape[1] * len(subset) > limits.TABLE_CELLS:
+                    return None
                 bands.append(Band(nodes, changes[kind]))
     folded = replace(
         trees,

@@ -28,9 +28,13 @@ _FAR = np.array([-1e300, 1e300])
 
 @dataclass(frozen=True, eq=False)
 class Link(Head):
-    """A head that can be run. The library's raw output k is within `error[k]` of the sum over the reals."""
+    """A head that can be run. The library's raw output k is within `error[k]` of the sum over the reals.
+
+    Where we cannot repeat the library's last step, its chances are within `fuzz` of ours.
+    """
 
     error: Floats = field(default_factory=lambda: np.zeros(1), kw_only=True)
+    fuzz: float = field(default=0.0, kw_only=True)
     _regions: dict[tuple[int | None, str, float], Region] = field(default_factory=dict, init=False, repr=False)
 
     @abstractmethod
@@ -65,9 +69,17 @@ class Link(Head):
         with np.errstate(all="ignore"):
             return function(values[:, None].repeat(len(self.error), axis=1))
 
-    def _score_where(self, label: int, output: int, relation: str, bound: float) -> Region:
-        holds = RELATIONS[relation]
-        return self._where((label, relation, bound), output, lambda raw: holds(self.scores(raw)[:, label], bound))
+    def _score_where(self, label: int, output: int, relation: str, bound: float) -> Region | None:
+        def region(at: float) -> Region:
+            holds = RELATIONS[relation]
+            return self._where((label, relation, at), output, lambda raw: holds(self.scores(raw)[:, label], at))
+
+        match region(bound - self.fuzz), region(bound + self.fuzz):
+            case [[low]], [[high]]:
+                slack = max(low.slack, high.slack) + abs(high.bound - low.bound) / 2
+                return [[Halfspace(low.weights, (low.bound + high.bound) / 2, slack)]]
+            case below, above:
+                return below if below == above else None
 
 
 def no_scores(raw: Floats) -> Floats:
@@ -111,7 +123,13 @@ class Binary(Link):
         return self.chances(raw[:, self.output])
 
     def label_region(self, label: int) -> Region:
-        return self._where((label, "=", 0), self.output, lambda raw: self.decide(raw) == label)
+        region = self._where((label, "=", 0), self.output, lambda raw: self.decide(raw) == label)
+        # A sigmoid's slope is 1/4 where the class changes.
+        return (
+            [[replace(side, slack=side.slack + 4 * self.fuzz) for side in part] for part in region]
+            if self.fuzz
+            else region
+        )
 
     def score_region(self, label: int | None, relation: str, bound: float) -> Region | None:
         return None if label is None else self._score_where(label, self.output, relation, bound)
@@ -167,7 +185,7 @@ class Argmax(Link):
         [[ahead]], unit = gap, np.eye(2)[label]
         chance = last_alike(lambda lead: self.scores(lead[:, None] * unit)[:, label] < bound, _FAR[:1], _FAR[1:])
         sign = 1.0 if relation in (">", ">=") else -1.0
-        slack = ahead.slack + 2.0**-21 / (bound * (1 - bound))
+        slack = ahead.slack + (2.0**-21 + self.fuzz) / (bound * (1 - bound))
         return [[Halfspace(sign * ahead.weights, sign * float(chance[0]), slack)]]
 
     def direction(self, label: int | None) -> Halfspace | None:

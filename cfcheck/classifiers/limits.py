@@ -2,7 +2,8 @@
 
 from cfcheck.runtime.errors import InputError
 
-INPUTS = 100_000
+INPUTS = 20_000
+CATEGORY_NUMBERS = 2**17
 CLASSES = 1_000
 TREE_DEPTH = 2_000
 LEAF_VALUES = 2**27

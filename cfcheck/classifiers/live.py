@@ -24,6 +24,8 @@ from cfcheck.formula.domains import BOOL, Categories, Grid
 from cfcheck.runtime.errors import InputError
 
 _PROBES = 512
+# Libraries reject numbers that do not fit in a float32.
+_HUGE = 1e30
 
 
 def library(
@@ -117,7 +119,7 @@ def _probes(source: Source, parts: Sequence[Headed], random: np.random.Generator
     if isinstance(domain, Categories | Grid):
         ordinary = domain.at(random.integers(0, domain.size, _PROBES))
     else:
-        ordinary = np.round(random.normal(size=_PROBES) * 10.0 ** random.integers(0, 5, _PROBES))
+        ordinary = np.rint(random.normal(size=_PROBES) * 10.0 ** random.integers(0, 5, _PROBES)).astype(np.float64)
     users = [(p, p.encoder, p.inputs.index(source.name)) for p in parts if p.encoder and source.name in p.inputs]
     cuts = [np.empty(0)]
     for part, encoder, column in users if not isinstance(domain, Categories) else ():
@@ -125,13 +127,15 @@ def _probes(source: Source, parts: Sequence[Headed], random: np.random.Generator
         if isinstance(part, TreeEnsemble):
             cuts.append(part.trees.threshold[part.trees.column == column])
     edges = np.concatenate(cuts)
-    edges = edges[np.abs(edges) < 1e30]
+    edges = edges[np.abs(edges) < _HUGE]
     edges = random.choice(edges, _PROBES // 2) if len(edges) else edges
     codes = np.concatenate([ordinary, edges, above(edges), np.full(_PROBES // 16, np.nan)])
     for _, encoder, column in users:
-        if not len(admitted := encoder.admitted(column, codes)):
+        codes = encoder.admitted(column, codes)
+        for wire in (wire for wire in encoder.wires if wire.source is source and wire.curve):
+            codes = codes[~(np.abs(wire(codes)) > _HUGE)]
+        if not len(codes):
             raise InputError(f"the model takes none of the values of `{source.name}`")
-        codes = admitted
     return random.choice(codes, _PROBES)
 
 
@@ -162,7 +166,7 @@ def frame(
 
     def series(source: Source, column: Array) -> Any:
         if source.native:
-            return pd.Categorical(column, source.native)
+            return pd.Categorical.from_codes(pd.Index(source.native, dtype=object).get_indexer(column), source.native)
         return pd.Series(column, dtype=object) if column.dtype == object else column
 
     rows = pd.DataFrame({i: series(wire.source, columns[i]) for i, wire in enumerate(wires)})

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,14 @@ from cfcheck.runtime.errors import InputError, Undecided
 
 ENTRY_POINTS = "cfcheck.classifiers"
 
-_EXTRAS = {"sklearn": "sklearn", "joblib": "sklearn", "skops": "sklearn", "onnx": "onnx", "onnxruntime": "onnx"}
+_EXTRAS = {
+    "sklearn": "sklearn",
+    "joblib": "sklearn",
+    "skops": "sklearn",
+    "onnx": "onnx",
+    "onnxruntime": "onnx",
+    "catboost": "catboost",
+}
 _PICKLES = (".joblib", ".pkl", ".pickle", ".sav", ".gz", ".z", ".xz", ".bz2", ".lzma")
 _FORMATS = "XGBoost's JSON or UBJSON, LightGBM's text, CatBoost's JSON or .cbm, ONNX, skops, joblib, pickle or Python"
 
@@ -102,7 +110,7 @@ class _Request:
         if re.match(rb"(\xef\xbb\xbf)?\s*tree\s", start):
             from cfcheck.classifiers.readers import lightgbm
 
-            return lightgbm.read(path.read_text(encoding="utf-8-sig"), self.columns())
+            return self.columns().read(partial(lightgbm.read, path.read_text(encoding="utf-8-sig")))
         if suffix == ".json" or re.match(rb"(\xef\xbb\xbf)?\s*\{", start):
             return self._from_document(json.loads(path.read_bytes()), path)
         if start.startswith(b"\x80") or suffix in _PICKLES:
@@ -132,7 +140,8 @@ class _Request:
             return live.unread(model, self.columns(), self.labels)
         if not objects.is_known(model):
             return self._from_plugin(model, objects.unknown(model))
-        ours = objects.read(model, columns := self.columns())
+        columns = self.columns()
+        ours = columns.read(partial(objects.read, model))
         return live.confirmed(ours, live.library(model, columns, ours.inputs, ours.classes))
 
     def _from_document(self, document: Any, path: Path) -> Classifier:
@@ -141,18 +150,18 @@ class _Request:
             from cfcheck.classifiers.readers import xgboost
 
             rounds, missing = self.options.text("rounds", ("best", "all")), self.options.number("missing")
-            return xgboost.read(document, self.columns(), rounds=rounds, missing=missing)
+            return self.columns().read(partial(xgboost.read, document, rounds=rounds, missing=missing))
         if "features_info" in keys:
             from cfcheck.classifiers.readers import catboost
 
-            return catboost.read(document, self.columns())
+            return self.columns().read(partial(catboost.read, document))
         hint = "write it with the library's `save_model`, not `dump_model`"
         return self._from_plugin(path, InputError("it is not a model saved by XGBoost or CatBoost", hint=hint))
 
     def _from_onnx(self, source: Any) -> Classifier:
         from cfcheck.classifiers.readers import onnx
 
-        return onnx.read(source, self.columns(), self.labels)
+        return self.columns().read(partial(onnx.read, source, labels=self.labels))
 
     def _from_plugin(self, source: object, otherwise: InputError) -> Classifier:
         """A third party's reader is called like `load_classifier`, and returns None for what is not its own."""

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
+from typing import TypeVar
 
 import numpy as np
 
@@ -25,11 +26,16 @@ _SPELLINGS = (
 # From this spelling on, letter case and padding do not count.
 _LOOSE = 2
 _LONGEST = 1000
+# Text that `pandas.read_csv` turns into NaN, and that our tables keep as a category.
+_LOST_IN_PANDAS = frozenset(
+    {"NA", "N/A", "n/a", "#N/A", "#N/A N/A", "#NA", "<NA>", "NULL", "null", "None", "NaN", "nan", "-NaN", "-nan"}
+)
 _BLANKS = ("nan", "NaN", "<NA>", "None")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
 
 # The column that an input stands for, and for a one-hot input the value that sets it.
 Match = tuple[str, str | None] | None
+Model = TypeVar("Model")
 
 
 class Columns:
@@ -62,9 +68,22 @@ class Columns:
         matches = [self._match(name) for name in wanted]
         self._doubt(wanted, matches)
         self._presume_absent_values(wanted, matches)
+        for column in {match[0] for match in matches if match and match[1] == "nan"}:
+            strangers = {value for value in self._categories(column) if (column, value) not in matches}
+            self.column(column).source.strangers |= strangers
         self.names = names
         self.tied = [self._wire(*m) if m else self._lacking(n) for n, m in zip(wanted, matches, strict=True)]
         return list(self.tied)
+
+    def read(self, reader: Callable[[Columns], Model]) -> Model:
+        """Read a model. If it does not know a category such as `None`, pandas made that `missing`, and so do we."""
+        model = reader(self)
+        blanked = {}
+        for name, wire in self._wires.items():
+            if lost := wire.source.strangers & _LOST_IN_PANDAS:
+                blanked[name] = wire.replacing(np.array([value in lost for value in wire.table]), np.nan)
+        self._wires |= blanked
+        return reader(self) if blanked else model
 
     def column(self, name: str) -> Wire:
         if name not in self._wires:
@@ -127,7 +146,7 @@ class Columns:
 
     def _doubt(self, names: Sequence[str], matches: list[Match]) -> None:
         """Undo the matches that are likelier to be columns which the spec lacks."""
-        taken = {match for name, match in zip(names, matches, strict=True) if match == (name, None)}
+        taken: set[Match] = {match for name, match in zip(names, matches, strict=True) if match == (name, None)}
         dummies = Counter(match[0] for match in matches if match and match[1] not in (None, "nan"))
         for i, match in enumerate(matches):
             if match is None or match == (names[i], None):
@@ -156,7 +175,7 @@ class Columns:
             if column is None or all(matches[i] for i in run) or self._domain(column) == BOOL:
                 continue
             values = [names[i][len(column) + 1 :].strip() for i in run if not names[i].endswith(_BLANKS)]
-            spare = [value for value in self._categories(column) if value not in found]
+            spare = [value for value in self._categories(column) if value not in found | _LOST_IN_PANDAS]
             dropped_first = len(spare) == 1 and values and spare[0] < values[0] and not did_you_mean(spare[0], values)
             if values == sorted(values) and (not spare or dropped_first) and (found or len(run) > 1):
                 for i in run:
@@ -173,7 +192,7 @@ class Columns:
         if value is None:
             return wire
         if value == "nan" and value not in self._categories(column):
-            return wire.stepped(np.append(np.zeros(len(wire.table) - 1), 1.0))
+            return wire.stepped((wire.table != wire.table).astype(np.float64))
         if wire.table.dtype == object:
             return wire.stepped((wire.table == value).astype(np.float64))
         number = float({"true": "1", "false": "0"}.get(value, value))
@@ -181,11 +200,13 @@ class Columns:
         return wire.stepped((wire.samples() == number).astype(np.float64))
 
     def _lacking(self, name: str) -> Wire:
+        return replace(Wire.of(Source(name, NUMBER)), fault=partial(self._fault, name))
+
+    def _fault(self, name: str) -> InputError:
         message = f"the model's input `{name}` is not a feature, a define or a one-hot `feature_value`"
         hint = did_you_mean(name, self._names)
         if column := self._owner(name, None):
             value = name[len(column) + 1 :]
             message = f"the model's input `{name}` is not a feature or a define, and `{column}` has no value `{value}`"
             hint = did_you_mean(value, self._categories(column)) or f"if it should, declare `feature {column} : {{…}}`"
-        fault = InputError(message, hint=hint or "declare or `define` it, and see that it is not under `except`")
-        return replace(Wire.of(Source(name, NUMBER)), fault=fault)
+        return InputError(message, hint=hint or "declare or `define` it, and see that it is not under `except`")

@@ -13,7 +13,7 @@ from cfcheck.classifiers.encoder import Encoder
 from cfcheck.classifiers.floats import DOUBLE_ROUNDING, SINGLE_ROUNDING, above
 from cfcheck.classifiers.forms import Classifier, Label, Network, Piecewise
 from cfcheck.classifiers.headed import Headed
-from cfcheck.classifiers.heads import Link
+from cfcheck.classifiers.heads import Cutoff, Link, Regression
 from cfcheck.classifiers.structure import require
 from cfcheck.classifiers.wires import Source, Wire, pieces
 from cfcheck.formula.arrays import Floats, distinct_rows
@@ -71,7 +71,7 @@ class Dense(Headed):
 
     def predict(self, inputs: Floats) -> Floats:
         raw = self.raw(inputs)
-        if self.library and self.single and not self.classes:
+        if self.library and self.single and isinstance(self.head, Regression | Cutoff):
             return self.library.predict(inputs)
         decided = self.head.decide(raw)
         if self.library and (close := self.close_calls(raw, decided)).any():

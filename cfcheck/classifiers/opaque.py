@@ -101,7 +101,7 @@ class Mean(Classifier):
         return cls(tuple({name: None for member in members for name in member.inputs}), classes, members)
 
     def predict(self, inputs: Floats) -> Floats:
-        return self.scores(inputs).argmax(axis=1).astype(np.float64)
+        return np.asarray(self.scores(inputs).argmax(axis=1), np.float64)
 
     def scores(self, inputs: Floats) -> Floats:
         parts = (m.scores(inputs[:, [self.inputs.index(name) for name in m.inputs]]) for m in self.members)

@@ -26,12 +26,16 @@ class Source:
     """A feature or a define, with what the readers learn of how its model's library wants it.
 
     `spelling` has the library's way of writing a value, and `native` the categories of a pandas `category` column.
+    `required` says why it rejects `missing`, in a step that passes nothing of the column on.
+    `strangers` are the values that the model does not know.
     """
 
     name: str
     domain: Domain | Sort
     spelling: dict[Any, Any] = field(default_factory=dict)
     native: list[Any] | None = None
+    required: str = ""
+    strangers: set[str] = field(default_factory=set)
 
     def show(self, code: float) -> str:
         if code != code:
@@ -55,7 +59,7 @@ class Wire:
     slope: Floats
     refusal: Array
     curve: Curve | None = None
-    fault: InputError | None = None
+    fault: Callable[[], InputError] | None = None
 
     @classmethod
     def of(cls, source: Source) -> Wire:

@@ -220,6 +220,7 @@ FAMILIES = {
     "catboost, combinations": Family(
         lambda: cat(cat_features=["job", "rooms", "owner"], max_ctr_complexity=3), whole_rooms, **ASKED
     ),
+    "catboost, one against rest": Family(lambda: cat(loss_function="MultiClassOneVsAll"), target="three"),
     "catboost regressor": Family(lambda: cat(CatBoostRegressor, cat_features=["job"]), as_is, "value"),
     "logistic": Family(logistic, first_dropped, "named", **NET),
     "logistic, three": Family(logistic, target="three", **NET),

@@ -13,11 +13,13 @@ import numpy as np
 import pytest
 import skops.io
 import xgboost
+from sklearn.feature_selection import SelectFromModel
+from sklearn.pipeline import make_pipeline
 
 from cfcheck.classifiers.load import load_classifier
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError
-from tests.classifiers.families import COLUMNS, FAMILIES, dummies, fitted, frame, inputs, training, worlds, xgb
+from tests.classifiers.families import COLUMNS, FAMILIES, dummies, fitted, forest, frame, inputs, training, worlds, xgb
 
 
 def save(name, path):
@@ -192,6 +194,18 @@ def test_the_indices_in_a_skops_file_are_checked_before_any_use(field, value, tm
             archive.writestr(name, content)
     with pytest.raises(InputError, match="damaged"):
         load_classifier(path, COLUMNS, trust=False)
+
+
+def test_a_skops_file_is_checked_beyond_the_trees_that_predict(tmp_path):
+    table, target = training("two", False)
+    selecting = make_pipeline(SelectFromModel(forest()), forest()).fit(dummies(table), target)
+    selecting[0].estimator_[0].tree_.__getstate__()["nodes"]["feature"][0] = 10**6
+    shadowed = copy.deepcopy(fitted("forest"))
+    shadowed[0].predict_proba = np.exp
+    for model in (selecting, shadowed):
+        skops.io.dump(model, tmp_path / "m.skops")
+        with pytest.raises(InputError, match="damaged"):
+            load_classifier(tmp_path / "m.skops", COLUMNS, trust=False)
 
 
 def mutated(data, random):

@@ -4,6 +4,7 @@ import copy
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
@@ -110,6 +111,14 @@ def test_categories_are_matched_despite_spaces_but_not_despite_case(name):
         load(fitted(name), COLUMNS | {"job": Categories(("Baker", "Clerk", "Nurse"))})
 
 
+@pytest.mark.parametrize("name", ["forest", "imputed", "perceptron", "xgboost, categories", "lightgbm, categories"])
+def test_a_category_that_pandas_reads_as_missing_is_missing_to_the_model(name):
+    model = load(fitted(name), COLUMNS | {"job": Categories((*COLUMNS["job"].names, "None"))})
+    blank, spelled = worlds(), worlds()
+    blank[:, 2], spelled[:, 2] = np.nan, 5
+    assert np.allclose(model.scores(inputs(model, spelled)), FAMILIES[name].ask(fitted(name).predict_proba, blank))
+
+
 def test_a_model_without_names_needs_its_inputs_listed():
     family = Family(forest, lambda table: dummies(table).to_numpy(float))
     library, names = family.fit(), tuple(dummies(training("two", False)[0]).columns)
@@ -159,8 +168,6 @@ def test_both_ways_of_walking_trees_agree(name):
 
 
 def test_hundreds_of_native_categories():
-    import pandas as pd
-
     random, names = np.random.default_rng(0), tuple(f"c{i:03}" for i in range(200))
     codes = np.column_stack([random.integers(0, 200, 2000), random.integers(0, 9, 2000)])
     table = pd.DataFrame({"city": pd.Categorical.from_codes(codes[:, 0], names), "n": codes[:, 1]})

@@ -70,6 +70,9 @@ def test_exports_from_scikit_learn(estimator, target, tmp_path):
     np.testing.assert_allclose(model.scores(codes), [list(row.values()) for row in chances[0]], atol=1e-6)
     for position, label in enumerate(model.classes):
         assert assert_region(model.head.label_region(position), exact_raw(model, codes), expected == label) > 0.9
+    for bound in (1e-4, 0.3, 1.0):
+        if (region := model.head.score_region(1, ">=", bound)) is not None:
+            assert_region(region, exact_raw(model, codes), model.scores(codes)[:, 1] >= bound)
     cut = with_threshold(model, 1, Fraction(3, 10))
     assert np.array_equal(cut.predict(codes) == 1, model.scores(codes)[:, 1] >= 0.3)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import json
 import subprocess
 import sys
@@ -42,8 +43,8 @@ def read_object(model: Any, supply: Supply) -> Headed:
 
 def converted(path: Path) -> Any:
     """The document of a binary `.cbm` file. CatBoost reads it in a process of its own, which a bad file may crash."""
-    import catboost  # noqa: F401
-
+    if not importlib.util.find_spec("catboost"):
+        raise ModuleNotFoundError(name="catboost")
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-P", "-c", _CONVERT, str(path.resolve()), "model.json"]
         done = subprocess.run(command, cwd=folder, capture_output=True, timeout=300)
@@ -102,7 +103,7 @@ def _trees(document: dict[str, Any], tests: Sequence[Test], width: int) -> Trees
     shapes += [_nested(tree) for tree in document.get("trees", [])]
     require(shapes, "it has no trees")
     # The bias is added last, so it is a last tree of one leaf.
-    split, left = (np.concatenate([*(shape[i] for shape in shapes), [-1]]) for i in (0, 1))
+    split, left = (np.concatenate([*(shape[i] for shape in shapes), [-1]], dtype=np.intp) for i in (0, 1))
     leaves = np.concatenate([shape[2] for shape in shapes])
     require(leaves.shape[1] == len(bias) or not bias.any(), "its bias does not match its classes")
     require(((split[left >= 0] >= 0) & (split[left >= 0] < len(tests))).all(), "a node's test does not exist")
@@ -140,7 +141,7 @@ def _nested(tree: dict[str, Any]) -> tuple[Any, Any, Floats]:
         split.append(node["split"]["split_index"] if inner else -1)
         left.append(len(nodes) if inner else -1)
         if inner:
-            nodes += [node["left"], node["right"]]  # noqa: B909
+            nodes += [node["left"], node["right"]]
         else:
             values.append(node["value"])
     return np.array(split, np.intp), np.array(left, np.intp), np.array(values, np.float64).reshape(len(values), -1)
@@ -159,7 +160,7 @@ def _head(info: dict[str, Any], outputs: int, bare: bool) -> tuple[tuple[Label, 
         return classes, Binary(lambda raw: paired(expit(raw)), lambda raw: raw > border)
     if loss in ("MultiClass", "MultiClassOneVsAll"):
         require(outputs == len(classes), "its leaves do not match its classes")
-        return classes, Argmax(sequential_softmax)
+        return classes, Argmax(sequential_softmax) if loss == "MultiClass" else Argmax(expit, separate=True)
     if outputs > 1:
         raise InputError(f"CatBoost's loss `{loss}` has several targets, and only one is supported")
     return None, Regression(libm.exp) if loss in ("Poisson", "Tweedie") and not bare else Regression()

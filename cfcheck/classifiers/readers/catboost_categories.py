@@ -109,7 +109,7 @@ def _texts(wire: Wire) -> list[str]:
     if wire.is_stepped:
         values = [value for value in dict.fromkeys(wire.table.tolist()) if not is_blank(value)]
     elif isinstance(domain, Grid):
-        limits.require("categories in one input", int(domain.span), limits.INPUTS)
+        limits.require("categories in one input", int(domain.span), limits.CATEGORY_NUMBERS)
         values = wire(np.append(np.arange(math.ceil(domain.low), domain.high // 1 + 1.0), np.nan)).tolist()
     else:
         values = np.arange(-1000.0, 1001).tolist()

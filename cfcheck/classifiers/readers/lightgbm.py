@@ -125,7 +125,7 @@ def _subsets(blocks: Sequence[Fields]) -> tuple[Mask, Array]:
         sets += np.split(words, ends[1:-1]) if len(ends) else []
         counts.append(max(0, len(ends) - 1))
     width = max(map(len, sets), default=0) + 1
-    limits.require("categories in one input", 32 * width, limits.INPUTS)
+    limits.require("categories in one input", 32 * width, limits.CATEGORY_NUMBERS)
     limits.require("tests times categories", 32 * width * len(sets), limits.TABLE_CELLS)
     bits = np.zeros((len(sets), width), "<u4")
     for row, words in zip(bits, sets, strict=True):

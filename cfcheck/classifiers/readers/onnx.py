@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +31,9 @@ from cfcheck.classifiers.readers.onnx_chain import Chain, Stage
 from cfcheck.classifiers.wires import Supply
 from cfcheck.formula.arrays import Array, Floats
 
+# ONNX Runtime approximates its sigmoid and softmax.
+_SINGLE_FUZZ = 1e-6
+
 
 def read(source: Path | onnx.ModelProto, supply: Supply, labels: tuple[Label, ...] | None) -> Classifier:
     model = onnx.load(source, format="protobuf") if isinstance(source, Path) else source
@@ -39,7 +43,8 @@ def read(source: Path | onnx.ModelProto, supply: Supply, labels: tuple[Label, ..
     # One bare output is a logit if the spec declares classes, and otherwise a regressor's value.
     is_regressor = chain.width == 1 and not chain.activation and not labels
     classes = None if is_regressor else chain.classes or tuple(range(max(2, chain.width)))
-    ours = network(chain.layers, wires, classes, Regression() if is_regressor else _head(chain), chain.single)
+    head = Regression() if is_regressor else replace(_head(chain), fuzz=_SINGLE_FUZZ if chain.single else 1e-14)
+    ours = network(chain.layers, wires, classes, head, chain.single)
     assert ours.encoder
     return confirmed(ours, _runtime(model, chain, ours.encoder, classes))
 
@@ -64,7 +69,7 @@ def _runtime(model: onnx.ModelProto, chain: Chain, encoder: Encoder, classes: tu
     batch = chain.batch
 
     def run(output: str, codes: Floats) -> Array:
-        encoded = encoder(codes).astype(chain.dtype)
+        encoded: Array = encoder(codes).astype(chain.dtype)
         size = batch or len(encoded)
         padded = np.resize(encoded, (-(-len(encoded) // size) * size, encoded.shape[1]))
         parts = []

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import inspect
 import zipfile
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import skops.io
 
+from cfcheck.classifiers.readers.scikit.common import kind_of
+from cfcheck.classifiers.structure import require
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError
 
@@ -54,4 +60,41 @@ def load(path: Path, trust: bool) -> Any:
     if not trust and (barred := [name for name in unusual if name not in _ALLOWED]):
         listed = ", ".join(f"`{name}`" for name in barred[:5])
         raise InputError(f"it holds {listed}, which could run any code", hint="pass --trust if you trust the file")
-    return skops.io.load(path, trusted=unusual)
+    model = skops.io.load(path, trusted=unusual)
+    for part in () if trust else _parts(model):
+        _inspect(part)
+    return model
+
+
+def _parts(model: Any) -> Iterator[Any]:
+    seen, waiting = set(), [model]
+    while waiting:
+        if id(part := waiting.pop()) in seen or isinstance(part, type):
+            continue
+        seen.add(id(part))
+        yield part
+        if isinstance(part, np.ndarray):
+            waiting += part.ravel().tolist() if part.dtype == object else []
+        elif isinstance(part, partial):
+            waiting += [part.func, *part.args, *part.keywords.values()]
+        elif isinstance(part, dict | list | tuple | set):
+            waiting += part.values() if isinstance(part, dict) else part
+        elif type(part).__module__.startswith("sklearn."):
+            waiting += getattr(part, "__dict__", {}).values()
+
+
+def _inspect(part: Any) -> None:
+    """Readers check the trees that predict. This is for the rest, such as one that only selects features."""
+    kind = type(part)
+    replaced = kind_of(part) and any(
+        inspect.isfunction(getattr(kind, key, None)) for key in getattr(part, "__dict__", ())
+    )
+    require(not replaced and not inspect.ismethod(part), "an object's method has been replaced")
+    if kind_of(part) == "Tree":
+        inner = np.flatnonzero(part.children_left != -1)
+        children, tested = np.stack([part.children_left, part.children_right])[:, inner], part.feature[inner]
+        require(
+            part.node_count and ((children > inner) & (children < part.node_count)).all(),
+            "a node's child is outside its tree",
+        )
+        require(((tested >= 0) & (tested < part.n_features)).all(), "a node tests an input that does not exist")

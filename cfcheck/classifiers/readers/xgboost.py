@@ -63,6 +63,9 @@ def read(
     limits.require("classes", outputs, limits.CLASSES)
     wires = supply.wires(learner.get("feature_names") or None, width)
 
+    # The wrapper's own notes. Before XGBoost 2 they held its marker for `missing`.
+    wrapper = json.loads(attributes.get("scikit_learn", "{}"))
+    missing = wrapper.get("missing") if missing is None else missing
     used = _trees_used(model, attributes, outputs, rounds)
     wrapped = rounds == "best" or (rounds is None and "scikit_learn" in attributes)
     base = _base(parameters["base_score"], objective, outputs)
@@ -83,7 +86,7 @@ def read(
         wires[i] = wire
 
     if classifier is None:
-        kind = json.loads(attributes.get("scikit_learn", "{}")).get("_estimator_type")
+        kind = wrapper.get("_estimator_type")
         classifier = kind == "classifier" if kind else objective.startswith(("binary:", "multi:"))
     classes: tuple[Label, ...] | None = tuple(range(max(2, outputs))) if classifier or outputs > 1 else None
     return ensemble(trees, wires, classes, _head(objective, outputs, classifier), single=True)
@@ -157,7 +160,7 @@ def _subsets(trees: Sequence[Any], sizes: Sequence[int]) -> tuple[Array, Mask]:
     listed = np.concatenate(members)
     width = int(listed.max(initial=0)) + 2
     limits.require("tests times categories", count * width, limits.TABLE_CELLS)
-    limits.require("categories in one input", width, limits.INPUTS)
+    limits.require("categories in one input", width, limits.CATEGORY_NUMBERS)
     subsets = np.ones((count, width), np.bool_)
     subsets[np.concatenate(rows), listed] = False
     return subset, subsets

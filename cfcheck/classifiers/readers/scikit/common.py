@@ -48,5 +48,5 @@ def single_target(holds: bool) -> None:
 def unsupported(what: str) -> InputError:
     return InputError(
         f"{what} is not supported",
-        hint="load the model with `opaque: true` to check it by asking its own `predict`, where the worlds can be listed",
+        hint="load the model with `opaque: true` to check it by asking its own `predict`, world by world",
     )

@@ -85,6 +85,10 @@ def indicator(step: Any, given: Bundle) -> Bundle:
     for i in step.features_:
         wire, blank = _blanks(step, given.members[i])
         wires.append(wire.stepped(blank.astype(np.float64)))
+    for i in set(range(len(given.members))) - set(step.features_) if step.error_on_new else ():
+        wire, blank = _blanks(step, given.members[i])
+        if blank[-1]:
+            wire.source.required = "its `MissingIndicator` saw no missing value there in training"
     return Bundle(wires, given.sparse if step.sparse == "auto" else bool(step.sparse))
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from cfcheck.classifiers.floats import below
 from cfcheck.classifiers.readers.scikit.common import unsupported
 from cfcheck.classifiers.wires import Bundle, Wire
+from cfcheck.formula.arrays import Floats
 
 # Each rising function, with the number from which it is defined and whether that number is included.
 _FUNCTIONS: dict[Any, tuple[float, bool] | None] = {
@@ -91,7 +92,11 @@ def _divided(given: Bundle, scales: Any) -> Bundle:
     if given.sparse:
         return multiplied(given, 1 / scales)
     pairs = zip(given.members, _floats(scales), strict=True)
-    return Bundle([wire.then(scale.__rtruediv__, 1 / scale) for wire, scale in pairs])
+    return Bundle([wire.then(partial(_over, scale), 1 / scale) for wire, scale in pairs])
+
+
+def _over(scale: float, values: Floats) -> Floats:
+    return values / scale
 
 
 def _clipped(given: Bundle, low: float, high: float) -> Bundle:

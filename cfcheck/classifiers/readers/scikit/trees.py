@@ -19,12 +19,13 @@ from cfcheck.classifiers.wires import Supply
 from cfcheck.formula.arrays import Array, Floats
 
 _BINS = 256
+_SINGLE_TREES = ("DecisionTreeClassifier", "DecisionTreeRegressor", "ExtraTreeClassifier", "ExtraTreeRegressor")
 
 
 def forest(model: Any, supply: Supply) -> Headed:
     """One tree, or the mean of many."""
     wires = inputs_of(model, supply)
-    members, classes = getattr(model, "estimators_", [model]), classes_of(model)
+    members, classes = [model] if kind_of(model) in _SINGLE_TREES else model.estimators_, classes_of(model)
     single_target(model.n_outputs_ == 1)
     if supply.sparse or not members[0].__sklearn_tags__().input_tags.allow_nan:
         wires = [wire.complete(f"`{type(model).__name__}`") for wire in wires]
@@ -100,6 +101,7 @@ def _head(model: Any, outputs: int, beats: np.ufunc) -> Link:
 
 
 def _trees(members: Sequence[Any], width: int, base: Floats, output: Array | None = None, rate: float = 1.0) -> Trees:
+    require(all(kind_of(member) in _SINGLE_TREES for member in members), "one of its trees is not a tree")
     trees = [member.tree_ for member in members]
     # A tree's arrays are views of its memory, as long as it claims that they are.
     require(all(kind_of(t) == "Tree" and 0 < t.node_count <= t.capacity for t in trees), "a tree's size is wrong")
