@@ -13,7 +13,7 @@ from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Term
 from cfcheck.model.space import World, spoken
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import InputError, OutOfTime, Undecided
+from cfcheck.runtime.errors import InputError, Undecided
 from cfcheck.search.protocol import Bracket
 
 # Ties come in blocks. Past this many, the listed worlds are chosen from those seen and the rest go uncounted.
@@ -54,7 +54,7 @@ class Nearest(Finding):
             return ["no such world (proved)"]
         if self.total == 1:
             return [f"{moves[0]} (distance {distance})"]
-        counted = "many" if self.total is None else spoken(self.total)
+        counted = "perhaps many" if self.total is None else spoken(self.total)
         listed = "" if self.total == len(moves) else f", of which {len(moves)} are"
         return [f"{counted} worlds at distance {distance}{listed}:", *moves]
 
@@ -78,13 +78,13 @@ def nearest(site: Site, goal: Term, within: Fraction | None, limit: Fraction) ->
     origin, search = site.space.world(site.row), site.finder(goal)
     try:
         closest = search.closest(site.origin, within=within)
-    except OutOfTime as error:
+    except Undecided as error:
         if isinstance(error.partial, Bracket):
-            raise OutOfTime(error.reason, _best_so_far(site, goal, error.partial)) from None
+            raise type(error)(error.reason, _best_so_far(site, goal, error.partial)) from None
         raise
     if closest is None:
         return Nearest(origin, math.inf, (), 0)
-    rows, total = closest.first(int(limit), math.inf if site.counted else _BLOCKS)
+    rows, total = closest.first(int(limit)) if site.counted else closest.some(int(limit), _BLOCKS)
     worlds = tuple([origin | site.space.changes(site.row, row) for row in rows])
     return Nearest(origin, site.distance(closest.cost), worlds, total)
 

@@ -5,7 +5,9 @@ from __future__ import annotations
 import importlib
 import io
 import pkgutil
+import signal
 import sys
+import threading
 from typing import Any
 
 import click
@@ -46,6 +48,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="cfcheck")
 def main() -> None:
     """Check counterfactuals about rules and trained models, exactly."""
+    if threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from cfcheck.report import FORMATS
+from cfcheck.runtime.errors import InputError
 
 
 def _seconds(_context: click.Context, _parameter: click.Parameter, value: float) -> float:
@@ -23,6 +24,22 @@ timeout = click.option(
 trust = click.option("--trust", is_flag=True, help="Let the spec unpickle models and import Python files.")
 strict = click.option("--strict", is_flag=True, help="Fail a pass that was vacuous at some member.")
 format = click.option("--format", type=click.Choice(FORMATS), default="text", show_default=True)
+output = click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the report to this file, which appears only once it is complete.",
+)
+
+
+def protect_inputs(output: Path | None, specs: list[Path]) -> None:
+    if output is None or not output.exists():
+        return
+    from cfcheck.spec.statements import input_files
+
+    for spec in specs:
+        if output.resolve() in input_files(spec):
+            raise InputError(f"{output} is an input of {spec}, so the report cannot be written there")
 
 
 def spec_path(written: str) -> Path:

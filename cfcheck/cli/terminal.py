@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
 
 import click
 
 from cfcheck.runtime import clock
+from cfcheck.runtime.errors import InputError
 from cfcheck.syntax.quoting import printable
 
 _PATIENCE = 0.5
@@ -20,14 +24,13 @@ class Progress:
     """One line on a terminal's standard error, shown once the work has taken long enough to wonder about."""
 
     def __init__(self) -> None:
-        self.title = ""
-        self._next = time.monotonic() + _PATIENCE
-        self._shown = False
-        self._compiling = False
+        self._shown = self._compiling = False
+        self.start("")
 
     def start(self, title: str) -> None:
         self.clear()
-        self.title, self._next = title, time.monotonic() + _PATIENCE
+        self.title, self._message, self._started = title, "", time.monotonic()
+        self._next = self._started + _PATIENCE
 
     def __call__(self, message: str) -> None:
         if message == clock.COMPILING and not self._compiling:
@@ -35,7 +38,11 @@ class Progress:
             self.clear()
             click.echo(f"cfcheck: {message}", err=True)
         elif sys.stderr.isatty() and time.monotonic() >= self._next:
-            line = printable(": ".join(filter(None, [self.title, message])))[: shutil.get_terminal_size().columns - 1]
+            self._message = self._message if message in (clock.STILL_WORKING, clock.STARTED) else message
+            seconds = f"{time.monotonic() - self._started:.0f} s"
+            line = printable("  ".join(filter(None, [seconds, self.title, self._message])))[
+                : shutil.get_terminal_size().columns - 1
+            ]
             click.echo(f"\r\x1b[K{line}", err=True, nl=False)
             self._next, self._shown = time.monotonic() + 0.1, True
 
@@ -55,7 +62,39 @@ def progress() -> Iterator[Progress]:
         line.clear()
 
 
-def write(pieces: Iterable[str], line: Progress) -> None:
-    for piece in pieces:
-        line.clear()
-        click.echo(piece, nl=False)
+def write(pieces: Iterable[str], line: Progress, output: Path | None = None) -> None:
+    """Stream a report. One that is cut short never looks complete: no file appears, or its last line says so."""
+    if output is not None:
+        with replacing(output) as file:
+            file.writelines(click.unstyle(piece) for piece in pieces)
+        return
+    begun = False
+    try:
+        for piece in pieces:
+            line.clear()
+            click.echo(piece, nl=False)
+            begun = True
+    except KeyboardInterrupt:
+        if begun and not sys.stdout.isatty():
+            click.echo("\nINTERRUPTED: this output is incomplete")
+        raise
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[TextIO]:
+    """A text file that takes the place of `path` only when the block ends well."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"cannot write {path}: it is not a regular file")
+        target = path.resolve()
+        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+        try:
+            with partial.open("x", encoding="utf-8", errors="backslashreplace", newline="") as file:
+                if target.exists():
+                    shutil.copymode(target, partial)
+                yield file
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None

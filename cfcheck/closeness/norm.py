@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from cfcheck.formula.arrays import Floats, Index, distinct_rows, runs
 from cfcheck.formula.domains import encode
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import substitute
-from cfcheck.formula.terms import Const, Keep, Not, Term, Trait, Would
+from cfcheck.formula.terms import TRUE, Compare, Const, Keep, Not, Term, Trait, Would, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.model.space import Space, every_value, require_listable
 from cfcheck.runtime import clock
@@ -44,19 +45,11 @@ class Distance(Closeness):
 
     def decisive(self, arrow: Would, frame: Frame, judge: Valuation) -> Counterparts:
         source, points, crowded = self._closest(arrow.antecedent, frame, judge, _FEW_TIES)
-        parts = [ties.unweighted(source, points)]
-        if crowded:
-            goal = build.conjunction([arrow.antecedent, build.negation(arrow.consequent)])
-            falsifiers = finder(self.space, goal, self.cost, judge, arrow.antecedent)
-            rows = []
-            for index, closest in crowded.items():
-                origin = frame.take(np.array([index]))
-                own = self._finder(arrow.antecedent, judge).cheapest(origin, None, closest.cost)
-                found = falsifiers.cheapest(origin, None, closest.cost) or own
-                assert found is not None
-                rows.append(found.replayed())
-            parts.append(ties.unweighted(np.array(list(crowded)), Points(np.array(rows))))
-        return Counterparts.concatenate(parts)
+        listed = ties.unweighted(source, points)
+        if not crowded:
+            return listed
+        rows = [self._worst(arrow, frame.take(np.array([i])), found.cost, judge) for i, found in crowded.items()]
+        return Counterparts.concatenate([listed, ties.unweighted(np.array(list(crowded)), Points(np.array(rows)))])
 
     def unfold(self, arrow: Would, judge: Valuation) -> Term | None:
         search = self._finder(arrow.antecedent, judge)
@@ -76,6 +69,16 @@ class Distance(Closeness):
 
     def _finder(self, antecedent: Term, judge: Valuation) -> Finder:
         return finder(self.space, antecedent, self.cost, judge)
+
+    def _worst(self, arrow: Would, origin: Frame, least: Fraction, judge: Valuation) -> Floats:
+        """One of the many counterparts at the cost `least`: a falsifier of the consequent, if there is one."""
+        # The consequent may be an error at worlds that are further away, where it must not be read.
+        near = Compare("<=", self.measured.term, number(least)) if arrow.consequent.has(Trait.PARTIAL) else TRUE
+        goal = build.conjunction([arrow.antecedent, near, build.negation(arrow.consequent)])
+        found = finder(self.space, goal, self.cost, judge, arrow.antecedent).cheapest(origin, None, least)
+        found = found or self._finder(arrow.antecedent, judge).cheapest(origin, None, least)
+        assert found is not None
+        return found.replayed()
 
     def _closest(
         self, antecedent: Term, frame: Frame, judge: Valuation, most: float
@@ -130,7 +133,7 @@ class Distance(Closeness):
         for origin in Frame(Points(cases)).each():
             closest = search.closest(origin)
             case = build.conjunction(build.has_code(f, origin.points.codes[0, f.index]) for f in features)
-            worlds = [] if closest is None else closest.worlds_on_what_is_read()
+            worlds = cases[:0] if closest is None else closest.worlds_on_what_is_read()
             for world in worlds if self.keeps_ties else worlds[:1]:
                 leading_to[tuple(world[feature.index] for feature in moving)].append(case)
         return build.conjunction(
@@ -157,20 +160,20 @@ def _search_each(
         first, kind = distinct_rows(codes[:, sorted(search.telling | search.loose)])
     worlds: list[Floats] = []
     crowded, count = {}, 0
-    for number, index in enumerate(first.tolist()):
+    for position, index in enumerate(first.tolist()):
         clock.check()
         closest = search.cheapest(frame.take(np.array([index])), None, None)
         rows = None if closest is None else listed(closest)
         if closest is not None and rows is None:
-            crowded[number] = closest
+            crowded[position] = closest
         worlds.append(codes[:0] if rows is None else rows)
         count += len(worlds[-1])
         require_listable(count, codes.shape[1])
     lengths = np.array([len(rows) for rows in worlds])
     require_listable(int(lengths[kind].sum()), codes.shape[1])
-    owner, position = runs((np.cumsum(lengths) - lengths)[kind], lengths[kind])
+    owner, chosen = runs((np.cumsum(lengths) - lengths)[kind], lengths[kind])
     moved = codes.take(owner, axis=0)
     changing = sorted(search.movable | search.loose)
-    moved[:, changing] = np.concatenate(worlds)[:, changing][position]
+    moved[:, changing] = np.concatenate(worlds)[:, changing][chosen]
     many = np.flatnonzero(np.isin(kind, list(crowded))).tolist()
     return owner, moved, {index: crowded[kind[index]] for index in many}

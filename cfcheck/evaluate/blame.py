@@ -13,7 +13,7 @@ from cfcheck.formula import values as ops
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.printer import changes_text, term_text, value_text
-from cfcheck.formula.terms import And, Compare, Const, If, Not, Old, Or, Term, Trait, Whenever, Would
+from cfcheck.formula.terms import And, Compare, Const, If, Not, Or, Term, Trait, Whenever, Would
 from cfcheck.model.space import World
 from cfcheck.syntax.quoting import quote_name
 
@@ -74,7 +74,7 @@ class _Account:
                     yield from self.steps(side, frame, depth) if side.has(Trait.MODAL) else ()
             case Compare(_, left, right):
                 for side in (left, right):
-                    if not isinstance(side, Const) and side not in (Old(left), term):
+                    if not isinstance(side, Const):
                         (value,) = ops.items(self.judge.values(side, frame), side.sort)
                         label = quote_name(names[side]) if side in names else self.text(side)
                         yield Step(depth, f"`{label}` is {value_text(value)}")

@@ -50,6 +50,21 @@ class Declarations(Protocol):
     def analysis(self, name: str) -> Analysis: ...
 
 
+class Tally(str):
+    """A note with a count in it, which can be added to that of another stretch of members."""
+
+    message: str
+    total: int
+
+    def __new__(cls, message: str, total: int) -> Tally:
+        note = super().__new__(cls, message.replace("{}", f"{total:,}"))
+        note.message, note.total = message, total
+        return note
+
+    def __getnewargs__(self) -> tuple[str, int]:  # type: ignore[override]
+        return self.message, self.total
+
+
 @dataclass
 class Record:
     """What one query's evaluation came across."""
@@ -62,7 +77,7 @@ class Record:
     statistics: dict[tuple[Term, Population], Values] = field(default_factory=dict)
 
     def remarks(self) -> tuple[str, ...]:
-        counted = [message.replace("{}", f"{count:,}") for message, count in self.tallies.items() if count]
+        counted = [Tally(message, count) for message, count in self.tallies.items() if count]
         return (*self.notes, *counted)
 
 

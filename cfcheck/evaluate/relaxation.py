@@ -85,6 +85,8 @@ def _with_radii(formula: Term, judge: Evaluator) -> Term:
 
     def radius(term: Term) -> Term:
         match term:
+            case Would(antecedent, Not(Const(True)), closeness):
+                return Would(antecedent, FALSE, closeness)
             case Compare(relation, Const() as bound, Call("distance") as call):
                 return radius(Compare(MIRRORED[relation], call, bound))
             case Compare(relation, Call("distance", (("goal", goal), ("within", None))) as call, Const(limit)):
@@ -207,6 +209,10 @@ def _learn(term: Term, frame: Frame, judge: Evaluator, moves: dict[Term, dict[Mo
             continue  # The formula guards this part here.
         for world in worlds:
             moves[part].update(dict.fromkeys(_moves(frame.points.codes[0], world, part.antecedent, judge.space)))
+            if isinstance(part, Would) and part.consequent is FALSE and not np.isnan(world).any():
+                # That some counterpart exists is often shown everywhere by one and the same world.
+                movable = sorted(finder(judge.space, part.antecedent, None, judge).movable)
+                moves[part][tuple((i, build.literal(judge.space.features[i], world[i])) for i in movable)] = None
             there = frame.step(Points(world[None, :]), np.zeros(1, dtype=np.intp))
             _learn(And((part.antecedent, part.consequent)), there, judge, moves)
 

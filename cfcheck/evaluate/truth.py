@@ -14,7 +14,7 @@ from cfcheck.formula.arrays import Index
 from cfcheck.formula.estimates import TooClose
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import constant_at, guarded
-from cfcheck.formula.terms import FALSE, Alone, Old, Term, Trait, Whenever, Would
+from cfcheck.formula.terms import FALSE, Alone, Compare, Const, Math, Not, Old, Term, Trait, Whenever, Would
 from cfcheck.model.groups import Listed, Population, Sample, stretches
 from cfcheck.runtime.errors import InputError, TooLarge, Undecided
 
@@ -42,9 +42,10 @@ class Truth:
 def truth_at(formula: Term, group: Population, judge: Evaluator, each: bool = False) -> Truth:
     if isinstance(group, Listed):
         return _by_listing(formula, group.sample(None, judge), None if each else group, judge, 1)
-    if not each and formula.has(Trait.PROBABILITY):
-        formula = _settled(formula, group, judge)
     features = judge.depends_on(formula)
+    if not each and formula.has(Trait.PROBABILITY) and group.size(features) > LISTED_WITH_ARROWS:
+        formula = _settled(formula, group, judge)
+        features = judge.depends_on(formula)
     size = group.size(features)
     if size > LISTED or (size > LISTED_WITH_ARROWS and judge.unfold(formula).has(Trait.MODAL)):
         try:
@@ -54,7 +55,7 @@ def truth_at(formula: Term, group: Population, judge: Evaluator, each: bool = Fa
                 raise
     whole = group.size(None) == size
     sample = group.sample(None if whole else features, judge)
-    return _by_listing(formula, sample, None, judge, 1 if whole else sample.stands_for)
+    return _by_listing(formula, sample, None if each else group, judge, 1 if whole else sample.stands_for)
 
 
 def _by_listing(formula: Term, sample: Sample, group: Population | None, judge: Evaluator, scale: int | None) -> Truth:
@@ -62,7 +63,9 @@ def _by_listing(formula: Term, sample: Sample, group: Population | None, judge: 
         raise InputError("the group is empty")
     if group is not None and statistics.is_of_group(formula):
         member = sample.points.take(slice(1))
-        return Truth(None if judge.truth(formula, Frame(member, group=group))[0] else member, len(sample))
+        return Truth(
+            None if judge.truth(formula, Frame(member, group=group))[0] else member, scale and len(sample) * scale
+        )
     failing: list[Index] = [np.zeros(0, dtype=np.intp)]
     finished = True
     for part in stretches(len(sample)):
@@ -129,11 +132,24 @@ def _settled(formula: Term, group: Population, judge: Evaluator) -> Term:
     def visit(term: Term, depth: int) -> Term:
         if not term.has(Trait.PROBABILITY) or (isinstance(term, Alone) and depth == 0):
             return term
-        if depth == 0 and statistics.is_of_group(term):
-            if (constant := constant_at(term, frame, judge)) is not None:
+        whole = _seen_from_outside(term, depth)
+        if whole is not None and statistics.is_of_group(whole):
+            if (constant := constant_at(whole, frame, judge)) is not None:
                 return constant
             raise Undecided("an inexact value cannot be compared at every world") if judge.exact else TooClose()
         step = -1 if isinstance(term, Old) else int(isinstance(term, Would | Whenever))
         return term if statistics.is_statistic(term) else term.map(lambda child: visit(child, depth + step))
 
     return visit(formula, 0)
+
+
+def _seen_from_outside(term: Term, depth: int) -> Term | None:
+    """A term that stands inside `depth` arrows, as it reads outside them, if all that it reads is out there."""
+    if depth == 0 or isinstance(term, Const):
+        return term
+    if isinstance(term, Old):
+        return _seen_from_outside(term.body, depth - 1)
+    parts = {child: _seen_from_outside(child, depth) for child in term.children}
+    if isinstance(term, Compare | Math | Not) and None not in parts.values():
+        return term.map(lambda child: parts[child] or child)
+    return None

@@ -12,6 +12,8 @@ import numpy as np
 
 from cfcheck.formula.arrays import Array, Floats, Index, Mask
 from cfcheck.formula.domains import decimal
+from cfcheck.runtime import limits
+from cfcheck.runtime.errors import TooLarge
 
 # A float here is an infinity, and None is `missing`.
 Scalar = Fraction | float | None
@@ -30,8 +32,11 @@ def _integers(values: Sequence[int]) -> Array:
 
 def _times(left: Array, right: Array) -> Array:
     """A product that cannot overflow, and leaves room for one addition."""
-    if left.dtype != object and right.dtype != object and _largest(left) * _largest(right) >= _ROOM:
-        left = left.astype(object)
+    bits = _largest(left).bit_length() + _largest(right).bit_length()
+    if bits > limits.NUMBER_BITS:
+        raise TooLarge(f"a number grows longer than {limits.NUMBER_BITS:,} bits")
+    if bits > _ROOM.bit_length() - 1:
+        left = left.astype(object, copy=False)
     product: Array = left * right
     return product
 

@@ -47,7 +47,7 @@ class Valuation:
 
     # Whether probabilities must be `Rationals`, because estimates were too close to call.
     exact = False
-    # The columns, other than features, that the spec or a query has named so far.
+    # The columns, other than features, that the spec or a query reads at other worlds than its members, so far.
     columns: Collection[Column] = ()
 
     @cached_property

@@ -57,9 +57,9 @@ class Sample:
         return ops.total(ops.concatenate(sums))
 
 
-def stretches(members: int) -> Iterator[slice]:
+def stretches(members: int, length: int = 1024) -> Iterator[slice]:
     """Slices that grow while the work on each is quick, so that memory is bounded and progress is seen."""
-    start, length = 0, 1024
+    start = 0
     while start < members:
         if start:
             clock.progress(f"{start:,} of {members:,}")

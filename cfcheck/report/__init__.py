@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 FORMATS = ("text", "json", "junit", "csv")
 
 
-def render(verdicts: Iterable[Verdict], format: str = "text") -> Iterator[str]:
-    pieces: Iterator[str] = importlib.import_module(f"{__name__}.{format}").render(verdicts)
+def render(verdicts: Iterable[Verdict], format: str = "text", terms: int = 1) -> Iterator[str]:
+    """`terms` is the most that any query shows, which CSV must know before its first line."""
+    module = importlib.import_module(f"{__name__}.{format}")
+    pieces: Iterator[str] = module.render(verdicts, terms) if format == "csv" else module.render(verdicts)
     return pieces

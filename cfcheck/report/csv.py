@@ -17,20 +17,24 @@ from cfcheck.spec.verdict import Rows, Verdict
 _HEADER = ("file", "line", "verb", "label", "status", "vacuous", "seconds", "row", "member", "value", "details")
 
 
-def render(verdicts: Iterable[Verdict]) -> Iterator[str]:
+def render(verdicts: Iterable[Verdict], terms: int) -> Iterator[str]:
     """A query's second and later terms go in `value_2`, `value_3` and so on, at the end of the line."""
-    every = list(verdicts)
-    extra = max((len(verdict.columns) for verdict in every), default=1) - 1
-    yield from table([(*_HEADER, *(f"value_{n + 2}" for n in range(extra)))])
-    for verdict in every:
-        yield from table(_lines(verdict, extra))
+    yield from table([(*_HEADER, *(f"value_{n}" for n in range(2, terms + 1)))])
+    for verdict in verdicts:
+        yield from table(_lines(verdict, terms - 1))
 
 
-def members(verdict: Verdict) -> Iterator[str]:
-    """The table of one `show at each`, with a column per term."""
-    rows: Rows = verdict.value
-    yield from table([("row", "member", *verdict.columns)])
-    yield from table((n, m, *values) for n, m, values in zip(rows.numbers, rows.members, rows.values, strict=True))
+def members(pieces: Iterable[Verdict]) -> Iterator[str]:
+    """The table of one `show at each`, with a column per term. A last line says so if it is incomplete."""
+    for position, piece in enumerate(pieces):
+        yield from table([] if position else [("row", "member", *piece.columns)])
+        if isinstance(rows := piece.value, Rows):
+            yield from table(
+                (n, m, *values) for n, m, values in zip(rows.numbers, rows.members, rows.values, strict=True)
+            )
+        if not piece and not piece.continues:
+            cause = piece.errors[0].message if piece.errors else piece.reason
+            yield from table([(None, f"{piece.status.upper()}: {cause}", *[None] * len(piece.columns))])
 
 
 def table(lines: Iterable[Sequence[object]]) -> Iterator[str]:

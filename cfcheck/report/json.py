@@ -17,9 +17,22 @@ FORMAT = 1
 
 def render(verdicts: Iterable[Verdict]) -> Iterator[str]:
     yield f'{{"format": {FORMAT}, "results": ['
-    for position, verdict in enumerate(verdicts):
-        yield ",\n" if position else "\n"
-        yield json.dumps(result(verdict), allow_nan=False)
+    separator = "\n"
+    streamed: list[int | None] | None = None
+    for verdict in verdicts:
+        record = result(verdict)
+        if streamed is None and not verdict.continues:
+            yield separator + json.dumps(record, allow_nan=False)
+        else:
+            # A long table's values are written as they come, and the keys that depend on all of them follow.
+            values = json.dumps(record.pop("value") or [], allow_nan=False)[1:-1]
+            yield f'{separator}{{"value": [{values}' if streamed is None else ", " * bool(values) + values
+            streamed = streamed or []
+            streamed += record.get("rows", ())
+            if not verdict.continues:
+                yield "], " + json.dumps(record | {"rows": streamed})[1:]
+                streamed = None
+        separator = ",\n"
     yield "\n]}\n"
 
 

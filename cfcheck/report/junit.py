@@ -7,6 +7,7 @@ from itertools import groupby
 from xml.etree import ElementTree
 
 from cfcheck.report.text import details
+from cfcheck.run.merging import whole_verdicts
 from cfcheck.spec.verdict import Verdict
 from cfcheck.syntax.quoting import printable
 
@@ -14,7 +15,7 @@ _TAGS = {"pass": "system-out", "fail": "failure", "unknown": "error", "error": "
 
 
 def render(verdicts: Iterable[Verdict]) -> Iterator[str]:
-    every = list(verdicts)
+    every = list(whole_verdicts(verdicts))
     root = ElementTree.Element("testsuites", _totals(every))
     for file, members in groupby(every, lambda verdict: printable(verdict.file)):
         in_file = list(members)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 
 import click
 
@@ -24,15 +25,22 @@ _INDENT = " " * 6
 
 def render(verdicts: Iterable[Verdict]) -> Iterator[str]:
     totals: Counter[str] = Counter()
-    file = None
-    for verdict in verdicts:
-        if verdict.file != file:
-            yield "\n" * (file is not None) + click.style(printable(verdict.file), bold=True) + "\n"
-            file = verdict.file
-        totals[verdict.status] += 1
-        yield describe(verdict, colour=True) + "\n"
+    for position, (file, in_file) in enumerate(groupby(verdicts, lambda verdict: verdict.file)):
+        yield "\n" * bool(position) + click.style(printable(file), bold=True) + "\n"
+        yield from described(in_file, totals)
     if totals:
         yield "\n" + ", ".join(f"{totals[status]} {word}" for status, word in _TOTALS.items() if totals[status]) + "\n"
+
+
+def described(pieces: Iterable[Verdict], totals: Counter[str] | None = None) -> Iterator[str]:
+    """Each verdict in turn. The pieces of a long table come first, and its heading last, once it is known."""
+    for piece in pieces:
+        if piece.continues:
+            yield "".join(f"{_INDENT}{printable(line)}\n" for line in _table(piece.value, piece.columns))
+            continue
+        if totals is not None:
+            totals[piece.status] += 1
+        yield describe(piece, colour=True) + "\n"
 
 
 def describe(verdict: Verdict, colour: bool = False) -> str:

@@ -15,8 +15,11 @@ from contextvars import ContextVar
 from cfcheck.runtime.errors import OutOfTime
 
 COMPILING = "compiling for this machine (once; later runs reuse it)"
+STARTED = "started"
+STILL_WORKING = "working"
 
 _deadline: ContextVar[tuple[float, float]] = ContextVar("deadline", default=(math.inf, math.inf))
+_given_back: ContextVar[float] = ContextVar("given_back", default=0.0)
 _listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
 
 
@@ -29,8 +32,12 @@ class TimeLimit:
     def __enter__(self) -> None:
         self._token = _deadline.set(min(_deadline.get(), (time.monotonic() + self._seconds, self._seconds)))
 
+        self._given_back = _given_back.get()
+
     def __exit__(self, *_: object) -> None:
         _deadline.reset(self._token)
+        end, limit = _deadline.get()
+        _deadline.set((end + _given_back.get() - self._given_back, limit))
 
 
 def remaining() -> float:
@@ -50,6 +57,12 @@ def extend(seconds: float) -> None:
     """Give back time that was not the query's own, such as a one-time compilation."""
     end, limit = _deadline.get()
     _deadline.set((end + seconds, limit))
+    _given_back.set(_given_back.get() + seconds)
+
+
+def now() -> float:
+    """Seconds on a clock that stands still during the time that is given back."""
+    return time.monotonic() - _given_back.get()
 
 
 @contextmanager

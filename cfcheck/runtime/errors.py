@@ -71,9 +71,12 @@ class Undecided(Exception):
     """No exact answer is within reach. The verdict is `unknown`, and `partial` is what was proved so far."""
 
     def __init__(self, reason: str, partial: object = None) -> None:
-        super().__init__(reason)
+        super().__init__(reason, partial)
         self.reason = reason
         self.partial = partial
+
+    def __str__(self) -> str:
+        return self.reason
 
 
 class OutOfTime(Undecided):

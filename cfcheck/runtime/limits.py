@@ -6,6 +6,7 @@ MODEL_BYTES = 2**30
 NESTING = 500
 INCLUDE_DEPTH = 32
 NUMBER_DIGITS = 100
+NUMBER_BITS = 2**20
 
 # A feature's values are held as floats, which keep this many decimal digits exactly.
 GRID_DIGITS = 15

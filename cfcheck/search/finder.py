@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import math
 from collections.abc import Callable, Iterator
@@ -22,7 +23,7 @@ from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import items
 from cfcheck.model.space import Block, Space, require_listable
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import InputError, TooLarge
+from cfcheck.runtime.errors import InputError, TooLarge, Undecided
 from cfcheck.search import binding
 from cfcheck.search.cost import Cost, Metric, Norm
 from cfcheck.search.protocol import Bounds, Optimum, Problem, Search
@@ -34,6 +35,7 @@ ENGINES = ["boxes", "milp", "smt", "grid", "outward"]
 FEW = 2**16
 FEW_WITH_A_MODEL = 64
 _KEPT = 512
+_TIES_SECONDS = 5
 
 
 def finder(space: Space, goal: Term, cost: Cost | None, judge: Valuation, mover: Term | None = None) -> Finder:
@@ -87,6 +89,11 @@ class Finder:
         within = self._within(bounds)
         world = self._engines(origin, within).ask(lambda search: search.find(row, within), within)
         return None if world is None else self.replay(origin, world[None, :], within)[0]
+
+    def prober(self, origin: Frame) -> Callable[[Bounds], Floats | None]:
+        """`find` for many questions from one origin. The caller frees only `movable` features, and replays answers."""
+        row, engines = origin.points.codes[0], self._engines(origin, self._bounds)
+        return lambda bounds: engines.ask(lambda search: search.find(row, bounds), bounds)
 
     def any_world(self) -> Floats | None:
         """A world of `all` that satisfies the goal, which has no `old`."""
@@ -189,24 +196,23 @@ class _Engines:
 
     def ask(self, question: Callable[[Search], Answer], bounds: Bounds) -> Answer:
         clock.check()
-        few = "grid" in ENGINES and self._log_sizes @ bounds.movable <= self._few
-        refusal = TooLarge("no search can take this goal")
-        for name in ["grid", *ENGINES] if few or self.problem.goal in (TRUE, FALSE) else ENGINES:
+        refusal = None
+        for name in ["grid", *ENGINES] if self._has_few(bounds) else ENGINES:
             try:
                 if name not in self._prepared:
-                    self._prepared[name] = None
-                    try:
-                        self._prepared[name] = importlib.import_module(f"cfcheck.search.{name}").prepare(self.problem)
-                    except ModuleNotFoundError:  # TEMPORARY
-                        continue
-                    except BaseException:
-                        del self._prepared[name]
-                        raise
+                    self._prepared[name] = importlib.import_module(f"cfcheck.search.{name}").prepare(self.problem)
                 if search := self._prepared[name]:
                     return question(search)
             except TooLarge as error:
+                self._prepared.setdefault(name, None)
                 refusal = error
-        raise refusal
+        raise refusal or TooLarge("no search can take this goal")
+
+    def _has_few(self, bounds: Bounds) -> bool:
+        # Once the box search is prepared, it beats the grid even on a handful of candidates.
+        if self._prepared.get("boxes"):
+            return False
+        return self.problem.goal in (TRUE, FALSE) or bool(self._log_sizes @ bounds.movable <= self._few)
 
 
 @dataclass(frozen=True, eq=False)
@@ -240,15 +246,26 @@ class Closest:
     def count(self) -> int:
         return sum(block.size for block in self.blocks())
 
-    def first(self, most: int, among: float = math.inf) -> tuple[Floats, int | None]:
-        """The first worlds in the declared order, and how many there are, or None after `among` blocks."""
-        parts, count = [], 0
-        for block in self.blocks():
-            parts.append(block.rows(0, most))
-            count += block.size
-            if len(parts) >= among:
-                return self._replay(_in_order(parts)[:most]), None
-        return self._replay(_in_order(parts)[:most]), count
+    def first(self, most: int) -> tuple[Floats, int]:
+        """The first worlds in the declared order, and how many there are in all."""
+        blocks = list(self.blocks())
+        return self._first_of(blocks, most), sum(block.size for block in blocks)
+
+    def some(self, most: int, among: int) -> tuple[Floats, int | None]:
+        """The same, but content with `among` blocks, or those found in a few seconds, and then without a count."""
+        blocks: list[Block] = []
+        with contextlib.suppress(Undecided), clock.TimeLimit(_TIES_SECONDS):
+            for block in self.blocks():
+                blocks.append(block)
+                if len(blocks) > among:
+                    break
+            else:
+                return self._first_of(blocks, most), sum(block.size for block in blocks)
+        with clock.overtime(1):
+            return self._first_of(blocks or [Block(self.optimum.world, {})], most), None
+
+    def _first_of(self, blocks: list[Block], most: int) -> Floats:
+        return self._replay(_in_order([block.rows(0, most) for block in blocks])[:most])
 
     def rows(self, most: float = math.inf) -> Floats | None:
         """All of them, or None if there are more than `most`."""

@@ -15,7 +15,8 @@ from cfcheck.formula import values as ops
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.printer import term_text, world_text
-from cfcheck.formula.terms import Term
+from cfcheck.formula.rewrite import subterms
+from cfcheck.formula.terms import Call, Term
 from cfcheck.model.groups import NAME_TAG, Listed, Population, row_tag, stretches
 from cfcheck.model.space import spoken
 from cfcheck.runtime import clock
@@ -35,7 +36,9 @@ def check(terms: Sequence[Term], group: Population, each: bool, context: Context
     if truth.falsifier is not None:
         witness = _witness(formula, Frame(truth.falsifier, group=None if each else group), of_group, context)
     scope = _scope(truth, group, of_group, context)
-    return Outcome(truth.falsifier is None, scope, witness, truth.vacuous, truth.unintended, notes)
+    return Outcome(
+        truth.falsifier is None, scope, witness, truth.vacuous, truth.unintended, notes, truth.members, truth.failures
+    )
 
 
 def show(terms: Sequence[Term], group: Population, each: bool, context: Context) -> Outcome:
@@ -51,7 +54,7 @@ def show(terms: Sequence[Term], group: Population, each: bool, context: Context)
     record = judge.record
     vacuous = len(np.unique(np.concatenate(record.vacuous))) if record.vacuous else 0
     scope = _scope(Truth(None, members), group, not each and members != 1, context)
-    return Outcome(value, scope, None, vacuous, bool(record.unintended), record.remarks())
+    return Outcome(value, scope, None, vacuous, bool(record.unintended), record.remarks(), members)
 
 
 def incomplete(value: object) -> str | None:
@@ -105,7 +108,11 @@ def _table(terms: Sequence[Term], points: Points, context: Context) -> Rows:
         return Rows(tuple(numbers), tuple(members), tuple(values))
 
     try:
-        for part in stretches(len(points)):
+        # A search per member is slow enough that a time limit should find some lines finished.
+        searching = any(
+            isinstance(t, Call) and not context.analysis(t.name).batched for term in terms for t in subterms(term)
+        )
+        for part in stretches(len(points), 2 if searching else 1024):
             frame = Frame(points.take(part), members=np.arange(part.start, part.stop))
             values += zip(*(ops.items(judge.values(term, frame), term.sort) for term in terms), strict=True)
     except Undecided as error:
@@ -127,15 +134,18 @@ def _witness(formula: Term, frame: Frame, of_group: bool, context: Context) -> W
     return Witness(world, counterparts, None if of_group else name or "", number, failed, steps)
 
 
+def listed_scope(noun: str, members: int | None, failures: int | None) -> str:
+    if members is None or failures is None:
+        return f"some {noun}"
+    return f"{spoken(failures)} of {spoken(members)} {noun}s" if failures else f"all {spoken(members)} {noun}s"
+
+
 def _scope(truth: Truth, group: Population, of_group: bool, context: Context) -> str:
     """What the verdict covered, as the words that follow "at"."""
-    listed = isinstance(group, Listed)
-    noun = group.noun if isinstance(group, Listed) else "input"
-    if listed and truth.members == 1:
-        return naming(group.sample(None, context.judge).points, context)[1][0] or f"one {noun}"
-    if truth.falsifier is None or of_group:
-        counted = spoken(truth.members) if truth.members is not None else ""
-        return f"all {counted} {noun}s" if listed else group.description + (f" ({counted})" if counted else "")
-    if truth.failures is None or truth.members is None:
-        return f"some {noun}"
-    return f"{spoken(truth.failures)} of {spoken(truth.members)} {noun}s"
+    failures = 0 if truth.falsifier is None or of_group else truth.failures
+    if not isinstance(group, Listed):
+        counted = f" ({spoken(truth.members)})" if truth.members else ""
+        return group.description + counted if failures == 0 else listed_scope("input", truth.members, failures)
+    if truth.members == 1:
+        return naming(group.sample(None, context.judge).points, context)[1][0] or f"one {group.noun}"
+    return listed_scope(group.noun, truth.members, failures)

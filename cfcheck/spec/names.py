@@ -91,7 +91,7 @@ def _meaning(node: Node, expected: Sort | None, resolver: Resolver) -> Term:
         raise node.error(f"`{name}` is ambiguous: it is {' and '.join(fitting)}", hint)
     if fitting:
         (meant,) = fitting.values()
-        if isinstance(meant, Column):
+        if isinstance(meant, Column) and resolver.trail:
             context.judge.columns.add(meant)
         return meant
     if name == "missing":

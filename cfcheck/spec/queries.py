@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -92,14 +91,14 @@ class Query:
         self, timeout: float | None = DEFAULT_TIMEOUT, strict: bool = False, at: Population | None = None
     ) -> Verdict:
         """Never raises for bad input or a limit: those are statuses. `at` stands in for the query's own target."""
-        started = time.perf_counter()
+        started = clock.now()
         reason = None
         errors: tuple[Diagnostic, ...] = ()
         status: Status
         try:
             with clock.TimeLimit(timeout), self.context.lock:
                 outcome = self._outcome(at)
-            status, reason = _judged(self.verb, outcome, strict)
+            status, reason = judged(self.verb, outcome, strict)
         except InputError as error:
             outcome, status, errors = Outcome(), "error", error.at(self.node.place).diagnostics
         except Undecided as error:
@@ -108,7 +107,7 @@ class Query:
         except (MemoryError, RecursionError) as error:
             outcome, status = Outcome(), "unknown"
             reason = "memory ran out" if isinstance(error, MemoryError) else "the formula is too deeply nested"
-        return self.verdict(outcome, status, time.perf_counter() - started, reason=reason, errors=errors)
+        return self.verdict(outcome, status, clock.now() - started, reason=reason, errors=errors)
 
     def verdict(self, outcome: Outcome, status: Status, seconds: float, **more: object) -> Verdict:
         heading = {"file": self.node.source.name, "line": self.line, "verb": self.verb, "label": self.label}
@@ -137,7 +136,7 @@ class Query:
                 judge.exact = True
 
 
-def _judged(verb: str, outcome: Outcome, strict: bool) -> tuple[Status, str | None]:
+def judged(verb: str, outcome: Outcome, strict: bool) -> tuple[Status, str | None]:
     if verb != "show" and outcome.value != (verb == "check"):
         return "fail", None
     if verb == "show" and (cut_off := answers.incomplete(outcome.value)):

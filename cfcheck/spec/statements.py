@@ -18,6 +18,29 @@ def statements(source: Source) -> list[Node]:
     return list(_statements(source, {Path(source.name).resolve()}, 0))
 
 
+def input_files(path: Path) -> list[Path]:
+    """The spec and every file that its declarations name, as far as they exist."""
+    source = Source.read(path)
+    seen = {path.resolve()}
+    named = []
+    for statement in list(_statements(source, seen, 0)):
+        if statement.kind in ("data", "classifier", "closeness"):
+            body = statement.children[-1]
+            string = statement.children[1] if statement.kind == "data" else next(iter(body.children[1:2]), body)
+            if string.kind == "string" and (statement.kind == "data" or body.kind == "call"):
+                file = path_of(string)
+                named.append(file if file.is_file() else file.with_name(file.name.partition("#")[0] or file.name))
+    return list(dict.fromkeys([path.resolve(), *sorted(seen), *(file.resolve() for file in named if file.is_file())]))
+
+
+def most_terms(path: Path) -> int:
+    """The most terms that one of the spec's queries shows. A spec that cannot be read reports that when it is run."""
+    try:
+        return max(len(s.children[-1].children) if s.kind == "query" else 1 for s in parse(Source.read(path)).children)
+    except (InputError, ValueError):
+        return 1
+
+
 def path_of(string: Node) -> Path:
     if not string.text or "\0" in string.text:
         raise string.error("this is not the name of a file")

@@ -48,6 +48,7 @@ class Outcome:
     `value` is a formula's truth, a term's value, a tuple of those, or `Rows`. Numbers are `Fraction`s, and floats
     where infinite or known only approximately. `scope` says what was covered. `vacuous` counts the members at which
     an arrow had no counterpart, and is None if that is not known. `unintended` is whether `--strict` objects.
+    `members` and `failures` are set where they were counted.
     """
 
     value: Any = None
@@ -56,6 +57,8 @@ class Outcome:
     vacuous: int | None = 0
     unintended: bool | None = False
     notes: tuple[str, ...] = ()
+    members: int | None = None
+    failures: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +74,8 @@ class Verdict(Outcome):
     seconds: float = 0.0
     reason: str | None = None
     errors: tuple[Diagnostic, ...] = ()
+    # Set on all but the last of the pieces in which the command line streams a long table.
+    continues: bool = False
 
     def __bool__(self) -> bool:
         return self.status == "pass"

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
 import click
 
-import cfcheck
 from cfcheck import report
-from cfcheck.cli import options, terminal
+from cfcheck.cli import options, running
+
+if TYPE_CHECKING:
+    from cfcheck.spec.verdict import Verdict
 
 
 @click.command("eval")
@@ -14,26 +20,26 @@ from cfcheck.cli import options, terminal
 @click.argument("formula")
 @click.option("--at", metavar="TARGET", help='A world or a group, as in "eve" or "each people where denied".')
 @click.option("--using", metavar="CLOSENESS", help="A closeness that the spec declares.")
-@options.format
-@options.timeout
-@options.strict
-@options.trust
-def command(
-    file: str, formula: str, at: str | None, using: str | None, format: str, timeout: float, strict: bool, trust: bool
-) -> None:
+@running.with_options
+def command(file: str, formula: str, at: str | None, using: str | None, trust: bool, **settings: Any) -> None:
     """Check one formula, or show other terms, against a spec's declarations."""
     from cfcheck.report import csv, text
-    from cfcheck.spec.verdict import Rows, exit_code
+    from cfcheck.run.tasks import Asked, Job
+    from cfcheck.runtime.errors import InputError
+    from cfcheck.spec.verdict import Rows
 
-    with terminal.progress() as line:
-        verdict = (
-            cfcheck.load(options.spec_path(file), trust=trust).query(formula, at, using=using).run(timeout, strict)
-        )
-        if format == "text":
-            pieces = iter([text.describe(verdict, colour=True) + "\n"])
-        elif format == "csv" and verdict and isinstance(verdict.value, Rows):
-            pieces = csv.members(verdict)
-        else:
-            pieces = report.render([verdict], format)
-        terminal.write(pieces, line)
-    raise SystemExit(exit_code({verdict.status}))
+    run, path = running.Run(**settings), options.spec_path(file)
+    options.protect_inputs(run.output, [path])
+
+    def render(verdicts: Iterator[Verdict]) -> Iterator[str]:
+        first = next(verdicts)
+        pieces = chain([first], verdicts)
+        if run.format == "text" and first.errors and not run.output:
+            raise InputError.of(first.errors)
+        if run.format == "text":
+            return text.described(pieces)
+        if run.format == "csv" and isinstance(first.value, Rows):
+            return csv.members(pieces)
+        return report.render(pieces, run.format, len(first.columns))
+
+    raise SystemExit(run.report([Job(path, str(path), trust, asked=Asked(formula, at, using))], render))

@@ -1,0 +1,66 @@
+"""What `check` and `eval` share: the options for running queries, and the run itself."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cfcheck.cli import options, terminal
+from cfcheck.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from cfcheck.run.tasks import Job
+    from cfcheck.spec.verdict import Status, Verdict
+
+
+def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The command is given `trust`, and the fields of `Run` as keywords."""
+    jobs = click.option(
+        "-j", "--jobs", type=click.IntRange(0, 1024), default=1, metavar="N", help="Use N processes; 0 is one per core."
+    )
+    cluster = click.option("--cluster", metavar="ADDRESS", help="Run on the Dask scheduler at ADDRESS.")
+    for option in (cluster, jobs, options.trust, options.strict, options.timeout, options.output, options.format):
+        command = option(command)
+    return command
+
+
+@dataclass(frozen=True)
+class Run:
+    format: str
+    output: Path | None
+    timeout: float
+    strict: bool
+    jobs: int
+    cluster: str | None
+
+    def report(self, jobs: Iterable[Job], render: Callable[[Iterator[Verdict]], Iterable[str]]) -> int:
+        """Run the jobs, write their report, and give the exit code."""
+        from cfcheck.run import workers
+        from cfcheck.run.cluster import Cluster
+        from cfcheck.run.schedule import Schedule
+        from cfcheck.spec.verdict import exit_code
+
+        statuses: set[Status] = set()
+
+        def noted(verdicts: Iterator[Verdict]) -> Iterator[Verdict]:
+            for verdict in verdicts:
+                statuses.add(verdict.status)
+                if verdict.errors and (self.format != "text" or self.output):
+                    line.clear()
+                    click.echo(str(InputError.of(verdict.errors)), err=True)
+                yield verdict
+
+        with terminal.progress() as line:
+            pool = Cluster(self.cluster) if self.cluster else workers.local(self.jobs or os.cpu_count() or 1, line)
+            with closing(pool):
+                verdicts = Schedule(pool, self.timeout, self.strict, line.start).verdicts(jobs)
+                terminal.write(render(noted(verdicts)), line, self.output)
+        if not statuses:
+            raise InputError("there is no query to run")
+        return exit_code(statuses)

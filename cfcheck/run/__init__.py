@@ -1,0 +1,1 @@
+"""Running specs in worker processes, on this machine or on a cluster."""

@@ -1,0 +1,72 @@
+"""One verdict from those of the stretches into which a query's members were divided."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from cfcheck.evaluate.evaluator import Tally
+from cfcheck.spec import answers
+from cfcheck.spec.queries import judged
+from cfcheck.spec.verdict import Rows, Verdict
+
+
+def merged(parts: Sequence[Verdict], members: int, noun: str, strict: bool) -> Verdict:
+    """The verdict that one run over all the members gives. The parts stop at the first that has no answer."""
+    seconds = sum(part.seconds for part in parts)
+    last = replace(parts[-1], seconds=seconds)
+    falsified = [part for part in parts if part.verb != "show" and part.value is False]
+    if last.status == "error" or (last.verb != "show" and last.value is None and not falsified):
+        return last
+    whole = replace(
+        last,
+        vacuous=sum(part.vacuous or 0 for part in parts),
+        unintended=any(part.unintended for part in parts),
+        notes=_notes(parts),
+        members=members,
+    )
+    finished = all(part.members is not None for part in parts) and sum(p.members or 0 for p in parts) == members
+    if last.verb == "show":
+        whole = replace(whole, value=joined(part.value for part in parts), scope=answers.listed_scope(noun, members, 0))
+        if not finished:
+            return replace(whole, status="unknown", scope="", members=None)
+        cut_off = next((part.reason for part in parts if part.status == "unknown"), None)
+        status, reason = ("unknown", cut_off) if cut_off else judged(last.verb, whole, strict)
+        return replace(whole, status=status, reason=reason)
+    counted = finished and all(part.failures is not None for part in parts)
+    failures = sum(part.failures or 0 for part in parts) if counted else None
+    scope = answers.listed_scope(noun, members, failures)
+    whole = replace(whole, value=not falsified, witness=falsified[0].witness if falsified else None, failures=failures)
+    status, reason = judged(last.verb, whole, strict)
+    return replace(whole, scope=scope, status=status, reason=reason)
+
+
+def joined(tables: Iterable[Rows | None]) -> Rows:
+    present = [rows for rows in tables if rows is not None]
+    return Rows(
+        tuple(number for rows in present for number in rows.numbers),
+        tuple(member for rows in present for member in rows.members),
+        tuple(values for rows in present for values in rows.values),
+    )
+
+
+def whole_verdicts(pieces: Iterable[Verdict]) -> Iterator[Verdict]:
+    """Put each streamed table back together."""
+    earlier: list[Rows] = []
+    for piece in pieces:
+        if piece.continues:
+            earlier.append(piece.value)
+        else:
+            yield replace(piece, value=joined([*earlier, piece.value])) if earlier and not piece.errors else piece
+            earlier = []
+
+
+def _notes(parts: Sequence[Verdict]) -> tuple[str, ...]:
+    notes = [note for part in parts for note in part.notes]
+    counts: Counter[str] = Counter()
+    for note in notes:
+        if isinstance(note, Tally):
+            counts[note.message] += note.total
+    plain = dict.fromkeys(note for note in notes if not isinstance(note, Tally))
+    return (*plain, *(Tally(message, count) for message, count in counts.items()))

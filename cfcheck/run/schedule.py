@@ -1,0 +1,118 @@
+"""Spread queries, and the members of large ones, over workers, and give the verdicts back in order."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from cfcheck.run import merging, tasks
+from cfcheck.run.tasks import Division, Job, Task
+from cfcheck.run.workers import Workers
+from cfcheck.runtime.errors import InputError, Undecided
+from cfcheck.spec.verdict import Rows, Verdict
+
+# A longer table is streamed in pieces of this many members. The lengths of stretches all divide it, so
+# the pieces are the same for any number of workers.
+PIECE = 10_000
+_LENGTHS = (10, 20, 50, 100, 200, 500, 1000, 2000, 5000, PIECE)
+_AHEAD = 16
+
+
+@dataclass
+class _Running:
+    """One query: the stretches that are yet to start, and in order those that have."""
+
+    heading: Verdict
+    task: Task
+    waiting: deque[tuple[int, int] | None] = field(default_factory=lambda: deque([None]))
+    started: deque[Future[Any]] = field(default_factory=deque)
+    parts: list[Verdict] = field(default_factory=list)
+    division: Division | None = None
+    seconds: float = 0.0
+
+
+class Schedule:
+    def __init__(self, workers: Workers, timeout: float, strict: bool, announce: Callable[[str], None]) -> None:
+        self.workers, self.timeout, self.strict, self.announce = workers, timeout, strict, announce
+        self._busy: set[Future[Any]] = set()
+
+    def verdicts(self, jobs: Iterable[Job]) -> Iterator[Verdict]:
+        """A long table comes as several verdicts, of which all but the last have `continues` set."""
+        for job in jobs:
+            self.announce(job.name)
+            try:
+                job = job.pinned() if self.workers.remote else job
+                headings = self.workers.submit(math.inf, tasks.headings, job).result()
+            except (InputError, Undecided) as error:
+                problem = error if isinstance(error, InputError) else InputError(error.reason)
+                yield Verdict.unreadable(job.name, problem)
+                continue
+            queue = deque(_Running(h, Task(job, i, self.timeout, self.strict)) for i, h in enumerate(headings))
+            while queue:
+                self.announce(queue[0].heading.title)
+                yield from self._finish(queue)
+                queue.popleft()
+
+    def _finish(self, queue: deque[_Running]) -> Iterator[Verdict]:
+        query = queue[0]
+        while query.waiting or query.started:
+            answer = self._next_answer(queue)
+            if isinstance(answer, Division):
+                self._divide(query, answer)
+            elif query.division is None:
+                yield answer
+                return
+            else:
+                query.parts.append(answer)
+                query.seconds += answer.seconds
+                if answer.members is None:
+                    break
+                tables = [part.value for part in query.parts if isinstance(part.value, Rows)]
+                if sum(len(rows.members) for rows in tables) >= PIECE and (query.waiting or query.started):
+                    yield replace(answer, value=merging.joined(tables), scope="", continues=True)
+                    query.parts = [replace(part, value=None) for part in query.parts]
+        assert query.division is not None
+        yield merging.merged(query.parts, query.division.members, query.division.noun, self.strict)
+
+    def _divide(self, query: _Running, division: Division) -> None:
+        members = division.members
+        wanted = members / (4 * self.workers.count) if self.workers.count > 1 else members
+        length = max((length for length in _LENGTHS if length <= wanted), default=_LENGTHS[0])
+        if query.heading.verb != "show":
+            length = max(length, math.ceil(wanted))
+        query.division = division
+        query.waiting.extend((start, min(start + length, members)) for start in range(0, members, length))
+
+    def _next_answer(self, queue: deque[_Running]) -> Verdict | Division:
+        query = queue[0]
+        while not (query.started and query.started[0].done()):
+            self._start_work(queue)
+            wait(self._busy, return_when=FIRST_COMPLETED)
+            self._busy = {future for future in self._busy if not future.done()}
+        try:
+            answer: Verdict | Division = query.started.popleft().result()
+        except Undecided as error:
+            return replace(query.heading, reason=error.reason, seconds=self.timeout)
+        except InputError as error:
+            return replace(query.heading, status="error", errors=error.diagnostics)
+        return answer
+
+    def _start_work(self, queue: deque[_Running]) -> None:
+        several = self.workers.count > 1
+        for position, query in enumerate(queue):
+            if position > _AHEAD * (self.workers.count - 1):
+                return
+            while (
+                query.waiting
+                and len(self._busy) < self.workers.count
+                and len(query.started) < _AHEAD * self.workers.count
+            ):
+                spent = query.seconds / self.workers.count
+                task = replace(query.task, stretch=query.waiting.popleft(), spent=spent)
+                undivided = 2 * _LENGTHS[0] if several else PIECE if query.heading.verb == "show" else math.inf
+                query.started.append(self.workers.submit(self.timeout - spent, tasks.perform, task, undivided))
+                self._busy.add(query.started[-1])

@@ -1,0 +1,27 @@
+import runpy
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from cfcheck.cli import main
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture
+def cli():
+    """Run `cfcheck` in this process. A traceback fails the test."""
+    return lambda *arguments, **more: CliRunner().invoke(
+        main, list(map(str, arguments)), catch_exceptions=False, **more
+    )
+
+
+@pytest.fixture(scope="session")
+def mortgage(tmp_path_factory):
+    """A copy of the mortgage example's folder, with the model trained."""
+    folder = tmp_path_factory.mktemp("examples") / "mortgage"
+    shutil.copytree(ROOT / "examples" / "mortgage", folder, ignore=shutil.ignore_patterns("out"))
+    runpy.run_path(str(folder / "train.py"))["main"](folder / "out")
+    return folder

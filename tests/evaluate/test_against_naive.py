@@ -1,0 +1,112 @@
+"""Seeded random specs: every way of answering agrees with listing the worlds."""
+
+import os
+from fractions import Fraction
+
+import pytest
+
+from cfcheck.closeness import norm
+from cfcheck.evaluate import statistics, truth, whenever
+from cfcheck.search import finder
+from tests import naive
+from tests.random_specs import TRUE, RandomSpec, number
+
+FIRST = int(os.environ.get("FIRST_SEED", "0"))
+SEEDS = range(FIRST, FIRST + int(os.environ.get("SEEDS", "12")))
+
+
+@pytest.fixture(params=["grid", "boxes", "smt"])
+def engine(request, monkeypatch):
+    """One search for all that it can take. Unless it is the grid, nothing is listed that can be searched."""
+    monkeypatch.setattr(finder, "ENGINES", [request.param, "smt", "grid"])
+    if request.param != "grid":
+        for module, limit in [
+            (finder, "FEW"),
+            (finder, "FEW_WITH_A_MODEL"),
+            (truth, "LISTED"),
+            (truth, "LISTED_WITH_ARROWS"),
+        ]:
+            monkeypatch.setattr(module, limit, 0.5)
+        monkeypatch.setattr(statistics, "_LISTED", 0)
+        monkeypatch.setattr(whenever, "_FEW", 0)
+        monkeypatch.setattr(norm, "_FEW_TIES", 1)
+
+
+def expected_truth(case, formula, at):
+    """The formula's truth at each member and whether it was vacuous there, or None if it is an error."""
+    members = case.members(at)
+    try:
+        return [
+            (stack[0], naive.holds(case.model, formula, stack, group=members, vacuous=(met := [])), bool(met))
+            for stack, _ in members
+        ]
+    except naive.Undefined:
+        return None
+
+
+def agree_on_truth(case, formula, at):
+    written = naive.text(formula)
+    verdict = case.spec.query(written, at).run()
+    expected = expected_truth(case, formula, at)
+    about = f"{case.text}\ncheck at {at}: {written}\n{case.rows}\n{verdict}"
+    if expected is None:
+        assert verdict.status == "error", about
+        return
+    assert verdict.value == all(holds for _, holds, _ in expected), about
+    vacuous = sum(met for _, _, met in expected)
+    assert verdict.vacuous == vacuous or (verdict.notes and 0 < verdict.vacuous <= vacuous), about
+    if not verdict:
+        assert verdict.witness.world in [world for world, holds, _ in expected if not holds], about
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_truth(seed, engine):
+    case = RandomSpec(seed)
+    for at in ("rows", "all", "rows", "all"):
+        agree_on_truth(case, case.formula(2), at)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_division_is_an_error_only_where_it_is_read(seed, engine):
+    case = RandomSpec(seed)
+    case.risky = True
+    quotient = ("<", ("/", number(1), case.numeric(0)), case.numeric(0))
+    for at in ("rows", "all"):
+        agree_on_truth(case, (case.rng.choice(["and", "or", "->"]), case.formula(1, arrows=False), quotient), at)
+        agree_on_truth(case, ("□→", case.atom(0), ("or", case.atom(1), quotient)), at)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_nearest(seed, engine):
+    case = RandomSpec(seed)
+    for index, (row, _) in enumerate(case.rows):
+        goal = case.formula(2, olds=1, arrows=index == 0)
+        found = case.spec.ask(f"nearest({naive.text(goal)}, limit: 100)", at=index).value
+        worlds, cost = case.model.closest(goal, (row,))
+        about = f"{case.text}\n{naive.text(goal)} at {row}"
+        assert (list(found.worlds), found.total) == (worlds, len(worlds)), about
+        assert found.distance == (pytest.approx(cost**0.5) if case.model.power == 2 else cost), about
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_statistics(seed, engine):
+    case = RandomSpec(seed)
+    for at in ("rows", "all", "rows"):
+        term = case.statistic()
+        verdict = case.spec.query(naive.text(term), at).run()
+        members = case.members(at)
+        about = f"{case.text}\nshow at {at}: {naive.text(term)}\n{case.rows}\n{verdict}"
+        try:
+            expected = naive.value(case.model, term, members[0][0], group=members)
+        except naive.Undefined:
+            assert verdict.status == "error", about
+        else:
+            assert (verdict.status, verdict.value) == ("pass", expected), about
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_probability_in_a_consequent_reads_the_whole_groups_counterparts(seed, engine):
+    case = RandomSpec(seed)
+    for at in ("rows", "all"):
+        bound = ("<=", ("P", case.formula(1, olds=1, drawing=True), TRUE), number(Fraction(1, 2)))
+        agree_on_truth(case, ("□→", case.formula(1, olds=1, arrows=False), bound), at)
