@@ -64,6 +64,14 @@ def _extremes(site: Site, formula: Term) -> tuple[Rationals, Rationals]:
     return coupling.extremes(formula, coupling.weighed(group(site), site.judge), site.judge)
 
 
+def _end_of_range(name: str, end: int) -> Analysis:
+    def run(site: Site, formula: Term) -> Rationals:
+        return _extremes(site, formula)[end]
+
+    summary = f"The {name} value of a probability over all optimal plans."
+    return Analysis(f"{name}_chance", summary, (FORMULA,), run, NUMBER, of_group=True)
+
+
 def same_counterparts(site: Site, first: Term, second: Term) -> bool:
     return exogeneity.same_counterparts(first, second, group(site), site.closeness_name, site.judge)
 
@@ -100,22 +108,8 @@ ANALYSES = [
     Analysis(
         "chance_range", "The range of a probability over all optimal plans.", (FORMULA,), chance_range, of_group=True
     ),
-    Analysis(
-        "least_chance",
-        "The least value of a probability over all optimal plans.",
-        (FORMULA,),
-        lambda site, formula: _extremes(site, formula)[0],
-        NUMBER,
-        of_group=True,
-    ),
-    Analysis(
-        "greatest_chance",
-        "The greatest value of a probability over all optimal plans.",
-        (FORMULA,),
-        lambda site, formula: _extremes(site, formula)[1],
-        NUMBER,
-        of_group=True,
-    ),
+    _end_of_range("least", 0),
+    _end_of_range("greatest", 1),
     Analysis(
         "same_counterparts",
         "Whether two antecedents give every member the same counterparts with the same chances.",

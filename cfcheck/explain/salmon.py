@@ -25,11 +25,12 @@ from cfcheck.runtime.errors import InputError
 
 _LEVEL = Fraction(5, 100)
 _SHOWN = 4
+_LISTED = 12
 
 
 @dataclass(frozen=True)
 class Part:
-    """`cells` give the values of the factors that matter. `text` is a formula for the first few of them."""
+    """`cells` give the values of the factors that matter. `text` describes the first few of them."""
 
     cells: tuple[dict[str, Value], ...]
     text: str
@@ -181,7 +182,8 @@ class Cells:
 def _says(factor: Term, name: str, values: list[Value]) -> str:
     operand = name if isinstance(factor, Var) or name.isidentifier() else f"({name})"
     if len(values) > 1:
-        return f"{operand} in {{{', '.join(map(literal_text, values))}}}"
+        listed = [*map(literal_text, values[:_LISTED]), *(["…"] if len(values) > _LISTED else [])]
+        return f"{operand} in {{{', '.join(listed)}}}"
     if factor.sort == BOOL and values != [None]:
         return operand if values[0] else f"not {operand}"
     return f"{operand} = {literal_text(values[0])}"

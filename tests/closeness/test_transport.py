@@ -133,6 +133,13 @@ def test_a_partly_known_world_is_the_group_of_its_completions():
     assert loaded.ask("P(race = c □→ x >= 7)", "someone").value == Fraction(1, 2)
 
 
+def test_completions_too_many_to_list_are_decided_where_the_target_agrees():
+    loaded = spec(rows=PEOPLE.assign(big=[0] * 7 + [10**6], bigger=[10**6] + [0] * 7))
+    assert loaded.ask("race = c □→ x >= 5", "all where race != c").status == "pass"
+    assert loaded.ask("race = c □→ x < 5", "all where race != c").status == "fail"
+    assert loaded.ask("race = c □→ x >= 5").status == "fail"
+
+
 def test_counterparts_are_rows_whose_other_columns_can_be_read():
     rows = pd.DataFrame({"sex": list("ffmmm"), "x": [1, 2, 3, 3, 3], "label": [0, 0, 0, 1, 1]})
     loaded = spec(rows=rows)

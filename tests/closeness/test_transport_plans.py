@@ -111,6 +111,19 @@ def test_a_difference_too_small_for_floats_still_breaks_ties(monkeypatch):
     assert_same(generated, plan.optimal_plan(costs, ones, ones))
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_basis_for_other_masses_is_repaired(seed):
+    ground, sources, targets, supply, demand = case(seed, 25)
+    costs = Separable(ground, sources, targets)
+    arcs = (*costs.pairs(), costs.exact(*costs.pairs()))
+    basis = None
+    for masses in ((supply[::-1], demand[::-1]), (supply, demand)):
+        basis = simplex.Basis(*masses, basis)
+        basis.price(costs.exact(*basis.arcs()[:2]), costs.ceiling + 1)
+        basis.improve(*arcs)
+    assert basis.optimum(*arcs).cost == simplex.solve(supply, demand, *arcs).cost
+
+
 def test_the_cost_is_that_of_pot():
     ot = pytest.importorskip("ot")
     random = np.random.default_rng(0)

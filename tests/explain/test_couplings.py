@@ -6,8 +6,10 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 import cfcheck
+from cfcheck.cli import main
 
 SPECS = files("cfcheck.specs") / "transport"
 
@@ -112,6 +114,18 @@ def test_exogeneity_names_causes_and_shared_noise():
     assert spec.ask("exogeneity(a)").value.shared == (("u", "a", "b"),)
     assert spec.ask("exogeneity(c)").value.parents == (("a", "c"),)
     assert spec.ask("exogenous({a, b})")
+
+
+def test_principles_shows_that_cautious_monotonicity_fails():
+    arguments = [
+        "principles",
+        str(SPECS / "cautious_monotonicity.cf"),
+        "--using",
+        "typical",
+        "-k",
+        "cautious_monotonicity",
+    ]
+    assert "cautious_monotonicity  fails" in CliRunner().invoke(main, arguments).output
 
 
 def test_equivalent_antecedents_with_different_sources_have_different_counterparts():

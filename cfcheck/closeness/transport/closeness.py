@@ -13,11 +13,12 @@ from cfcheck.closeness.transport.coupling import Coupling, Side
 from cfcheck.closeness.transport.members import Members, columns_in, merged
 from cfcheck.closeness.transport.plan import Plan, masses, optimal_plan
 from cfcheck.closeness.transport.sources import Impossible, Intervention, Sources
+from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Index
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rationals import Rationals
-from cfcheck.formula.terms import TRUE, Column, Term, Trait
+from cfcheck.formula.terms import TRUE, Column, Term, Trait, Would
 from cfcheck.formula.valuation import Valuation
 from cfcheck.model.groups import Population, Sample
 from cfcheck.model.space import Space, require_listable
@@ -91,6 +92,19 @@ class Transport(Closeness):
         if not isinstance(paid, Rationals) or not paid.den.all() or (paid.num < 0).any():
             raise InputError("a metric must not be negative or missing")
         return paid
+
+    def unfold(self, arrow: Would, judge: Valuation) -> Term | None:
+        """No plan is needed where the whole target agrees on the consequent."""
+        antecedent, consequent = arrow.antecedent, arrow.consequent
+        if any(len(part.levels) > 1 or part.has(Trait.PARTIAL) for part in (antecedent, consequent)):
+            return None
+        target = self.sources(antecedent, judge).common_target(judge)
+        if target is None:
+            return None
+        holds = judge.truth(consequent, self.members(judge).frame.take(target))
+        if holds.all():
+            return build.implication(antecedent, consequent)
+        return None if holds.any() else build.conjunction([antecedent, consequent])
 
     def reads(self, features: frozenset[int]) -> frozenset[int] | None:
         if self.price is None:

@@ -96,6 +96,19 @@ class Sources:
         there = point.step(self.members.points.take(near), np.zeros(len(near), dtype=np.intp))
         return near[judge.truth(self.antecedent, there)] if len(near) else near
 
+    def common_target(self, judge: Valuation) -> Index | None:
+        """The target of an antecedent without `old`, if every possible world is sure to have a source."""
+        point = self.members.frame.take(np.arange(1))
+        if self.declared is not None or not len(self.target(point, judge)):
+            return None
+        target, pinned = self._stratum(point, judge)
+        if pinned is None:
+            return target if len(target) < len(self.members) else None
+        values = table(pinned, self.members.frame, judge)
+        shown = len(distinct_rows(values[~np.isnan(values).any(axis=1)])[0])
+        sizes = [atom.sort.size if isinstance(atom.sort, Categories) else math.inf for atom in pinned]
+        return target if shown == math.prod(sizes) else None
+
     def _stratum(self, point: Frame, judge: Valuation) -> tuple[Index, tuple[Term, ...] | None]:
         """The target, and what the antecedent depends on if just one assignment to that satisfies it."""
         target = self.target(point, judge)
