@@ -177,7 +177,7 @@ class Columns:
             values = [names[i][len(column) + 1 :].strip() for i in run if not names[i].endswith(_BLANKS)]
             spare = [value for value in self._categories(column) if value not in found | _LOST_IN_PANDAS]
             dropped_first = len(spare) == 1 and values and spare[0] < values[0] and not did_you_mean(spare[0], values)
-            if values == sorted(values) and (not spare or dropped_first) and (found or len(run) > 1):
+            if found and values == sorted(values) and (not spare or dropped_first):
                 for i in run:
                     matches[i] = matches[i] or (column, names[i][len(column) + 1 :])
 

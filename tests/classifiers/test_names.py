@@ -17,6 +17,7 @@ DOMAINS = {
     "sex": Categories(("Female", "Male")),
     "savings": Categories(("<100", ">100", "no account")),
     "savings_goal": NUMBER,
+    "initial": Categories(("F",)),
     "band": Categories(("1", "2")),
     "size": Categories((">5", "small")),
 }
@@ -63,6 +64,7 @@ def test_an_input_is_tied_to_its_column(names, column, codes, values):
         (["age_20"], "`age_20` is not a feature"),
         (["age", "Age"], "`Age` is not a feature"),
         (["size_<5"], "`size` has no value `<5`"),
+        (["initial_Female", "initial_Male"], "`initial` has no value `Female`"),
         (["sex"], "takes `sex` as a number"),
     ],
 )

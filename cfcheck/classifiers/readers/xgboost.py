@@ -181,7 +181,7 @@ def _categorical(wire: Wire, names: list[Any] | None, unlisted: int) -> Wire:
     if names:
         wire, positions = locate(wire, names)
         wire.source.native = names
-        missing = np.arange(len(positions)) == len(positions) - 1
+        missing = wire.table != wire.table
         wire = wire.refusing((positions < 0) & ~missing, "XGBoost was not trained on that category")
         return wire.stepped(np.where(positions < 0, np.nan, np.minimum(positions, unlisted)))
     if wire.table.dtype == object:
