@@ -24,7 +24,7 @@ PATIENCE = 10.0
 # Conditionals, letters, clauses per conditional and the most letters in a part, near where half have a model.
 FLAT = [(20, 4, 2.5, 2), (40, 8, 3.0, 2), (80, 10, 2.4, 2), (120, 20, 2.7, 2), (120, 12, 2.2, 3)]
 # Conditionals, letters and depth.
-NESTED = [(8, 3, 2), (16, 4, 2), (6, 3, 3)]
+NESTED = [(8, 3, 2), (12, 4, 2), (4, 3, 3)]
 
 
 def run(data: Path | None, quick: bool) -> Iterator[Ratio]:

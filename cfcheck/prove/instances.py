@@ -12,14 +12,16 @@ from random import Random
 import numpy as np
 
 from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.formula.arrays import Index, Mask
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import bottom_up, subterms
 from cfcheck.formula.terms import And, Or, Term, Trait, Var, Would
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import InputError, OutOfTime, Undecided
+from cfcheck.runtime.errors import InputError, OutOfTime, TooLarge, Undecided
 
 # Every way to put atoms for the letters is tried up to this many. Some instances with compounds follow.
 MOST_ATOMIC, MOST_COMPOUND = 1_000, 300
+_COMPOUNDS, _MOST_REMEMBERED = 16, 4_096
 
 
 @dataclass
@@ -40,12 +42,39 @@ class Trial:
         return self.planned - self.held - self.rejections.total() - (self.failure is not None)
 
 
+class _Memory:
+    """Worlds, with their counterparts for each antecedent so far. Instances are many, and antecedents few."""
+
+    def __init__(self, frame: Frame, judge: Evaluator) -> None:
+        self.frame, self._judge = frame, judge
+        self._counterparts: dict[Term, tuple[Index, _Memory] | None] = {}
+
+    def truth(self, formula: Term) -> Mask:
+        for part in subterms(formula, lambda term: isinstance(term, Would) or not term.has(Trait.ARROW)):
+            if isinstance(part, Would) and part not in self.frame.known:
+                # An arrow that some world rejects is left to the evaluator, since the formula may guard it there.
+                with suppress(InputError, TooLarge):
+                    self._settle(part)
+        return self._judge.truth(formula, self.frame)
+
+    def _settle(self, arrow: Would) -> None:
+        if arrow.antecedent not in self._counterparts:
+            self._counterparts[arrow.antecedent] = None
+            found = self._judge.closeness(arrow.closeness).counterparts(arrow.antecedent, self.frame, self._judge)
+            if 0 < len(found) <= _MOST_REMEMBERED:
+                there = _Memory(self.frame.step(found.points, found.source), self._judge)
+                self._counterparts[arrow.antecedent] = found.source, there
+        if remembered := self._counterparts[arrow.antecedent]:
+            source, there = remembered
+            holds = np.ones(len(self.frame), dtype=np.bool_)
+            holds[source[~there.truth(arrow.consequent)]] = False
+            self.frame.known[arrow] = holds
+
+
 class Bench:
     def __init__(self, judge: Evaluator, closeness: str, worlds: Points, atoms: Sequence[Term]) -> None:
         self._judge, self._closeness, self._atoms = judge, closeness, atoms
-        # The frame remembers each arrow, and most recur across instances and principles.
-        self._frame = Frame(worlds)
-        self._attempted: set[Term] = set()
+        self._memory = _Memory(Frame(worlds), judge)
 
     def trial(self, principle: Term) -> Trial:
         """Stops, with what it has covered, when the time runs out."""
@@ -74,11 +103,11 @@ class Bench:
         random, atoms = Random(0), self._atoms
         every = list(product(atoms, repeat=letters))
         every = every if len(every) <= MOST_ATOMIC else random.sample(every, MOST_ATOMIC)
-        # A failure is easiest to read when its letters stand for different things.
-        yield from sorted(every, key=lambda filling: -len({atom.reads for atom in filling}))
+        yield from sorted(every, key=_priority)
         # Ties, above all, tend to need an antecedent that can be met in several ways.
         pairs = list(combinations(atoms, 2))
         compounds = [*map(Or, pairs), *(And(pair) for pair in pairs if pair[0].reads != pair[1].reads)]
+        compounds = random.sample(compounds, min(len(compounds), _COMPOUNDS))
         for _ in range(MOST_COMPOUND if compounds and letters else 0):
             filling = [random.choice(random.choice([atoms, compounds])) for _ in range(letters)]
             filling[random.randrange(letters)] = random.choice(compounds)
@@ -98,13 +127,12 @@ class Bench:
             isinstance(part, Would) and part.antecedent.has(Trait.ARROW) for part in subterms(instance)
         ):
             raise InputError("under this closeness, an antecedent cannot hold an arrow")
-        for part in subterms(instance, lambda term: isinstance(term, Would)):
-            if isinstance(part, Would) and part not in self._attempted:
-                self._attempted.add(part)
-                # If some world rejects the arrow, the instance may still guard it there.
-                with suppress(InputError, Undecided):
-                    judge.truth(part, self._frame)
-        failing = np.flatnonzero(~judge.truth(instance, self._frame))[:1]
-        if len(failing) and judge.truth(instance, Frame(self._frame.points.take(failing)))[0]:
+        failing = np.flatnonzero(~self._memory.truth(instance))[:1]
+        if len(failing) and judge.truth(instance, Frame(self._memory.frame.points.take(failing)))[0]:
             raise Undecided("a failure did not survive its replay")
         return int(failing[0]) if len(failing) else None
+
+
+def _priority(filling: tuple[Term, ...]) -> tuple[int, int]:
+    """What needs no search through a trained model comes first, then what is easiest to read: distinct subjects."""
+    return sum(atom.has(Trait.TRAINED) for atom in filling), -len({atom.reads for atom in filling})

@@ -17,6 +17,9 @@ from cfcheck.runtime import clock
 # The literals of each conditional's antecedent and consequent at one world.
 Parts = list[tuple[int, int]]
 
+# Past this many copied gates the witnesses would take too much memory, and lemmas alone have to do.
+_MOST_COPIED = 1_000_000
+
 
 class _Sphere(NamedTuple):
     """Per conditional, whether its antecedent holds somewhere strictly inside the sphere, and anywhere in it."""
@@ -42,10 +45,13 @@ class Unrolling:
     def _unroll(self) -> Iterator[int]:
         """Describe one sphere after another, and pause at each price. Spheres that touch nothing new are skipped."""
         top, truths = self._top, self._truths
-        price = len(truths) ** 2
+        copied = len(truths) * self._below.size
+        price = max(len(truths) ** 2, copied // 4)
         sphere = _Sphere([NO] * len(truths), [top.variable() for _ in truths])
         self._open(sphere)
         yield price
+        while copied > _MOST_COPIED:
+            yield (price := 4 * price)
         witnesses = [self._world() for _ in truths]
         for index, truth in enumerate(truths):
             top.require([truth, -witnesses[index][index][1]])

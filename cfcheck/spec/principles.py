@@ -30,7 +30,7 @@ from cfcheck.syntax.parser import parse
 from cfcheck.syntax.quoting import quote_name
 from cfcheck.syntax.tree import Source
 
-MOST_ATOMS, MOST_WORLDS = 10, 64
+MOST_ATOMS, MOST_WORLDS = 10, 32
 # A feature with more values than this is tried only at some of those that the worlds have.
 _FEW_VALUES = 5
 _LISTED = 2**14

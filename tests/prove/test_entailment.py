@@ -110,8 +110,8 @@ def test_hard_formulas_agree_with_the_ranked_encoding(logic, eager, monkeypatch)
     monkeypatch.setattr(Unrolling, "is_due", lambda *_: eager)
     random, verdicts = Random(logic.name), set()
     for _ in range(6):
-        problems = [formulas.flat_clauses(random, 14, 3, random.choice([1, 2, 3]))]
-        problems += [] if logic.uniform else [formulas.nested_clauses(random, 4, 2, 2)]
+        problems = [formulas.flat_clauses(random, 14, 3, random.choice([2, 3, 4]))]
+        problems += [] if logic.uniform else [formulas.nested_clauses(random, 4, 2, 2, 4)]
         for problem in problems:
             verdict = checked_verdict(*problem, logic)
             assert verdict == ranked_z3.is_valid(ranked_z3.encode(*problem, logic), 60)
