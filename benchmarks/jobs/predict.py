@@ -45,7 +45,7 @@ def _compare(data: Path, dataset: str, name: str, count: int) -> Iterator[Ratio]
     assert np.array_equal(our_answers, answers)
     yield Ratio("predict", f"{trained.name}, {count:,} rows", our_seconds, peer, seconds, 1)
 
-    rows = [(codes[i : i + 1], encoded.iloc[i : i + 1]) for i in range(10 if quick else SINGLE_ROWS)]
+    rows = [(codes[i : i + 1], encoded.iloc[i : i + 1]) for i in range(min(SINGLE_ROWS, count // 1000))]
     our_seconds, _ = timed(lambda: [ours.predict(row) for row, _ in rows])
     seconds, _ = timed(lambda: [library.predict(row) for _, row in rows])
     yield Ratio("predict", f"{trained.name}, one row", our_seconds / len(rows), peer, seconds / len(rows), 10)

@@ -42,10 +42,15 @@ def library(
             return xgboost.DMatrix(rows, feature_names=model.feature_names, enable_categorical=True)
         return rows
 
+    def predict(codes: Floats) -> Any:
+        answers = model.predict(table(codes))
+        # With `multi:softprob` and two classes, XGBoost's wrapper answers with a row of indicators.
+        return answers.argmax(axis=1) if classes and kind.__name__.startswith("XGB") and answers.ndim == 2 else answers
+
     name = f"`{kind.__name__}.predict`"
     if classes is None or kind.__name__ not in ("Booster", "CatBoost"):
         chances = (lambda codes: model.predict_proba(table(codes))) if hasattr(model, "predict_proba") else None
-        return Opaque(inputs, classes, name, lambda codes: model.predict(table(codes)), chances)
+        return Opaque(inputs, classes, name, predict, chances)
 
     def from_booster(codes: Floats) -> Array:
         """A bare booster predicts chances, or under some objectives the classes themselves."""
