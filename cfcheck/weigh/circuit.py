@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
+from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Index
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Term, Var
 from cfcheck.formula.values import Values
 from cfcheck.model.space import require_listable
+from cfcheck.runtime import clock
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,14 @@ class Input:
 
     def only(self, code: float) -> Input:
         return Input(self.variable, self.variable.domain.between(code, code))
+
+
+def literal_settings(inputs: Sequence[Input]) -> Iterator[dict[int, Term]]:
+    """Every setting of these inputs, as a literal for each."""
+    choices = [[build.literal(values.variable, code) for code in values.codes.tolist()] for values in inputs]
+    for chosen in itertools.product(*choices):
+        clock.check()
+        yield {values.variable.index: literal for values, literal in zip(inputs, chosen, strict=True)}
 
 
 @dataclass(frozen=True, eq=False)

@@ -130,7 +130,7 @@ class _Partial:
         return ops.take(self._circuit.given[variable.index], self.rows)
 
     def _draw(self, term: Term) -> None:
-        for index in sorted(term.reads & self._circuit.inputs.keys() - self.columns.keys()):
+        for index in sorted(i for i in term.reads if i in self._circuit.inputs and i not in self.columns):
             values, before = self._circuit.inputs[index], len(self.rows)
             if self._most is not None and before * len(values) > self._most:
                 raise TooLarge(f"this needs a list of more than {spoken(self._most)} worlds")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
@@ -13,7 +13,7 @@ from cfcheck.classifiers.forms import TreeEnsemble
 from cfcheck.formula.domains import Grid
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.rewrite import subterms
-from cfcheck.formula.terms import And, Compare, Const, Predict, Term, Var
+from cfcheck.formula.terms import And, Compare, Const, If, Predict, Term, Var
 from cfcheck.weigh.circuit import Circuit, Input
 
 _WORTH_MERGING = 8
@@ -42,19 +42,29 @@ def merged(circuit: Circuit, outputs: Sequence[Term]) -> Circuit:
 def _cuts(node: Term, place: int, feature: Var) -> Iterable[int] | None:
     """The positions at which this use of a feature may see a change. None means at any."""
     domain = feature.domain
-    if isinstance(node, Compare) and isinstance(other := node.children[1 - place], Const) and isinstance(domain, Grid):
-        if not isinstance(other.value, Fraction):
-            return []
-        position = (other.value - domain.first) / domain.step
-        below, above = math.ceil(position), math.floor(position) + 1
-        relation = node.relation
-        return [below, above] if relation == "=" else [below if (relation in ("<", ">=")) == (place == 0) else above]
+    if isinstance(node, Compare) and isinstance(domain, Grid):
+        bounds = list(_branches(node.children[1 - place]))
+        if all(isinstance(bound, Const) for bound in bounds):
+            numbers = [b.value for b in bounds if isinstance(b, Const) and isinstance(b.value, Fraction)]
+            positions = [(number - domain.first) / domain.step for number in numbers]
+            below, above = [math.ceil(p) for p in positions], [math.floor(p) + 1 for p in positions]
+            if node.relation == "=":
+                return below + above
+            return below if (node.relation in ("<", ">=")) == (place == 0) else above
     if isinstance(node, Predict) and isinstance(node.model, TreeEnsemble):
         trees = node.model.trees
         tests = trees.column == place
         if (trees.subset[tests] < 0).all():
             return (len(domain.between(-math.inf, cut)) for cut in np.unique(trees.threshold[tests]).tolist())
     return None
+
+
+def _branches(term: Term) -> Iterator[Term]:
+    if isinstance(term, If):
+        yield from _branches(term.then)
+        yield from _branches(term.otherwise)
+    else:
+        yield term
 
 
 def _stretches(values: Input, starts: set[int]) -> Input:

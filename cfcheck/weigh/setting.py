@@ -1,7 +1,8 @@
-"""Whether a circuit has a setting of positive weight, and one such, by the search layer's solvers."""
+"""Whether a circuit has a setting of positive weight, and one such: by elimination, or else by the search layer."""
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,12 +19,15 @@ from cfcheck.model.space import Space
 from cfcheck.runtime.errors import TooLarge
 from cfcheck.search.finder import finder
 from cfcheck.weigh.circuit import Circuit, Input
+from cfcheck.weigh.contraction import Sum
 from cfcheck.weigh.eliminate import possible
 from cfcheck.weigh.listing import listing
 from cfcheck.weigh.reading import variables
 
 # A gate that is deeper than this becomes a feature of the search, since passes over terms are recursive.
 _DEEPEST = 40
+# Past this many steps of elimination, a solver is likely to be quicker at finding one setting.
+ELIMINATED_WORK = 2**24
 
 
 def occurs(circuit: Circuit) -> Mask:
@@ -38,13 +42,19 @@ def occurs(circuit: Circuit) -> Mask:
         return np.array([setting(circuit.take(row)) is not None for row in first[:, None]])[kind]
 
 
-def setting(circuit: Circuit) -> dict[int, Input] | None:
-    """One value for each input that matters, such that the factors hold. The circuit has one row."""
+def setting(circuit: Circuit) -> dict[int, float] | None:
+    """One code for each input that matters, such that the factors hold. The circuit has one row."""
     if FALSE in circuit.factors:
         return None
     circuit = circuit.pruned([])
-    if not circuit.inputs:
-        return {} if possible(circuit)[0] else None
+    with contextlib.suppress(TooLarge):
+        problem = Sum(circuit, [])
+        if problem.plan.work <= ELIMINATED_WORK:
+            return problem.setting()
+    return _searched(circuit)
+
+
+def _searched(circuit: Circuit) -> dict[int, float] | None:
     features = [Var(place, v.variable.name, v.variable.domain) for place, v in enumerate(circuit.inputs.values())]
     terms: dict[int, Term] = dict(zip(circuit.inputs, features, strict=True))
     goal = [_support(values, feature) for values, feature in zip(circuit.inputs.values(), features, strict=True)]
@@ -65,7 +75,7 @@ def setting(circuit: Circuit) -> dict[int, Input] | None:
     world = finder(Space(tuple(features)), build.conjunction(goal), None, Valuation()).any_world()
     if world is None:
         return None
-    return {index: values.only(float(world[place])) for place, (index, values) in enumerate(circuit.inputs.items())}
+    return dict(zip(circuit.inputs, world.tolist(), strict=False))
 
 
 def example(circuit: Circuit, outputs: Sequence[Term]) -> Floats | None:
@@ -74,8 +84,8 @@ def example(circuit: Circuit, outputs: Sequence[Term]) -> Floats | None:
     if chosen is None:
         return None
     circuit = circuit.pruned(outputs)
-    first = {index: values.first for index, values in circuit.inputs.items()}
-    (codes,) = listing(replace(circuit, inputs=first | chosen), outputs).codes
+    inputs = {i: values.only(chosen[i]) if i in chosen else values.first for i, values in circuit.inputs.items()}
+    (codes,) = listing(replace(circuit, inputs=inputs), outputs).codes
     return np.asarray(codes)
 
 

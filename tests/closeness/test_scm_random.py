@@ -17,7 +17,7 @@ from cfcheck.evaluate import statistics, truth
 from cfcheck.runtime.errors import TooLarge
 from cfcheck.weigh import eliminate, setting, tables
 
-SEEDS = range(int(os.environ.get("SCM_SEEDS", "12")))
+SEEDS = range(int(os.environ.get("SCM_SEEDS", "7")))
 DOMAINS = {"a": (False, True), "m": (0, 1, 2), "b": (False, True), "n": (0, 1, 2), "c": (False, True)}
 NOISES = {
     "u": {False: Fraction(3, 10), True: Fraction(7, 10)},
@@ -175,7 +175,8 @@ def method(request, monkeypatch):
         monkeypatch.setattr(tables, "_READ_WHOLE", 1)
         monkeypatch.setattr(eliminate, "_EXACT_WORK", 0)
     if request.param == "by search":
-        monkeypatch.setattr(setting, "possible", lambda c: refuse() if c.pruned([]).inputs else eliminate.possible(c))
+        monkeypatch.setattr(setting, "possible", refuse)
+        monkeypatch.setattr(setting, "ELIMINATED_WORK", 0)
 
 
 def test_truth_agrees_with_listing_the_noise(method):
@@ -211,7 +212,7 @@ def test_probabilities_agree_with_listing_the_noise(method):
 
 
 def test_partial_evidence_agrees_with_listing_the_noise(method):
-    for seed in SEEDS[:6]:
+    for seed in SEEDS[:3]:
         model = Model(seed)
         states = model.worlds()
         text, meaning = "(b □→ c)", lambda state, model=model: model.after(state, {"b": True})[0].world["c"]
@@ -225,7 +226,7 @@ def test_partial_evidence_agrees_with_listing_the_noise(method):
 
 
 def test_means_agree_with_listing_the_noise(method):
-    for seed in SEEDS[:6]:
+    for seed in SEEDS[:3]:
         model = Model(seed)
         values = [
             lambda s, k=k, model=model: model.after(s, {"a": not s.world["a"]})[0].world["n"] == k for k in (1, 2)

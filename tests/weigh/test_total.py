@@ -4,8 +4,11 @@ import random
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.tree import DecisionTreeClassifier
 
+import cfcheck
 from cfcheck.formula import values as ops
 from cfcheck.formula.domains import BOOL, Grid
 from cfcheck.formula.points import Frame, Points
@@ -96,3 +99,11 @@ def test_a_sum_past_the_memory_limit_is_refused():
     different = [Not(Compare("=", a, b)) for a in features for b in features if a.index < b.index]
     with pytest.raises(TooLarge, match="memory limit"):
         total(different, features, Valuation())
+
+
+def test_a_tree_cuts_its_inputs_at_its_thresholds():
+    rows = pd.DataFrame({"x": [0, 0, 10**9, 10**9] * 5, "y": [0, 8, 0, 8] * 5})
+    tree = DecisionTreeClassifier(random_state=0).fit(rows, (rows.x > 0) & (rows.y > 0))
+    text = 'feature x : 0..1e9 step 1e3  feature y : 0..9999999  classifier c : bool = load("tree")'
+    found = cfcheck.loads(text, objects={"tree": tree}).ask("P(c)").value
+    assert found == Fraction(500_000, 1_000_001) * Fraction(10**7 - 5, 10**7)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -88,9 +87,7 @@ class Causal(Closeness):
         model = self.model
         if model.risky or model.space.constraints or not model.allows_every_world:
             return None
-        causes = model.ancestors(features)
-        shown = (c.features for c in model.clusters if any(e.feature.index in causes for e in c.equations))
-        return frozenset([*causes, *(feature.index for feature in itertools.chain(*shown))])
+        return model.bearing_on(features)
 
 
 def _normalised(parts: list[Counterparts], frame: Frame) -> Counterparts:

@@ -67,6 +67,9 @@ class Evidence:
         worlds.rows = len(codes)
         seen = []
         for feature, column in zip(features, codes.T, strict=True):
+            if not np.isnan(column).any():
+                seen.append(worlds.observe(feature, column))
+                continue
             value = worlds.column(feature.name, feature.domain, column)
             seen.append(Or((Compare("=", value, Const(None, feature.sort)), Compare("=", feature, value))))
         plain = worlds.drawn(formula, build.conjunction(seen))

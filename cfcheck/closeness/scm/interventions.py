@@ -38,7 +38,7 @@ from cfcheck.formula.terms import (
 from cfcheck.formula.values import MIRRORED
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, TooLarge
-from cfcheck.weigh.circuit import Input
+from cfcheck.weigh.circuit import Input, literal_settings
 from cfcheck.weigh.setting import on_grid
 
 MOST_FAMILIES = 4096
@@ -64,12 +64,7 @@ class Family:
 
     def members(self) -> Iterator[Family]:
         """The same interventions, with nothing left free."""
-        choices = [
-            [(v.variable.index, build.literal(v.variable, code)) for code in v.codes.tolist()] for v in self.free
-        ]
-        for chosen in itertools.product(*choices):
-            clock.check()
-            values: dict[int, Term] = dict(chosen)
+        for values in literal_settings(self.free):
             if (condition := _assuming(self.condition, values)) is not FALSE:
                 yield Family(self.fixed | values, (), condition)
 

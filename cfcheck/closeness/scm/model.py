@@ -6,21 +6,27 @@ import graphlib
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Mask
 from cfcheck.formula.domains import Grid
-from cfcheck.formula.terms import Compare, Term, Trait, Var
+from cfcheck.formula.rewrite import substitute
+from cfcheck.formula.terms import Compare, Not, Term, Trait, Var
 from cfcheck.formula.values import Values
 from cfcheck.model.space import Space
-from cfcheck.runtime.errors import InputError, Place
-from cfcheck.weigh.circuit import Input
+from cfcheck.runtime.errors import InputError, Place, TooLarge
+from cfcheck.weigh.circuit import Circuit, Input, literal_settings
 from cfcheck.weigh.reading import read
+from cfcheck.weigh.setting import setting
 
 # Equations with at most this many cases are tried at all of them once, which spares every query a check.
 _TRIED = 2**12
+# A formula about every noise names its settings one by one, up to this many.
+SPELLED_OUT = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +43,7 @@ class Equation:
     residual: bool = False
     certain: Term | None = None
 
-    @property
+    @cached_property
     def holds(self) -> Term:
         return Compare("=", self.feature, self.term)
 
@@ -84,15 +90,17 @@ class CausalModel:
         # Equations that may divide by zero or leave their domain, although their parents are on the grid.
         self.risky = {index for index, equation in self.equations.items() if self._may_fail(equation)}
 
-    @property
+    @cached_property
     def generates_worlds(self) -> bool:
         return len(self.equations) == self.width and not any(e.residual for e in self.equations.values())
 
-    @property
+    @cached_property
     def allows_every_world(self) -> bool:
-        return all(cluster.allowed is not None and cluster.allowed.all() for cluster in self.clusters)
+        """False also where that is too costly to prove."""
+        tried = [cluster.allowed for cluster in self.clusters if cluster.allowed is not None]
+        return all(map(np.all, tried)) and all(self._allows_all(c) for c in self.clusters if c.allowed is None)
 
-    @property
+    @cached_property
     def only_tables(self) -> bool:
         return any(equation.certain is not None for equation in self.equations.values())
 
@@ -103,6 +111,17 @@ class CausalModel:
     def ancestors(self, features: Iterable[int]) -> set[int]:
         """These features and all that affect them."""
         return _reached(features, lambda index: self.parents.get(index, ()))
+
+    def bearing_on(self, features: Iterable[int]) -> frozenset[int]:
+        """The features whose actual values can matter to these under any course of interventions: their causes,
+        what shows the noise of those, and so on."""
+
+        def bearing(index: int) -> Iterable[int]:
+            if index in self.cluster_of:
+                return (equation.feature.index for equation in self.cluster_of[index].equations)
+            return self.equations[index].term.reads if index in self.equations else ()
+
+        return frozenset(index for index in _reached(features, bearing) if index < self.width)
 
     def noises_of(self, equation: Equation) -> list[int]:
         return sorted(index for index in equation.term.reads if index >= self.width)
@@ -140,6 +159,17 @@ class CausalModel:
             holds = np.logical_and.reduce([ops.codes(read(equation.holds, *cases)) == 1 for equation in equations])
             allowed = holds.reshape(*(feature.domain.size for feature in features), -1).any(axis=-1)
         return Cluster(equations, noises, features, allowed)
+
+    def _allows_all(self, cluster: Cluster) -> bool:
+        noises = [self.noises[index] for index in cluster.noises]
+        if not noises or math.prod(map(len, noises)) > SPELLED_OUT:
+            return False
+        holds = build.conjunction(equation.holds for equation in cluster.equations)
+        never = tuple(Not(substitute(holds, values)) for values in literal_settings(noises))
+        try:
+            return setting(Circuit({f.index: Input.evenly(f) for f in cluster.features}, factors=never)) is None
+        except TooLarge:
+            return False
 
     def _may_fail(self, equation: Equation) -> bool:
         domain = equation.feature.domain

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rationals import Rationals
-from cfcheck.formula.terms import Observe, Term, Trait, Would
+from cfcheck.formula.terms import TRUE, Observe, Term, Trait, Would
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
 from cfcheck.model.groups import Population, Sample
@@ -50,9 +51,7 @@ class Generated(Population):
 
     def size(self, features: frozenset[int] | None) -> int:
         model = self.model
-        causes = model.equations.keys() if features is None else model.ancestors(features)
-        noises = {noise for index in causes for noise in model.noises_of(model.equations[index])}
-        size = min(model.space.size(features), math.prod(len(model.noises[noise]) for noise in noises))
+        size = min(model.space.size(features), math.prod(map(len, model.noises.values())))
         # Tables fix more of a population than of any one world, so its members are better not taken one by one.
         return max(size, _UNLISTED) if model.only_tables else size
 
@@ -91,6 +90,8 @@ class Generated(Population):
         return found.weights.take(present), ops.numbers(found.values[0]).take(present)
 
     def find(self, formula: Term, judge: Valuation) -> Points | None:
+        if formula is TRUE:
+            return self._some_world
         worlds = self.worlds()
         goal = worlds.sometimes(formula, True, worlds.start)
         # The evaluator raises the error at a world that has one.
@@ -108,12 +109,18 @@ class Generated(Population):
                     return world
         return None
 
+    @cached_property
+    def _some_world(self) -> Points:
+        return next(self._candidates(self.worlds(), TRUE))
+
     def _candidates(self, worlds: Unrolling, goal: Term) -> Iterator[Points]:
         """Worlds that may meet the goal, no two of which agree on all that it depends on."""
         model, features = self.model, self.model.space.features
         beyond = {index: gate for index, gate in worlds.gates.items() if index >= model.width}
         read = Circuit({}, beyond).needed([goal, *worlds.consulted])
         shown = [f.index for index in read if index in model.cluster_of for f in model.cluster_of[index].features]
+        # Between nested arrows, a counterpart shows the noise again.
+        shown += model.bearing_on(read) if worlds.vacuous else ()
         telling = [f for f in features if worlds.opaque or f.index in read or f.index in shown]
         ruled_out: list[Term] = []
         while (codes := example(worlds.circuit([goal, *ruled_out]), features)) is not None:

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from dataclasses import replace
 
 from cfcheck.closeness.scm.history import History
-from cfcheck.closeness.scm.model import CausalModel
+from cfcheck.closeness.scm.model import SPELLED_OUT, CausalModel
 from cfcheck.closeness.scm.unrolling import Unrolling
 from cfcheck.formula import build
 from cfcheck.formula.rewrite import simplify, substitute
 from cfcheck.formula.terms import Term, Would
-from cfcheck.runtime import clock, limits
-from cfcheck.weigh.circuit import Input
+from cfcheck.runtime import limits
+from cfcheck.weigh.circuit import Input, literal_settings
 from cfcheck.weigh.setting import setting
-
-# The settings of the noises and free values that matter are spelled out, up to this many.
-_CASES = 256
 
 
 def unfolded(model: CausalModel, arrow: Would) -> Term | None:
@@ -26,7 +22,7 @@ def unfolded(model: CausalModel, arrow: Would) -> Term | None:
         return None
     worlds = Unrolling(model, History.at(model.space.corner[None, :]))
     refuted = worlds.circuit([worlds.sometimes(arrow, False, worlds.start)]).pruned([])
-    if not worlds.exact or worlds.strays or math.prod(map(len, refuted.inputs.values())) > _CASES:
+    if not worlds.exact or worlds.strays or math.prod(map(len, refuted.inputs.values())) > SPELLED_OUT:
         return None
     anywhere = {feature.index: Input.evenly(feature) for feature in model.space.features}
     for fault in worlds.faults:
@@ -35,10 +31,7 @@ def unfolded(model: CausalModel, arrow: Would) -> Term | None:
             return None
 
     cases = []
-    choices = [[(i, build.literal(v.variable, code)) for code in v.codes.tolist()] for i, v in refuted.inputs.items()]
-    for chosen in itertools.product(*choices):
-        clock.check()
-        values: dict[int, Term] = dict(chosen)
+    for values in literal_settings(list(refuted.inputs.values())):
         for index, (_, term) in refuted.gates.items():
             values[index] = substitute(term, values)
             if values[index].depth > limits.NESTING:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from cfcheck.closeness.scm.history import History
@@ -10,9 +12,10 @@ from cfcheck.closeness.scm.model import CausalModel
 from cfcheck.closeness.scm.worlds import Draw, Fault, World, Worlds, division_by_zero
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
+from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import BOOL, Categories
 from cfcheck.formula.estimates import Estimates, TooClose
-from cfcheck.formula.points import Frame
+from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.printer import term_text
 from cfcheck.formula.rewrite import fault, indicator, spelled_out, substitute
 from cfcheck.formula.terms import (
@@ -26,10 +29,12 @@ from cfcheck.formula.terms import (
     If,
     Keep,
     Math,
+    Member,
     Modal,
     Not,
     Old,
     Or,
+    Predict,
     Term,
     Trait,
     Would,
@@ -51,6 +56,20 @@ class Unsupported(TooLarge):
 
     def __init__(self, term: Term) -> None:
         super().__init__(f"`{term_text(term)}` needs a list of the SCM's worlds, and there are too many")
+
+
+@dataclass(frozen=True, eq=False)
+class _Asked:
+    """Membership of a group as a function of all the features, which a circuit can call like a model."""
+
+    membership: Term
+    judge: Valuation
+
+    def predict(self, inputs: Floats) -> Floats:
+        return self.judge.truth(self.membership, Frame(Points(inputs))).astype(np.float64)
+
+    def scores(self, inputs: Floats) -> Floats:
+        return np.eye(2)[self.predict(inputs).astype(np.intp)]
 
 
 def not_one_intervention(antecedent: Term) -> InputError:
@@ -187,6 +206,9 @@ class Unrolling(Worlds):
                 return If(test, *(self._read(t, world, g) for t, g in zip((then, otherwise), guards, strict=True)))
             case Would(closeness=self.model.name) if self._drawing:
                 return self._draw(term, world, guard)
+            case Member(_, features) if self._drawing and self._judge and self.model.space.size() <= _MOST_DRAWN:
+                values = self.solve(world, term.reads)
+                return Predict("", _Asked(term, self._judge), tuple(values[f.index] for f in features), BOOL)
             case Modal() | Column() | Old():
                 return self._outside(term, world, guard)
         return term.map(lambda child: self._read(child, world, guard))

@@ -14,6 +14,7 @@ from cfcheck.closeness.scm.fitting import summands
 from cfcheck.closeness.scm.history import History
 from cfcheck.closeness.scm.model import CausalModel, Equation
 from cfcheck.formula import build
+from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import Domain, Grid
 from cfcheck.formula.printer import term_text, value_text, world_text
 from cfcheck.formula.rewrite import fault, substitute
@@ -94,6 +95,14 @@ class Worlds:
         variable = self.variable(name, domain)
         self.given[variable.index] = values
         return variable
+
+    def observe(self, feature: Var, codes: Floats) -> Term:
+        """Give a generated feature its value at each row, which separates its causes from its effects.
+        The result is the factor that its equation then has to meet."""
+        equation = self.model.equations[feature.index]
+        del self.gates[feature.index]
+        self.given[feature.index] = codes
+        return self._used(equation, self.start, equation.holds)
 
     def copy(self, values: Input) -> Var:
         """A new input like this one."""
