@@ -8,6 +8,8 @@ from fractions import Fraction
 from typing import Generic, TypeVar
 
 from cfcheck.evaluate.analysis import Finding
+from cfcheck.formula.points import Points
+from cfcheck.model.groups import row_tag
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, Undecided
 
@@ -68,3 +70,9 @@ def whole(number: Fraction, name: str, least: int = 1) -> int:
     if number < least or number.denominator != 1:
         raise InputError(f"`{name}` must be a whole number, at least {least}")
     return int(number)
+
+
+def row_numbers(points: Points) -> tuple[int, ...]:
+    """The points' numbers in a table, or nothing unless they are all rows of one."""
+    tables = (tag for name, tag in points.tags.items() if name.startswith(row_tag("")) and (tag >= 0).all())
+    return next((tuple(tag.tolist()) for tag in tables), ())

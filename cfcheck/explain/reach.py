@@ -39,7 +39,7 @@ class Reach:
         self.movable = mask(self.finder.movable)
         self.calls = 0
         self._own = site.row.tolist()
-        self._find = lambda bounds: self.finder.find(site.origin, bounds)
+        self._find = self.finder.prober(site.origin)
         self._reaching, self._blocking = Family(), Family()
         self._unconfirmed: list[Floats] = []
         self.already = self._try_single_changes()

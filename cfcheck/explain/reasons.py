@@ -32,7 +32,7 @@ class Reason(Finding):
     def tests(self) -> list[str]:
         return regions.tests(self.features, self.intervals)
 
-    def data(self) -> object:
+    def data(self) -> dict[str, object]:
         return {"features": self.features, **regions.region_data(self.intervals)}
 
     def lines(self) -> list[str]:

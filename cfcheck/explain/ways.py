@@ -76,6 +76,15 @@ def ways(
     return collect(found, limit, finish)
 
 
+def shortest(site: Site, goal: Term, within: Fraction | None, most: int) -> tuple[tuple[Way, ...], int]:
+    """The nearest few of the ways that change the fewest features, widened, and how many more there are."""
+    reach = Reach(site, goal, within, measured=True)
+    optima = sorted(filter(None, map(reach.closest, sorted(reach.ways(Order.SMALLEST_ONLY)))), key=lambda o: o.cost)
+    reach.confirm()
+    listed = tuple(widened(Way.to(site, o.world, o.cost), site, goal, o.world) for o in optima[:most])
+    return listed, len(optima) - len(listed)
+
+
 def overdetermined(site: Site, goal: Term, within: Fraction | None = None) -> bool:
     reach = Reach(site, goal, within)
     found = len(list(islice(reach.ways(), 2)))

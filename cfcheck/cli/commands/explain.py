@@ -1,0 +1,120 @@
+"""`cfcheck explain`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from cfcheck import report
+from cfcheck.cli import asking, options, running
+from cfcheck.runtime.errors import InputError
+from cfcheck.syntax.quoting import printable
+
+if TYPE_CHECKING:
+    from cfcheck.explain.account import Account
+    from cfcheck.spec.verdict import Verdict
+
+
+@click.command("explain")
+@click.argument("file", type=click.Path())
+@click.argument("group", required=False)
+@click.option("--at", required=True, metavar="TARGET", help='A world, as in "eve", or "each people where denied".')
+@asking.decision
+@asking.goal
+@click.option("--allowed", metavar="FORMULA", help='What recourse must respect, as in "only(income, savings)".')
+@click.option("--protected", multiple=True, metavar="FACTOR", help='A feature, or a formula such as "race = white".')
+@click.option("--within", metavar="DISTANCE", help="How far recourse may go.")
+@asking.explainee
+@asking.using
+@running.with_options
+def command(
+    file: str,
+    group: str | None,
+    at: str,
+    decision: str | None,
+    goal: str | None,
+    allowed: str | None,
+    protected: tuple[str, ...],
+    within: str | None,
+    explainee: str | None,
+    using: str | None,
+    trust: bool,
+    **settings: Any,
+) -> None:
+    """Say in plain words why a decision was made and what would change it.
+
+    With `--at each GROUP` there is an account for every member, and no time limit unless --timeout gives one.
+    """
+    from cfcheck.run.tasks import Asked, Job
+
+    if group is not None and at != "each":
+        raise click.UsageError(f"Got unexpected extra argument ({group})")
+    at = at if group is None else f"each {group}"
+    untimed = click.get_current_context().get_parameter_source("timeout") is ParameterSource.DEFAULT
+    if untimed and at.split()[:1] == ["each"]:
+        settings["timeout"] = math.inf
+    run, path = running.Run(**settings), options.spec_path(file)
+    options.protect_inputs(run.output, [path])
+    decision, explainee = asking.defaults(path, decision, explainee)
+    term = asking.call(
+        "explanation",
+        decision=decision,
+        goal=goal,
+        allowed=allowed,
+        explainee=explainee,
+        protected=asking.as_set(protected),
+        within=within,
+        listed="0" if run.format == "csv" else None,
+    )
+
+    def render(verdicts: Iterator[Verdict]) -> Iterator[str]:
+        first = next(verdicts)
+        if first.errors and run.format == "text" and not run.output:
+            raise InputError.of(first.errors)
+        pieces = chain([first], verdicts)
+        own = {"text": _screens, "csv": _table}.get(run.format)
+        return own(pieces) if own else report.render(pieces, run.format)
+
+    raise SystemExit(run.report([Job(path, str(path), trust, asked=Asked(term, at, using))], render))
+
+
+def _accounts(verdict: Verdict) -> list[tuple[int | None, str, Account]]:
+    from cfcheck.spec.verdict import Rows
+
+    if isinstance(rows := verdict.value, Rows):
+        return [
+            (n, member, account) for n, member, (account,) in zip(rows.numbers, rows.members, rows.values, strict=True)
+        ]
+    return [(None, verdict.scope, verdict.value)] if verdict else []
+
+
+def _screens(pieces: Iterator[Verdict]) -> Iterator[str]:
+    from cfcheck.report import text
+
+    gap = ""
+    for piece in pieces:
+        for _, member, account in _accounts(piece):
+            heading, *lines = map(printable, account.lines())
+            yield "\n".join([gap + click.style(f"{heading}, at {printable(member)}", bold=True), *lines, ""])
+            gap = "\n"
+        if not piece.continues and not (piece and gap):
+            yield gap + text.describe(piece if piece else replace(piece, value=None), colour=True) + "\n"
+
+
+def _table(pieces: Iterator[Verdict]) -> Iterator[str]:
+    from cfcheck.explain.account import COLUMNS
+    from cfcheck.report import csv
+    from cfcheck.spec.verdict import Rows
+
+    def spread(piece: Verdict) -> Verdict:
+        listed = _accounts(piece)
+        numbers, members, accounts = zip(*listed, strict=True) if listed else ((), (), ())
+        return replace(piece, value=Rows(numbers, members, tuple(a.cells() for a in accounts)), columns=COLUMNS)
+
+    return csv.members(map(spread, pieces))

@@ -1,0 +1,119 @@
+"""The worlds within a distance of a point."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from fractions import Fraction
+
+import numpy as np
+
+from cfcheck.evaluate.analysis import Site
+from cfcheck.formula import build
+from cfcheck.formula import values as ops
+from cfcheck.formula.arrays import Floats, Mask, runs, same
+from cfcheck.formula.domains import NUMBER, decimal
+from cfcheck.formula.points import Frame, Points
+from cfcheck.formula.rationals import nearest_float
+from cfcheck.formula.terms import Compare, Term, number
+from cfcheck.model.space import Block, require_listable
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import InputError
+from cfcheck.search.cost import Norm
+
+# Costs in floats are trusted only when they are further than this share from a limit.
+_NEAR = 1e-6
+
+
+def seen_from(site: Site, rows: Floats) -> Frame:
+    """The frame in which `old` is the site's world."""
+    return site.origin.step(Points(rows), np.zeros(len(rows), dtype=np.intp))
+
+
+def moved_to(site: Site, row: Floats) -> Site:
+    return Site(site.judge, Frame(Points(row[None, :])), None, site.closeness_name)
+
+
+def lawful(site: Site, formula: Term) -> Term:
+    return build.conjunction([*site.space.constraints, formula])
+
+
+def exact_costs(site: Site, rows: Floats) -> list[Fraction]:
+    return ops.items(site.judge.values(site.cost.term, seen_from(site, rows)), NUMBER)
+
+
+def rough_costs(site: Site, rows: Floats) -> Floats:
+    cost = site.cost
+    if not isinstance(cost, Norm):
+        return ops.codes(site.judge.values(cost.term, seen_from(site, rows)))
+    gaps = np.array([cost.gaps(index, own, rows[:, index]) for index, own in enumerate(site.row.tolist())])
+    return np.asarray(gaps.max(axis=0) if cost.power == math.inf else gaps.sum(axis=0))
+
+
+def is_near(site: Site, rows: Floats, distance: Fraction) -> Mask:
+    """Which worlds are within the distance, exactly."""
+    budget = site.cost.budget(distance)
+    rough, limit, blur = rough_costs(site, rows), nearest_float(budget), _blur(site, budget)
+    near = rough <= limit
+    if len(close := np.flatnonzero(np.abs(rough - limit) <= blur)):
+        near[close] = site.judge.truth(Compare("<=", site.cost.term, number(budget)), seen_from(site, rows[close]))
+    return near | same(rows, site.row).all(axis=1)
+
+
+def positions(site: Site, index: int, distance: Fraction | None) -> range:
+    """The positions in a feature's domain that are not too far even when nothing else changes."""
+    domain, own = site.space.features[index].domain, float(site.row[index])
+    if distance is not None and distance < 0:
+        raise InputError("a distance must not be negative")
+    if distance is None or not isinstance(cost := site.cost, Norm):
+        return range(domain.size)
+    if (rate := cost.rates[index]) and own == own:
+        return domain.around(decimal(own), distance / rate)
+    return range(domain.size if cost.weights[index] <= distance else 0)
+
+
+def choices(site: Site, index: int, distance: Fraction | None, missable: bool = False) -> Floats:
+    """The codes at those positions, and the world's own."""
+    near = positions(site, index, distance)
+    require_listable(len(near), 1)
+    codes = site.space.features[index].domain.at(np.arange(near.start, near.stop))
+    return np.union1d(codes, [site.row[index], math.nan] if missable else [site.row[index]])
+
+
+def ball(
+    site: Site, formula: Term, distance: Fraction | None, features: Iterable[int], missable: Iterable[int] = ()
+) -> Floats:
+    """The worlds that change only these features, are near enough and satisfy the formula, in the declared order."""
+    vanishing = set(missable)
+    values = {index: choices(site, index, distance, index in vanishing) for index in sorted(features)}
+    if distance is not None and isinstance(norm := site.cost, Norm) and norm.power != math.inf:
+        rows = _affordable(site, norm, values, norm.budget(distance))
+    else:
+        rows = Block(site.row, values).rows()
+    kept = [rows[:0]]
+    for part in np.array_split(rows, 1 + len(rows) // 2**16):
+        part = part[site.judge.truth(build.conjunction(site.space.constraints), seen_from(site, part))]
+        part = part if distance is None else part[is_near(site, part, distance)]
+        kept.append(part[site.judge.truth(formula, seen_from(site, part))])
+    return np.concatenate(kept)
+
+
+def _affordable(site: Site, norm: Norm, values: dict[int, Floats], budget: Fraction) -> Floats:
+    """The product of the values, built feature by feature without the rows that already cost too much."""
+    rows, spent = site.row[None, :], np.zeros(1)
+    limit = nearest_float(budget) + _blur(site, budget)
+    for index, codes in values.items():
+        clock.check()
+        gaps = norm.gaps(index, float(site.row[index]), codes)
+        order = np.argsort(gaps)
+        counts = np.searchsorted(gaps[order], limit - spent, side="right")
+        require_listable(int(counts.sum()), len(site.row))
+        owner, place = runs(np.zeros(len(rows), dtype=np.intp), counts)
+        rows, spent = rows[owner], spent[owner] + gaps[order[place]]
+        rows[:, index] = codes[order[place]]
+    return rows[np.lexsort(rows.T[::-1])]
+
+
+def _blur(site: Site, budget: Fraction) -> float:
+    cost, own = site.cost, enumerate(site.row.tolist())
+    return _NEAR * nearest_float(budget) + (sum(cost.noise(*pair) for pair in own) if isinstance(cost, Norm) else 0)

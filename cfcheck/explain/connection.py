@@ -1,0 +1,135 @@
+"""Connectedness: a path of short steps, with one label throughout, from a world to a row that the model gets right."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+
+import numpy as np
+
+from cfcheck.evaluate.analysis import Finding, Site
+from cfcheck.explain import ball
+from cfcheck.explain.listing import counted, row_numbers
+from cfcheck.formula.arrays import Floats, same
+from cfcheck.formula.points import Frame, Points
+from cfcheck.formula.printer import changes_text, term_text
+from cfcheck.formula.terms import Term
+from cfcheck.model.space import World, require_listable
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import InputError
+from cfcheck.search.cost import Norm
+
+# The search steers by this many of the nearest rows. It ends at any that it comes close to.
+_BEACONS = 8
+
+
+@dataclass(frozen=True)
+class Connection(Finding):
+    """`path` starts at the focal world and ends at a member, whose number is `row`. Empty, it is a proof of none."""
+
+    path: tuple[World, ...]
+    row: int | None = None
+
+    def data(self) -> object:
+        return {"connected": bool(self.path), "row": self.row, "path": list(self.path)}
+
+    def lines(self) -> list[str]:
+        if not self.path:
+            return ["not connected (proved)"]
+        end = "a member" if self.row is None else f"row {self.row}"
+        steps = [changes_text(before, after) for before, after in pairwise(self.path)]
+        return [f"connected to {end} in {counted(len(steps), 'step')}{':' * bool(steps)}", *steps]
+
+    def count(self) -> int:
+        if not self.path:
+            raise InputError("there is no path, so it has no length", hint="guard this with `connected(…)`")
+        return len(self.path) - 1
+
+
+def connection(site: Site, label: Term, to: str, step: Fraction, truth: Term) -> Connection:
+    """A step goes to any world, or any member of the group, that has the label and is no further than `step`."""
+    judge = site.judge
+    if step <= 0:
+        raise InputError("`step` must be above 0")
+    if not site.holds(label):
+        text = term_text(label, judge.declarations.names)
+        raise InputError(f"`{text}` is false here", hint="ask at a counterpart, as in `approved □→ connected(…)`")
+    stones = judge.group(to).sample(None, judge).points
+    stones = stones.take(np.flatnonzero(judge.truth(label, Frame(stones))))
+    stones = stones.take(np.flatnonzero(same(stones.codes, site.row)[:, _stuck(site, step)].all(axis=1)))
+    goals = stones.take(np.flatnonzero(judge.truth(truth, Frame(stones))))
+    if not len(goals):
+        return Connection(())
+    found = _Search(site, label, step, stones.codes, goals.codes).path()
+    if found is None:
+        return Connection(())
+    path, end = found
+    assert all(ball.is_near(ball.moved_to(site, before), after[None, :], step)[0] for before, after in pairwise(path))
+    return Connection(tuple(map(site.space.world, path)), *row_numbers(goals.take(slice(end, end + 1))))
+
+
+def _stuck(site: Site, step: Fraction) -> list[int]:
+    """The features whose every change is longer than a step."""
+    norm = site.cost
+    if not isinstance(norm, Norm):
+        return []
+    return [index for index, rate in enumerate(norm.rates) if rate is None and norm.weights[index] > step]
+
+
+class _Search:
+    """Best first. A world's few likely steps are tried early, and all its steps only when nothing else is left."""
+
+    def __init__(self, site: Site, label: Term, step: Fraction, stones: Floats, goals: Floats) -> None:
+        self.site, self.label, self.step, self.stones, self.goals = site, label, step, stones, goals
+        nearest = goals[np.argsort(ball.rough_costs(site, goals), kind="stable")[:_BEACONS]]
+        self.beacons = [ball.moved_to(site, row) for row in nearest]
+        self.worlds, self.came_from, self.seen = [site.row], [-1], {site.row.tobytes()}
+
+    def path(self) -> tuple[list[Floats], int] | None:
+        """The worlds on a path, and which goal is its end."""
+        pending = [(False, 0.0, 0)]
+        while pending:
+            clock.check()
+            thorough, priority, place = heapq.heappop(pending)
+            here = ball.moved_to(self.site, self.worlds[place])
+            if thorough:
+                rows = ball.ball(here, self.label, self.step, range(len(here.row)))
+            elif len(near := np.flatnonzero(ball.is_near(here, self.goals, self.step))):
+                end = int(near[ball.rough_costs(here, self.goals[near]).argmin()])
+                last = [] if same(self.goals[end], here.row).all() else [self.goals[end]]
+                return [*reversed(list(self._back_from(place))), *last], end
+            else:
+                rows = self._likely_steps(here)
+                heapq.heappush(pending, (True, priority, place))
+            if len(rows := rows[[row.tobytes() not in self.seen for row in rows]]):
+                left = np.min([ball.rough_costs(beacon, rows) for beacon in self.beacons], axis=0)
+                for row, cost in zip(rows, left.tolist(), strict=True):
+                    heapq.heappush(pending, (False, cost, len(self.worlds)))
+                    self.seen.add(row.tobytes())
+                    self.worlds.append(row)
+                    self.came_from.append(place)
+                require_listable(len(self.worlds), 8 * len(here.row))
+        return None
+
+    def _likely_steps(self, here: Site) -> Floats:
+        """To the rows nearby, and along one feature: as far as a step goes, or to a beacon's value."""
+        moves = [here.row[None, :]]
+        for feature in here.space.features:
+            index, domain = feature.index, feature.domain
+            near = ball.positions(here, index, self.step)
+            wanted = [code for beacon in self.beacons if domain.contains(code := float(beacon.row[index]))]
+            codes = np.union1d(domain.at(np.array([*near[:1], *near[-1:]])), wanted)
+            moves.append(here.row[None, :].repeat(len(codes), axis=0))
+            moves[-1][:, index] = codes
+        rows = np.concatenate(moves)
+        rows = rows[here.judge.truth(ball.lawful(here, self.label), Frame(Points(rows)))]
+        rows = np.concatenate([rows, self.stones])
+        return rows[ball.is_near(here, rows, self.step)]
+
+    def _back_from(self, place: int) -> Iterator[Floats]:
+        while place >= 0:
+            yield self.worlds[place]
+            place = self.came_from[place]

@@ -1,0 +1,123 @@
+"""Whether some features define a property within a group (Def. 7)."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cfcheck.evaluate.analysis import Finding
+from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.explain.listing import row_numbers
+from cfcheck.explain.regions import Interval, value_test
+from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows
+from cfcheck.formula.domains import BOOL, NUMBER, decode
+from cfcheck.formula.points import Frame
+from cfcheck.formula.printer import literal_text, term_text, world_text
+from cfcheck.formula.terms import Term, Var
+from cfcheck.model.groups import Population, Sample
+from cfcheck.model.space import World
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import InputError
+from cfcheck.syntax.quoting import quote_name
+
+_LONGEST_LINE = 400
+
+
+@dataclass(frozen=True)
+class Definition(Finding):
+    """Either a `formula` over a minimal set of `features`, or a `clash`: two members that only the property parts."""
+
+    property: str
+    features: tuple[str, ...]
+    formula: str | None
+    clash: tuple[World, ...] = ()
+    rows: tuple[int, ...] = ()
+
+    def data(self) -> object:
+        clash = {"worlds": list(self.clash), "rows": list(self.rows)} if self.clash else None
+        return {"definable": not self.clash, "features": list(self.features), "formula": self.formula, "clash": clash}
+
+    def lines(self) -> list[str]:
+        if self.formula is not None:
+            shown = self.formula if len(self.formula) <= _LONGEST_LINE else f"{self.formula[:_LONGEST_LINE]} …"
+            return [f"in this group, {self.property} exactly when {shown}"]
+        pair = "rows {} and {}".format(*self.rows) if self.rows else "two members"
+        shared = world_text({name: self.clash[0][name] for name in self.features})
+        return [f"not definable: {pair} differ on {self.property}", f"although both have {shared}"]
+
+
+def labelled(property: Term, by: Sequence[Var], group: Population, judge: Evaluator) -> tuple[list[Var], Sample, Mask]:
+    """The features to go by, by default all that the property does not name, the members, and who has the property."""
+    features = list(dict.fromkeys(by)) or [f for f in judge.space.features if f.index not in property.reads]
+    sample = group.sample(judge.depends_on(property) | {feature.index for feature in features}, judge)
+    if not len(sample):
+        raise InputError("the group is empty")
+    return features, sample, judge.truth(property, Frame(sample.points))
+
+
+def definition(property: Term, by: Sequence[Var], group: Population, judge: Evaluator) -> Definition:
+    features, sample, has = labelled(property, by, group, judge)
+    codes, text = sample.points.codes, term_text(property, judge.declarations.names)
+    if (pair := _clash(codes, features, has)) is not None:
+        worlds = tuple(map(judge.space.world, codes[pair]))
+        return Definition(text, tuple(f.name for f in features), None, worlds, row_numbers(sample.points.take(pair)))
+    features.sort(key=lambda feature: feature.domain.size)
+    for feature in features[::-1]:
+        fewer = [other for other in features if other is not feature]
+        features = fewer if _clash(codes, fewer, has) is None else features
+    cells = distinct_rows(codes[:, [feature.index for feature in features]])[0]
+    cases = _cases(codes[cells], features, has[cells])
+    return Definition(text, tuple(feature.name for feature in features), " or ".join(cases) or "false")
+
+
+def is_definable(property: Term, by: Sequence[Var], group: Population, judge: Evaluator) -> bool:
+    features, sample, has = labelled(property, by, group, judge)
+    return _clash(sample.points.codes, features, has) is None
+
+
+def one_of(feature: Var, codes: Sequence[float]) -> str:
+    values = [decode(code, feature.sort) for code in codes]
+    if len(values) > 1:
+        return f"{quote_name(feature.name)} in {{{', '.join(map(literal_text, values))}}}"
+    # Unlike `not x`, this is false where x is missing.
+    exactly_false = feature.sort == BOOL and values[0] is False
+    return f"{quote_name(feature.name)} = false" if exactly_false else value_test(feature.name, values[0])
+
+
+def _clash(codes: Floats, features: Sequence[Var], has: Mask) -> Index | None:
+    clock.check()
+    first, kind = distinct_rows(codes[:, [feature.index for feature in features]])
+    differing = np.flatnonzero(has != has[first[kind]])
+    return np.array([first[kind[differing[0]]], differing[0]]) if len(differing) else None
+
+
+def _cases(codes: Floats, features: Sequence[Var], has: Mask) -> tuple[str, ...]:
+    """The disjuncts of a formula. Values of the first feature under which the rest is the same are listed together."""
+    if has.all() or not has.any():
+        return ("true",) if has.any() else ()
+    clock.check()
+    feature, *rest = features
+    values, kind = np.unique(codes[:, feature.index], return_inverse=True)
+    parts = np.split(np.argsort(kind, kind="stable"), np.cumsum(np.bincount(kind))[:-1])
+    alike: dict[tuple[str, ...], list[int]] = {}
+    for place, part in enumerate(parts):
+        alike.setdefault(_cases(codes[part], rest, has[part]), []).append(place)
+    if len(alike) == 1:
+        return next(iter(alike))
+
+    def case(test: str, inner: tuple[str, ...]) -> str:
+        if inner == ("true",):
+            return test
+        return f"{test} and {inner[0]}" if len(inner) == 1 else f"{test} and ({' or '.join(inner)})"
+
+    return tuple(case(_among(feature, values, places), inner) for inner, places in alike.items() if inner)
+
+
+def _among(feature: Var, values: Floats, places: list[int]) -> str:
+    """A test that, of these values, only those at the places pass. A run of numbers becomes a range."""
+    chosen = values[places]
+    if feature.sort is NUMBER and len(places) > 2 and places[-1] - places[0] < len(places) and chosen[-1] == chosen[-1]:
+        return Interval(decode(float(chosen[0]), NUMBER), decode(float(chosen[-1]), NUMBER)).text(feature.name)
+    return one_of(feature, chosen.tolist())

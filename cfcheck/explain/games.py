@@ -1,0 +1,229 @@
+"""The explanation games (Def. 14): the explainer's side, and the referee who knows what is still hidden."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import combinations
+
+import numpy as np
+
+from cfcheck.evaluate.analysis import Finding
+from cfcheck.explain.explainee import Inquiry, Offer
+from cfcheck.explain.fairness import Standing, standings
+from cfcheck.explain.listing import counted
+from cfcheck.explain.sets import mask, members
+from cfcheck.formula.printer import term_text
+from cfcheck.formula.terms import TRUE, Term
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import InputError, did_you_mean
+from cfcheck.search.cost import Norm
+from cfcheck.search.finder import missable
+from cfcheck.syntax.quoting import quote_name
+
+# The moves that each game allows besides ACCEPT.
+RULES = {
+    "restriction": ("N-REQUEST",),
+    "forcing": ("N-REQUEST", "P-REQUEST"),
+    "challenge": ("N-REQUEST", "P-REQUEST", "CHALLENGE"),
+}
+EXPLAINERS = ("cooperative", "evasive")
+
+_TIES_WEIGHED = 64
+_TURNS_SHOWN = 12
+
+# The features that may change, and a formula that the change must make true.
+Transformation = tuple[int, Term]
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A move and its reply. `settles` names the conditions that the reply met for the first time."""
+
+    move: str
+    reply: str
+    settles: tuple[str, ...] = ()
+
+    def lines(self) -> list[str]:
+        return [self.move, f"  {self.reply}", *(f"  settles {condition}" for condition in self.settles)]
+
+
+@dataclass(frozen=True)
+class Transcript(Finding):
+    """`calls` counts the questions that the explainer had to put to the classifier."""
+
+    won: bool
+    turns: tuple[Turn, ...]
+    calls: int
+    standings: tuple[Standing, ...] = ()
+    unfinished: str | None = None
+
+    def summary(self) -> str:
+        result = "unfinished after" if self.unfinished else "won in" if self.won else "lost after"
+        return f"{result} {counted(len(self.turns), 'move')}, with {counted(self.calls, 'classifier call')}"
+
+    def data(self) -> object:
+        turns, conditions = [vars(turn) for turn in self.turns], [standing.data() for standing in self.standings]
+        return {"won": self.won, "moves": len(turns), "calls": self.calls, "turns": turns, "conditions": conditions}
+
+    def lines(self) -> list[str]:
+        told = [turn.lines() for turn in self.turns]
+        if len(told) > _TURNS_SHOWN + 1:
+            half = _TURNS_SHOWN // 2
+            told[half:-half] = [[f"… {len(told) - _TURNS_SHOWN:,} more moves, which JSON lists"]]
+        return [self.summary(), *(line for lines in told for line in lines)]
+
+    def count(self) -> int:
+        return len(self.turns)
+
+    def incomplete(self) -> str | None:
+        return self.unfinished
+
+
+class Table:
+    """What every game has: its rules, the explainer's temper, and the turns so far."""
+
+    def __init__(self, rules: str, explainer: str) -> None:
+        for word, known, what in ((rules, list(RULES), "rules"), (explainer, EXPLAINERS, "explainer")):
+            if word not in known:
+                raise InputError(f"`{what}` is {' or '.join(known)}", hint=did_you_mean(word, known))
+        self.rules, self.evasive = rules, explainer == "evasive"
+        self.turns: list[Turn] = []
+        self.calls = 0
+
+    def allows(self, move: str) -> bool:
+        return move in RULES[self.rules]
+
+    def require(self, move: str) -> None:
+        if not self.allows(move):
+            raise InputError(f"the {self.rules} game has no {move}")
+
+    def record(self, turn: Turn) -> Turn:
+        self.turns.append(turn)
+        return turn
+
+
+class Game(Table):
+    """`open` has a bit for each condition that can be met and has not been yet."""
+
+    def __init__(self, inquiry: Inquiry, rules: str, explainer: str) -> None:
+        super().__init__(rules, explainer)
+        self.inquiry = inquiry
+        self.open = inquiry.meetable
+        self._homework = inquiry.reach.calls
+        self._given: list[Offer] = []
+        self._played: set[Transformation] = set()
+        self._unhelpful = self._relevant_last()
+
+    @property
+    def won(self) -> bool:
+        return not self.open
+
+    def another(self) -> Turn:
+        """N-REQUEST: any transformation that has not been played."""
+        if self.open and not self.evasive:
+            offer = self._smallest()[0]
+            return self._reply("N-REQUEST", (offer.changed, TRUE), offer)
+        for transformation, answer in self._unhelpful:
+            return self._reply("N-REQUEST", transformation, answer, f"of {self._named(transformation)}, ")
+        return self.record(Turn("N-REQUEST", "every transformation has been played"))
+
+    def request(self, features: int, demand: Term = TRUE) -> tuple[Turn, Offer | None]:
+        """P-REQUEST: the transformation on these features."""
+        self.require("P-REQUEST")
+        offer = self._answer((features, demand))
+        return self._reply(f"P-REQUEST {self._named((features, demand))}", (features, demand), offer), offer
+
+    def challenge(self, features: int) -> Turn:
+        """CHALLENGE: the claim that her values of these features should be enough. Any explainer must help."""
+        self.require("CHALLENGE")
+        move = f"CHALLENGE {self._named((features, TRUE))}"
+        useful = self._smallest() or [offer for offer in self.inquiry.offers if offer not in self._given]
+        if not useful:
+            return self.record(Turn(move, "there is no other way"))
+        offer = min(useful, key=lambda offer: bool(offer.changed & features))
+        opening = "a correction: " if offer.changed & features else "a completion: "
+        return self._reply(move, (offer.changed, TRUE), offer, opening)
+
+    def accept(self) -> Transcript:
+        self.record(
+            Turn("ACCEPT", "something is still hidden" if self.open else "the explanation is fair and adequate")
+        )
+        return self.transcript()
+
+    def transcript(self, unfinished: str | None = None) -> Transcript:
+        conditions = () if unfinished else standings(self.inquiry, self._given, self.inquiry.meeting)
+        return Transcript(self.won, tuple(self.turns), self.calls, conditions, unfinished)
+
+    def _smallest(self) -> list[Offer]:
+        """To be of help, the explainer must once have worked out every way."""
+        self.calls, self._homework = self.calls + self._homework, 0
+        return self.inquiry.smallest(self.open)
+
+    def _answer(self, transformation: Transformation) -> Offer | None:
+        self.calls += 1
+        closest = self.inquiry.closest(*transformation)
+        if closest is None:
+            return None
+        tied = [self.inquiry.offer(world, closest.cost) for world in closest.some(_TIES_WEIGHED, _TIES_WEIGHED)[0]]
+        return (min if self.evasive else max)(tied, key=lambda offer: (offer.meets & self.open).bit_count())
+
+    def _reply(self, move: str, transformation: Transformation, offer: Offer | None, opening: str = "") -> Turn:
+        self._played.add(transformation)
+        if offer is None:
+            return self.record(Turn(move, f"no change to {self._named(transformation)} would do"))
+        settled, self.open = offer.meets & self.open, self.open & ~offer.meets
+        self._given.append(offer)
+        conditions = [self.inquiry.conditions[place] for place in members(settled)]
+        reply = f"{opening}it would do with {self.inquiry.way(offer).lines()[0]}"
+        return self.record(Turn(move, reply, tuple(f"{c.name} ({c.about})" for c in conditions)))
+
+    def _named(self, transformation: Transformation) -> str:
+        features, demand = transformation
+        names = "{" + ", ".join(map(quote_name, self.inquiry.reach.names(features))) + "}"
+        return (
+            names if demand is TRUE else f"{names} with {term_text(demand, self.inquiry.site.judge.declarations.names)}"
+        )
+
+    def _relevant_last(self) -> Iterator[tuple[Transformation, Offer | None]]:
+        withheld = []
+        for features in _sets_in_reach(self.inquiry):
+            demands = [c.demand for c in self.inquiry.conditions if c.features & features]
+            for transformation in [(features, demand) for demand in dict.fromkeys([TRUE, *demands])]:
+                if transformation not in self._played:
+                    offer = self._answer(transformation)
+                    if offer and offer.meets & self.open:
+                        withheld.append((transformation, offer))
+                    else:
+                        yield transformation, offer
+        while withheld := [entry for entry in withheld if entry[0] not in self._played]:
+            yield min(withheld, key=lambda entry: (entry[1].meets & self.open).bit_count())
+
+
+def _sets_in_reach(inquiry: Inquiry) -> Iterator[int]:
+    """The sets of features that can all change without going too far, smallest first."""
+    site, budget = inquiry.site, inquiry.reach.budget
+    norm, steps = site.cost, {}
+    for feature in site.space.features:
+        own, domain = float(site.row[feature.index]), feature.domain
+        below = domain.between(-math.inf, math.nextafter(own, -math.inf))
+        above = domain.between(math.nextafter(own, math.inf) if own == own else -math.inf, math.inf)
+        codes = [
+            *domain.at(np.array([*below[-1:], *above[:1]])),
+            *[math.nan] * (feature.index in missable(inquiry.goal)),
+        ]
+        moved = [np.where(np.arange(len(site.row)) == feature.index, code, site.row) for code in codes]
+        if moved:
+            steps[feature.index] = min(
+                norm.between(site.row, row) if isinstance(norm, Norm) else Fraction(0) for row in moved
+            )
+    total = max if isinstance(norm, Norm) and norm.power == math.inf else sum
+    for size in range(1, len(steps) + 1):
+        if budget is not None and total(sorted(steps.values())[:size]) > budget:
+            return
+        for chosen in combinations(steps, size):
+            clock.check()
+            if budget is None or total(steps[index] for index in chosen) <= budget:
+                yield mask(chosen)

@@ -1,0 +1,178 @@
+"""Short formulas that nearly define a property: its proxies (section 5.2).
+
+The search is greedy, so a better formula may exist. The precision and recall of those it finds are exact.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from cfcheck.evaluate.analysis import Finding
+from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.explain.definitions import labelled, one_of
+from cfcheck.explain.regions import has_order
+from cfcheck.formula.arrays import Floats, Index, Mask
+from cfcheck.formula.domains import decode
+from cfcheck.formula.printer import literal_text, term_text
+from cfcheck.formula.terms import Term, Var
+from cfcheck.model.groups import Population
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import InputError
+from cfcheck.syntax.quoting import quote_name
+
+# A test names at most this many categories, and a formula grows only if its correlation gains this much.
+_NAMED = 3
+_GAIN = 0.01
+
+
+@dataclass(frozen=True)
+class Proxy:
+    """`correlation` is the geometric mean of precision and recall, each corrected for chance (Matthews's)."""
+
+    formula: str
+    features: tuple[str, ...]
+    precision: Fraction
+    recall: Fraction
+    correlation: float
+
+
+@dataclass(frozen=True)
+class Proxies(Finding):
+    property: str
+    share: Fraction
+    ranked: tuple[Proxy, ...]
+
+    def data(self) -> object:
+        return {"share": self.share, "proxies": [vars(proxy) for proxy in self.ranked]}
+
+    def lines(self) -> list[str]:
+        heading = f"{self.property} holds for {float(self.share):.1%} of the group"
+        if not self.ranked:
+            return [f"{heading}, and no test of one feature goes with it"]
+        return [
+            f"{heading}; its best proxies are",
+            "correlation  precision  recall  formula",
+            *(
+                f"{p.correlation:11.2f}  {float(p.precision):9.1%}  {float(p.recall):6.1%}  {p.formula}"
+                for p in self.ranked
+            ),
+        ]
+
+    def count(self) -> int:
+        return len(self.ranked)
+
+
+@dataclass(frozen=True, eq=False)
+class _Formula:
+    """Tests of distinct features, all joined by one connective, and the members of whom that is true."""
+
+    tests: dict[Var, str]
+    joint: str
+    true: Mask
+    correlation: float
+
+
+def proxies(
+    property: Term, by: Sequence[Var], group: Population, judge: Evaluator, length: int = 2, limit: int = 5
+) -> Proxies:
+    group.require_weights()
+    features, sample, has = labelled(property, by, group, judge)
+    text = term_text(property, judge.declarations.names)
+
+    def weight(chosen: Mask) -> Fraction:
+        return sample.weights.take(np.flatnonzero(chosen)).total()
+
+    inside, outside = weight(has), weight(~has)
+    if not inside or not outside:
+        raise InputError(f"`{text}` is true of {'all' if inside else 'none'} of the group, so it has no proxy")
+    search = _Search(sample.points.codes, features, has, sample.weights.floats())
+    best: dict[frozenset[Var], _Formula] = {}
+    for formula in sorted(search.formulas(length), key=lambda found: (-found.correlation, len(found.tests))):
+        best.setdefault(frozenset(formula.tests), formula)
+
+    def measured(formula: _Formula) -> Proxy:
+        both, names = weight(formula.true & has), tuple(feature.name for feature in formula.tests)
+        written = f" {formula.joint} ".join(formula.tests.values())
+        return Proxy(written, names, both / weight(formula.true), both / inside, formula.correlation)
+
+    return Proxies(text, inside / (inside + outside), tuple(map(measured, list(best.values())[:limit])))
+
+
+class _Search:
+    def __init__(self, codes: Floats, features: Sequence[Var], has: Mask, weights: Floats) -> None:
+        self.columns = {feature: np.unique(codes[:, feature.index], return_inverse=True) for feature in features}
+        # Each member's share of the weight, and that share again if the member has the property.
+        self.weights = np.array([weights, weights * has]) / weights.sum()
+        self.rate = float(self.weights[1].sum())
+
+    def formulas(self, length: int) -> Iterator[_Formula]:
+        """Each feature's best test, and its best extensions that beat all their parts."""
+        nothing = _Formula({}, "and", np.ones(self.weights.shape[1], dtype=np.bool_), 0.0)
+        singles = {feature: found for feature in self.columns if (found := self.extended(nothing, "and", feature))}
+        for formula in singles.values():
+            yield formula
+            for _ in range(length - 1):
+                longer = [
+                    found
+                    for feature, single in singles.items()
+                    for joint in (("and", "or") if len(formula.tests) == 1 else (formula.joint,))
+                    if feature not in formula.tests
+                    and (found := self.extended(formula, joint, feature))
+                    and found.correlation >= max(formula.correlation, single.correlation) + _GAIN
+                ]
+                if not longer:
+                    break
+                yield (formula := max(longer, key=lambda found: found.correlation))
+
+    def extended(self, formula: _Formula, joint: str, feature: Var) -> _Formula | None:
+        """The formula with the test of one more feature that does most for its correlation."""
+        clock.check()
+        values, kind = self.columns[feature]
+        open_ = formula.true if joint == "and" else ~formula.true
+        sums = np.array([np.bincount(kind, row * open_, len(values)) for row in self.weights])
+        settled = (self.weights @ formula.true)[:, None] * (joint == "or")
+        best = None
+        for order, most, relation in _orders(feature, values, sums):
+            listed = np.cumsum(sums[:, order[:most]], axis=1)
+            passing = sums.sum(axis=1, keepdims=True) - listed if relation == "not" else listed
+            scores = self._correlations(*(settled + passing))
+            if len(scores) and scores.max() > (1e-9 if best is None else best[0] + 1e-12):
+                best = float(scores.max()), order[: scores.argmax() + 1], relation
+        if best is None:
+            return None
+        score, chosen, relation = best
+        passes = np.isin(np.arange(len(values)), chosen, invert=relation == "not")[kind]
+        true = formula.true & passes if joint == "and" else formula.true | passes
+        return _Formula(formula.tests | {feature: _test(feature, values[chosen], relation)}, joint, true, score)
+
+    def _correlations(self, chosen: Floats, both: Floats) -> Floats:
+        """Of formulas that are true of a share `chosen` of the weight, and with the property of a share `both`."""
+        spread = chosen * (1 - chosen) * self.rate * (1 - self.rate)
+        return np.where(spread > 1e-15, (both - chosen * self.rate) / np.sqrt(np.maximum(spread, 1e-15)), 0.0)
+
+
+def _orders(feature: Var, values: Floats, sums: Floats) -> Iterator[tuple[Index, int, str]]:
+    """Orders of the values whose beginnings, up to some length, are the candidate tests."""
+    if has_order(feature.domain):
+        present = np.flatnonzero(~np.isnan(values))
+        yield present, len(present), "<="
+        yield present[::-1], len(present), ">="
+        yield np.flatnonzero(np.isnan(values)), 1, "in"
+        return
+    excess = sums[1] - sums[0] * sums[1].sum() / max(sums[0].sum(), 1e-300)
+    for key in (sums[1] / np.maximum(sums[0], 1e-300), excess):
+        order = np.argsort(key, kind="stable")
+        order = order[sums[0, order] > 0]
+        yield order[::-1], _NAMED, "in"
+        yield order, _NAMED, "not"
+
+
+def _test(feature: Var, chosen: Floats, relation: str) -> str:
+    if relation in ("<=", ">="):
+        return f"{quote_name(feature.name)} {relation} {literal_text(decode(float(chosen[-1]), feature.sort))}"
+    listed = one_of(feature, np.sort(chosen).tolist())
+    return listed if relation == "in" else f"not {listed}"
