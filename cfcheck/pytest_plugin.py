@@ -41,13 +41,14 @@ class SpecFile(pytest.File):
 
     def collect(self) -> Iterator[QueryItem]:
         from cfcheck.runtime.errors import InputError
+        from cfcheck.spec.statements import QUERIES
         from cfcheck.syntax.parser import parse
         from cfcheck.syntax.quoting import printable
         from cfcheck.syntax.tree import Source
 
         try:
             self.source = Source.read(self.path)
-            queries = [node for node in parse(self.source).children if node.kind in ("query", "logic_query")]
+            queries = [node for node in parse(self.source).children if node.kind in QUERIES]
         except InputError as error:
             raise self.CollectError(str(error)) from None
         names: set[str] = set()

@@ -8,9 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from cfcheck.runtime.errors import Diagnostic
+from cfcheck.spec.statements import QUERIES
 from cfcheck.syntax.quoting import printable
 from cfcheck.syntax.tree import Node
-from cfcheck.workbench.outline import QUERIES, Declared, declarations, statements
+from cfcheck.workbench.outline import Declared, declarations, statements
 
 _WOULD = {"[]->", "□→", "☐→"}
 _ORDER = {"<", "<=", "≤", ">", ">=", "≥"}

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cfcheck.runtime.errors import InputError
+from cfcheck.spec.statements import QUERIES
 from cfcheck.syntax.parser import parse
 from cfcheck.syntax.tree import Node, Source
 
-QUERIES = ("query", "logic_query")
 _NAMED = ("data", "classifier", "define", "world", "group", "closeness", "explainee")
 
 

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from cfcheck.runtime.errors import Diagnostic, InputError, Undecided
+from cfcheck.spec.statements import QUERIES
 from cfcheck.syntax.parser import parse
 from cfcheck.syntax.tree import Node, Source
 from cfcheck.workbench.lint import lint
-from cfcheck.workbench.outline import QUERIES, statements
+from cfcheck.workbench.outline import statements
 
 if TYPE_CHECKING:
     from cfcheck.spec.context import Context

@@ -13,11 +13,12 @@ from cfcheck.formula.printer import world_text
 from cfcheck.runtime.errors import InputError, did_you_mean
 from cfcheck.spec import groups
 from cfcheck.spec.queries import Query
+from cfcheck.spec.statements import QUERIES
 from cfcheck.spec.verdict import Verdict
 from cfcheck.syntax.parser import STATEMENTS, grammar, parse
 from cfcheck.syntax.quoting import quote_name, unquote
 from cfcheck.syntax.tree import Node, Source
-from cfcheck.workbench.outline import QUERIES, declarations, declared_names
+from cfcheck.workbench.outline import declarations, declared_names
 from cfcheck.workbench.saving import create_text, written_path
 from cfcheck.workbench.vocabulary import Vocabulary, token_at
 

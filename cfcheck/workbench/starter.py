@@ -12,6 +12,7 @@ import cfcheck
 from cfcheck.classifiers.load import load_classifier
 from cfcheck.formula.domains import BOOL, Categories, Grid
 from cfcheck.model.readers import EVERY_COLUMN, looks_like_identifier, read_table
+from cfcheck.model.readers.cells import likeness
 from cfcheck.model.readers.numerals import numeral
 from cfcheck.model.table import Series, Table
 from cfcheck.runtime.errors import InputError, did_you_mean
@@ -134,7 +135,7 @@ def _feature(name: str, series: Series) -> Iterator[str]:
     """The declaration of a feature whose column would otherwise be refused as doubtful."""
     sort = series.sort
     if isinstance(sort, Categories):
-        doubtful = any(map(numeral, sort.names)) or len({value.casefold() for value in sort.names}) < sort.size
+        doubtful = any(map(numeral, sort.names)) or len(set(map(likeness, sort.names))) < sort.size
         if doubtful or looks_like_identifier(name, series):
             yield f"feature {quote_name(name)} : {_listed(map(quote_category, sort.names))}"
     elif looks_like_identifier(name, series):

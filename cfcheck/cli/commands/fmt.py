@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import io
 import sys
 from pathlib import Path
 
@@ -36,9 +37,7 @@ def command(files: tuple[str, ...], check: bool, diff: bool, ascii: bool, unicod
                 click.echo(text, nl=False)
             elif text != source.text and (check or diff):
                 code = max(code, 1)
-                before, after = source.text.split("\n"), text.split("\n")
-                changes = difflib.unified_diff(before, after, source.name, source.name, lineterm="")
-                click.echo("\n".join(changes) if diff else f"would reformat {source.name}")
+                click.echo(_diff(source.name, source.text, text) if diff else f"would reformat {source.name}")
             elif text != source.text:
                 replace_text(path, text)
                 click.echo(f"reformatted {path}")
@@ -51,6 +50,11 @@ def command(files: tuple[str, ...], check: bool, diff: bool, ascii: bool, unicod
 def _paths(files: tuple[str, ...]) -> list[Path]:
     """Unlike other commands, this one never lets a bundled spec stand in for a file, since it would rewrite it."""
     return [file for path in map(Path, files) for file in (sorted(path.rglob("*.cf")) if path.is_dir() else [path])]
+
+
+def _diff(name: str, before: str, after: str) -> str:
+    lines = difflib.unified_diff(io.StringIO(before).readlines(), io.StringIO(after).readlines(), name, name)
+    return "\n".join(line[:-1] if line.endswith("\n") else f"{line}\n\\ No newline at end of file" for line in lines)
 
 
 def _standard_input() -> str:

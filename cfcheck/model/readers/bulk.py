@@ -62,7 +62,7 @@ def read_body(
     if frame.is_empty() or may_be_footer(Row(0, [cell or "" for cell in frame.row(-1)])):
         return None
     columns: list[Column] = [
-        (None if name in reading.textual else _plain(column)) or polars_texts(column).tidied()
+        (None if name in reading.textual else _plain(column)) or polars_texts(column).stripped()
         for name, column in zip(names, frame, strict=True)
     ]
     return columns, lines[kept]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import operator
 import unicodedata
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
@@ -14,7 +15,7 @@ import numpy as np
 
 from cfcheck.formula.arrays import Floats, Index
 from cfcheck.formula.domains import BOOL, NUMBER, Categories
-from cfcheck.model.readers.numerals import ABSENT, COMMA, POINT, Numeral, numeral, written
+from cfcheck.model.readers.numerals import ABSENT, COMMA, OPENINGS, POINT, Numeral, numeral, written
 from cfcheck.model.table import Series, Table
 from cfcheck.runtime.errors import InputError, Place
 
@@ -67,7 +68,7 @@ class Unclear(Exception):
 class Texts:
     """Row i holds `texts[index[i]]`. Some row holds each text."""
 
-    texts: Sequence[str]
+    texts: list[str]
     index: Index
 
     @classmethod
@@ -75,22 +76,28 @@ class Texts:
         positions = {text: position for position, text in enumerate(dict.fromkeys(cells))}
         return cls(list(positions), np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells)))
 
-    def tidied(self) -> Texts:
-        return Texts(list(map(tidy, self.texts)), self.index)
+    def stripped(self) -> Texts:
+        return Texts(list(map(str.strip, self.texts)), self.index)
 
     @cached_property
     def numerals(self) -> dict[int, Numeral]:
-        return {at: number for at, text in enumerate(self.texts) if (number := numeral(text))}
+        return {at: number for at, text in enumerate(self.texts) if text[:1] in OPENINGS and (number := numeral(text))}
 
     @cached_property
     def words(self) -> list[int]:
-        return [at for at, text in enumerate(self.texts) if at not in self.numerals and text.lower() not in ABSENT]
+        numerals = self.numerals
+        return [at for at, text in enumerate(self.texts) if at not in numerals and text.lower() not in ABSENT]
 
     @cached_property
     def marks(self) -> set[str]:
         return {mark for number in self.numerals.values() if (mark := number.mark)}
 
     def categories(self) -> Series:
+        if all(map(operator.lt, self.texts, self.texts[1:])):
+            # As polars gives them, which spares a column of a million names a sort and a dictionary.
+            empty = self.texts[:1] == [""]
+            codes = np.where(self.index < empty, np.nan, self.index - empty)
+            return Series(Categories(tuple(self.texts[empty:])), codes)
         sort = Categories(tuple(sorted(set(self.texts) - {""})))
         return Series(sort, self._spread(sort.positions.get(text, math.nan) for text in self.texts))
 
@@ -112,7 +119,7 @@ class Texts:
         spellings: dict[str, str] = {}
         for at in np.argsort(-np.bincount(self.index), kind="stable").tolist():
             text = self.texts[at]
-            if len(text) > 1 and (usual := spellings.setdefault(text.casefold(), text)) != text:
+            if (usual := spellings.setdefault(likeness(text), text)) != text:
                 raise self._unclear([at], f"is also written `{shown(usual)}`", self._stray_hint())
 
     def _mostly_numbers(self) -> bool:
@@ -202,9 +209,9 @@ def _likely_mark(column: Texts, proved: set[str], usual: str | None) -> str | No
     return None if any(COMMA in text for text in column.texts) else usual
 
 
-def tidy(text: str) -> str:
-    """A cell without the differences that cannot be seen."""
-    return text.strip() if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
+def likeness(text: str) -> str:
+    """What spellings of one category share. Cells are never rewritten to it, since a model knows them as they are."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()) if len(text) > 1 else text
 
 
 def number_texts(values: Floats) -> Texts:

@@ -55,7 +55,7 @@ def polars_texts(column: pl.Series) -> Texts:
     import polars as pl
 
     column = column.fill_null("")
-    distinct = column.unique(maintain_order=True)
+    distinct = column.unique().sort()
     return Texts(distinct.to_list(), column.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.intp))
 
 

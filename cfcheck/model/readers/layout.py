@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cfcheck.formula.arrays import Index
-from cfcheck.model.readers.cells import Column, Reading, Texts, tidy, typed_table
+from cfcheck.model.readers.cells import Column, Reading, Texts, typed_table
 from cfcheck.model.readers.numerals import numeral
 from cfcheck.model.table import Table
 
@@ -55,7 +55,7 @@ def find_header(head: Sequence[Row], reading: Reading) -> Header:
     usual = sorted(count for count in filled if count)[sum(map(bool, filled)) * 3 // 4]
     position = next(at for at in range(len(head)) if filled[at] and not _is_title(head, at, usual))
     line, cells = head[position]
-    names = list(map(tidy, cells))
+    names = [cell.strip() for cell in cells]
     given = [name for name in names if name]
     if all(map(numeral, given)) and given != [str(number) for number in range(len(given))]:
         raise reading.error("the first row holds numbers, not names", line, "add a row that names the columns")
@@ -123,5 +123,5 @@ def sheet_table(rows: Sequence[Row], reading: Reading, usual_mark: str | None) -
                     "put quotes around a cell that holds the separator" if len(cells) > width else None,
                 )
             body[at] = Row(line, [*cells, *[""] * width][:width])
-    columns = [Texts.of([row.cells[at] for row in body]).tidied() for at in range(width)]
+    columns = [Texts.of([row.cells[at] for row in body]).stripped() for at in range(width)]
     return header.table(columns, np.array([row.line for row in body], dtype=np.intp), reading, usual_mark)

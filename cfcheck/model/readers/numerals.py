@@ -11,6 +11,7 @@ POINT, COMMA = ".", ","
 ABSENT = frozenset({"", "na", "nan", "?", "n/a", "#n/a", "<na>", "null"})
 
 _CURRENCY = "[$€£¥₹]"
+OPENINGS = frozenset("0123456789.,+-−(" + _CURRENCY[1:-1])
 _DRESSED = re.compile(
     rf"(?P<sign>[-+−]?)(?:(?P<before>{_CURRENCY})\s?(?P<late_sign>[-−]?))?"
     r"(?P<digits>[0-9.,](?:[0-9.,'’\s]*[0-9.,])?)(?:[eE](?P<exponent>[-+]?[0-9]{1,4}))?"
