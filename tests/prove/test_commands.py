@@ -170,7 +170,9 @@ def test_cautious_monotonicity_fails_under_transport(tmp_path):
 
 def test_an_scm_is_tried_at_the_worlds_that_can_occur(tmp_path):
     text = "feature a, b : bool\ncloseness c = scm { noise u ~ bernoulli(0.5)  a := u  b := a }"
-    records, coverage = survey(tmp_path, text, *only("identity", "cso", "absoluteness"))
+    # Setting b either way leaves a as it is, so the two antecedents imply each other and yet differ on b.
+    atoms = ["--atom", "a", "--atom", "b", "--atom", "b or not b"]
+    records, coverage = survey(tmp_path, text, *only("identity", "cso", "absoluteness"), *atoms)
     assert coverage[0]["worlds"] == "all 2 worlds"
     assert [record["status"] for record in records.values()] == ["held", "fails", "not covered"]
 
