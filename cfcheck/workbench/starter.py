@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from cfcheck.model.readers import EVERY_COLUMN, looks_like_identifier, read_tabl
 from cfcheck.model.readers.cells import likeness
 from cfcheck.model.readers.numerals import numeral
 from cfcheck.model.table import Series, Table
-from cfcheck.runtime.errors import InputError, did_you_mean
+from cfcheck.runtime.errors import Diagnostic, InputError, did_you_mean
 from cfcheck.syntax.quoting import quote_category, quote_name, quote_string
 from cfcheck.workbench.saving import written_path
 
@@ -46,39 +46,47 @@ def declarations(
     trust: bool = False,
     keep: Collection[str] = (),
     inputs: Sequence[str] = (),
+    labels: Sequence[str] = (),
 ) -> Declarations:
     """For a spec saved in `folder`. `keep` are features whether or not the model reads them.
 
-    `inputs` names the model's inputs in order, for a model that does not.
+    `inputs` names the model's inputs in order, for a model that does not. `labels` name its classes in order.
     """
     table = read_table(data, lenient=EVERY_COLUMN)
     for name in keep:
         if name not in table.columns:
             raise InputError(f"{data} has no column `{name}`", hint=did_you_mean(name, table.columns))
     sorts = {name: series.sort for name, series in table.columns.items()}
+    options = {"inputs": tuple(inputs)} if inputs else {}
     try:
-        loaded = load_classifier(model, sorts, trust=trust, options={"inputs": tuple(inputs)} if inputs else {})
+        loaded = load_classifier(model, sorts, trust=trust, options=options, labels=tuple(labels) or None)
     except InputError as error:
-        first = error.diagnostics[0]
-        if "inputs: {" not in (first.hint or ""):
-            raise
-        raise InputError(first.message, first.place, "list them in order, as in --inputs age,income,sex_male") from None
+        raise InputError.of(map(_without_a_spec, error.diagnostics)) from None
     features = {*loaded.inputs, *keep}
     excepted = tuple(name for name in table.columns if name not in features)
-    taken = {*table.columns, *map(str, loaded.classes or ())}
+    taken = {*table.columns, *map(str, loaded.classes or ()), *labels}
     group, classifier = _free("rows", taken), _free("model", taken)
 
     lines = [line for name, series in table.columns.items() if name in features for line in _feature(name, series)]
     exception = f" except {_listed(map(quote_name, excepted))}" if excepted else ""
     lines.append(f"data {group} = {written_path(data, folder)}{exception}")
-    options = f", inputs: {_listed(map(quote_category, inputs))}" if inputs else ""
-    lines.append(f"classifier {classifier} = load({written_path(model, folder)}{options})")
+    sort = f" : {_listed(map(quote_category, labels))}" if labels else ""
+    named = f", inputs: {_listed(map(quote_category, inputs))}" if inputs else ""
+    lines.append(f"classifier {classifier}{sort} = load({written_path(model, folder)}{named})")
     return Declarations("\n".join(lines) + "\n", group, classifier, loaded.inputs, excepted, table)
 
 
-def starter(model: Path, data: Path, folder: Path, *, trust: bool = False, inputs: Sequence[str] = ()) -> str:
+def _without_a_spec(found: Diagnostic) -> Diagnostic:
+    """The hints of a model's reader speak of a spec, and there is none yet."""
+    if "inputs: {" in (found.hint or ""):
+        return replace(found, hint="list them in order, as in --inputs age,income,sex_male")
+    if "`define` it" in (found.hint or ""):
+        return replace(found, hint="the table needs a column for it")
+    return found
+
+
+def starter(declared: Declarations, folder: Path, *, trust: bool = False) -> str:
     """A commented spec that passes as it is. Its checks are commented out, since only its user knows what must hold."""
-    declared = declarations(model, data, folder, trust=trust, inputs=inputs)
     spec = cfcheck.loads(declared.text, name="<starter>", folder=folder, trust=trust)
     opening = ["# The data and the model. Paths are relative to this file."]
     if declared.excepted:
@@ -94,10 +102,10 @@ def starter(model: Path, data: Path, folder: Path, *, trust: bool = False, input
 
 def _questions(spec: cfcheck.Spec, rows: str, model: str) -> Iterator[list[str]]:
     sort, features = spec.context.classifier(model).sort, spec.context.space.features
+    first = spec.ask(model, at=0).value
     changed, same = f"{model} != old({model})", f"{model} = old({model})"
     if isinstance(sort, Categories):
         labels = [f"{model} = {_label(name, sort)}" for name in sort.names]
-        first = spec.ask(model, at=0).value
         overview = ", ".join(f"share({label})" for label in labels[:_MOST_LABELS])
         holds = f"{model} = {_label(str(first).lower() if sort == BOOL else first, sort)}"
         renaming = [f"# To name the classes 0 and 1, write `classifier {model} : {{denied, approved}} = load(…)`."]

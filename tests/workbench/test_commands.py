@@ -153,3 +153,10 @@ def test_declarations_keep_a_column_and_name_the_inputs(table):
     spec = cfcheck.loads(found.text, trust=True)
     assert list(spec.features) == ["hours `per` week", "sex"]
     assert spec.ask(f"{found.classifier} = paid", at=found.group)
+
+
+def test_a_starter_for_a_function_needs_its_labels(table):
+    Path("rule.py").write_text("def predict(sex):\n    return 'yes' if sex == 'f' else 'no'\n")
+    assert (run("init", "rule.py", "my data.csv", "--trust")[0], Path("rule.cf").exists()) == (2, False)
+    run("init", "rule.py", "my data.csv", "--trust", "--labels", "no,yes")
+    assert run("check", "rule.cf", "--trust")[0] == 0

@@ -17,19 +17,26 @@ from cfcheck.cli import options, terminal
     "-o", "--out", type=click.Path(allow_dash=True), help="The new spec, or - to print it. [default: MODEL.cf]"
 )
 @click.option("--inputs", default="", metavar="A,B,...", help="The model's inputs in order, if it does not name them.")
+@click.option(
+    "--labels", default="", metavar="A,B,...", help="Names for the classes 0, 1, ..., or a function's labels."
+)
 @options.trust
-def command(model: Path, data: Path, out: str | None, inputs: str, trust: bool) -> None:
+def command(model: Path, data: Path, out: str | None, inputs: str, labels: str, trust: bool) -> None:
     """Write a commented starter spec for a model and a table. No file is overwritten."""
     from cfcheck.workbench.saving import create_text
-    from cfcheck.workbench.starter import starter
+    from cfcheck.workbench.starter import declarations, starter
 
     path = Path(out or f"{model.stem}.cf")
-    names = [name.strip() for name in inputs.split(",")] if inputs else []
     with terminal.progress():
-        text = starter(model, data, path.parent, trust=trust, inputs=names)
+        declared = declarations(model, data, path.parent, trust=trust, inputs=_names(inputs), labels=_names(labels))
+        text = starter(declared, path.parent, trust=trust)
     if out == "-":
         click.echo(text, nl=False)
     else:
         create_text(path, text)
         written = f"./{path}" if str(path).startswith("-") else str(path)
         click.echo(f"wrote {path}\nnext: {shlex.join(['cfcheck', 'check', written, *['--trust'] * trust])}")
+
+
+def _names(written: str) -> list[str]:
+    return [name.strip() for name in written.split(",")] if written else []
