@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,10 +21,11 @@ from cfcheck.formula.valuation import Valuation
 from cfcheck.model.space import Space, every_value, require_listable
 from cfcheck.runtime import clock
 from cfcheck.search.cost import Cost, Metric
-from cfcheck.search.finder import Closest, Finder, finder
+from cfcheck.search.finder import FEW, Closest, Finder, finder
 
 # Past this many ties, searching for one that falsifies the consequent is quicker than reading them all.
 _FEW_TIES = 256
+_FEW_BLOCKS = 8
 _UNFOLDED_CASES = 256
 
 
@@ -40,11 +40,18 @@ class Distance(Closeness):
         self.cost = self.measured
 
     def counterparts(self, antecedent: Term, frame: Frame, judge: Valuation) -> Counterparts:
-        source, points, _ = self._closest(antecedent, frame, judge, math.inf)
+        source, points, _ = self._closest(antecedent, frame, judge, Closest.rows)
         return ties.weighted(source, points, self.weigh, judge)
 
     def decisive(self, arrow: Would, frame: Frame, judge: Valuation) -> Counterparts:
-        source, points, crowded = self._closest(arrow.antecedent, frame, judge, _FEW_TIES)
+        listable = self.space.size(self._finder(arrow.antecedent, judge).movable) <= FEW
+
+        def enough(closest: Closest) -> Floats | None:
+            if isinstance(arrow.consequent, Const) or arrow.consequent is Not(TRUE):
+                return closest.replayed()[None, :]
+            return closest.rows(_FEW_TIES, _FEW_TIES if listable else _FEW_BLOCKS)
+
+        source, points, crowded = self._closest(arrow.antecedent, frame, judge, enough)
         listed = ties.unweighted(source, points)
         if not crowded:
             return listed
@@ -81,9 +88,9 @@ class Distance(Closeness):
         return found.replayed()
 
     def _closest(
-        self, antecedent: Term, frame: Frame, judge: Valuation, most: float
+        self, antecedent: Term, frame: Frame, judge: Valuation, ties_of: Callable[[Closest], Floats | None]
     ) -> tuple[Index, Points, dict[int, Closest]]:
-        """The sources and their closest worlds, and apart from them the points that have more than `most`."""
+        """The sources and their closest worlds, and apart from them the points whose ties were not listed."""
         holds = judge.truth(antecedent, frame.stay())
         staying, leaving = np.flatnonzero(holds), np.flatnonzero(~holds)
         if not len(leaving):
@@ -98,7 +105,7 @@ class Distance(Closeness):
             return np.arange(len(frame)), Points(moved, tags), crowded
 
         def listed(closest: Closest) -> Floats | None:
-            return closest.rows(most) if self.keeps_ties else closest.first(1)[0]
+            return ties_of(closest) if self.keeps_ties else closest.first(1)[0]
 
         owner, moved, many = _search_each(search, frame.take(leaving), listed)
         crowded = {int(leaving[index]): closest for index, closest in many.items()}

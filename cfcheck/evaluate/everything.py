@@ -7,6 +7,7 @@ import copy
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from cfcheck.formula.rewrite import fault, guarded
 from cfcheck.formula.terms import FALSE, TRUE, Alone, Compare, Modal, Not, Old, Term, Trait, Whenever, Would
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
-from cfcheck.model.groups import Population, Sample
+from cfcheck.model.groups import Population, Sample, stretches
 from cfcheck.model.space import every_value
 from cfcheck.runtime.errors import InputError, TooLarge
 from cfcheck.search.finder import finder
@@ -87,10 +88,18 @@ class Everything(Population):
             world = relaxation.satisfying(faulty, self.evaluator)
             if world is not None:
                 judge.truth(formula, Frame(Points(world[None, :])))
-        rows = self._rows[: _COSTLY_HINTS if judge.unfold(formula).has(Trait.MODAL) else _HINTS]
-        if len(rows) and len(found := np.flatnonzero(judge.truth(formula, Frame(Points(rows))))):
-            return Points(rows[found[:1]])
-        world = relaxation.satisfying(formula, self.evaluator)
+        rows = Frame(Points(self._rows))
+        plain = build.conjunction(takewhile(lambda part: not part.has(Trait.MODAL), build.conjuncts(formula)))
+        hints = rows.points.take(np.flatnonzero(judge.truth(plain, rows))) if len(rows) else rows.points
+        tried = _COSTLY_HINTS if judge.unfold(formula).has(Trait.MODAL) else _HINTS
+        if (found := _first_true(formula, hints.take(slice(tried)), judge)) is not None:
+            return found
+        try:
+            world = relaxation.satisfying(formula, self.evaluator)
+        except TooLarge:
+            if (found := _first_true(formula, hints.take(slice(tried, None)), judge)) is None:
+                raise
+            return found
         return None if world is None else Points(world[None, :])
 
     def weight(self, formula: Term, judge: Valuation) -> Numbers:
@@ -162,3 +171,10 @@ class Everything(Population):
     def _rows(self) -> Floats:
         rows = np.concatenate([np.empty((0, len(self.space.features))), *(rows[:_HINTS] for rows in self._hints)])
         return rows[self.space.on_grid(rows)]
+
+
+def _first_true(formula: Term, points: Points, judge: Valuation) -> Points | None:
+    for part in stretches(len(points), 256):
+        if len(found := np.flatnonzero(judge.truth(formula, Frame(points.take(part))))):
+            return points.take(found[:1] + part.start)
+    return None

@@ -45,7 +45,7 @@ from cfcheck.formula.terms import (
 from cfcheck.formula.values import MIRRORED
 from cfcheck.model.space import Space
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import InputError
+from cfcheck.runtime.errors import InputError, TooLarge
 from cfcheck.search.cost import Metric
 from cfcheck.search.finder import finder, missable
 
@@ -55,6 +55,9 @@ if TYPE_CHECKING:
 # The features of a point as terms, for the point itself and then for each `old` point in turn.
 Stack = tuple[Mapping[int, Term], ...]
 Move = tuple[tuple[int, Term], ...]
+
+# With no moves to learn from, each round rules out a single kind of world, which soon proves hopeless.
+_BLIND_ROUNDS = 32
 
 
 def satisfying(formula: Term, judge: Evaluator) -> Floats | None:
@@ -76,6 +79,8 @@ def satisfying(formula: Term, judge: Evaluator) -> Floats | None:
             return world
         _learn(unfolded, frame, judge, moves)
         ruled_out.append(build.negation(build.conjunction(build.has_code(f, world[f.index]) for f in telling)))
+        if len(ruled_out) > _BLIND_ROUNDS and not moves:
+            raise TooLarge("there are too many worlds to read this formula at each, and no proof covers them at once")
         clock.progress(f"ruled out {len(ruled_out):,} kinds of world")
 
 

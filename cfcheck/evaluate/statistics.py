@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
+from collections.abc import Callable
 from fractions import Fraction
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -23,7 +23,23 @@ from cfcheck.runtime.errors import InputError, TooLarge
 if TYPE_CHECKING:
     from cfcheck.evaluate.evaluator import Evaluator
 
+Answer = TypeVar("Answer")
+
 _LISTED = 2**16
+_HOPELESS = 2**30
+
+
+def without_listing(
+    group: Population, features: frozenset[int], few: float, ask: Callable[[], Answer]
+) -> Answer | None:
+    """The answer from the group's description, or None if listing its members is the better way."""
+    size = group.size(features)
+    try:
+        return ask() if size > few else None
+    except TooLarge:
+        if size > _HOPELESS:
+            raise
+        return None
 
 
 def some_member(group: Population, judge: Evaluator) -> Points:
@@ -60,9 +76,8 @@ def at_group(term: Chance | Average, group: Population, judge: Evaluator) -> Val
 
 def _distribution(path: Term, group: Population, judge: Evaluator) -> tuple[Rationals, Numbers]:
     features = judge.depends_on(path)
-    if group.size(features) > _LISTED:
-        with contextlib.suppress(TooLarge):
-            return group.observed(path, TRUE, judge)
+    if described := without_listing(group, features, _LISTED, lambda: group.observed(path, TRUE, judge)):
+        return described
     sample = group.sample(features, judge)
     sample = sample.take(np.flatnonzero(sample.weights.num))
     parts = [
@@ -78,9 +93,8 @@ def _distribution(path: Term, group: Population, judge: Evaluator) -> tuple[Rati
 def _weights(group: Population, formulas: list[Term], judge: Evaluator) -> list[Numbers]:
     """All by one method, since two methods need not use one scale."""
     features = frozenset[int]().union(*map(judge.depends_on, formulas))
-    if group.size(features) > _LISTED:
-        with contextlib.suppress(TooLarge):
-            return [group.weight(formula, judge) for formula in formulas]
+    if described := without_listing(group, features, _LISTED, lambda: [group.weight(f, judge) for f in formulas]):
+        return described
     sample = group.sample(features, judge)
     return [sample.weight(formula, judge) for formula in formulas]
 

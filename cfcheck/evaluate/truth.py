@@ -16,7 +16,7 @@ from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import constant_at, guarded
 from cfcheck.formula.terms import FALSE, Alone, Compare, Const, Math, Not, Old, Term, Trait, Whenever, Would
 from cfcheck.model.groups import Listed, Population, Sample, stretches
-from cfcheck.runtime.errors import InputError, TooLarge, Undecided
+from cfcheck.runtime.errors import InputError, Undecided
 
 # Up to this many members are listed outright: fewer where each needs searches of its own.
 LISTED = 2**18
@@ -47,12 +47,9 @@ def truth_at(formula: Term, group: Population, judge: Evaluator, each: bool = Fa
         formula = _settled(formula, group, judge)
         features = judge.depends_on(formula)
     size = group.size(features)
-    if size > LISTED or (size > LISTED_WITH_ARROWS and judge.unfold(formula).has(Trait.MODAL)):
-        try:
-            return _by_search(formula, group, judge)
-        except TooLarge:
-            if size > LISTED**2:
-                raise
+    few = LISTED_WITH_ARROWS if size > LISTED_WITH_ARROWS and judge.unfold(formula).has(Trait.MODAL) else LISTED
+    if searched := statistics.without_listing(group, features, few, lambda: _by_search(formula, group, judge)):
+        return searched
     whole = group.size(None) == size
     sample = group.sample(None if whole else features, judge)
     return _by_listing(formula, sample, None if each else group, judge, 1 if whole else sample.stands_for)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Mapping
 from decimal import Decimal, localcontext
 from fractions import Fraction
+from itertools import takewhile
 
 from cfcheck.formula import terms as t
 from cfcheck.formula.domains import BOOL
@@ -142,7 +143,8 @@ class _Printer:
             case t.Alone(body) | t.Observe(body):
                 return self.text(body, _ATOM), _ATOM
             case t.Call(name, arguments):
-                given_values = [(key, self._argument(value)) for key, value in arguments if value is not None]
-                written = [text if i == 0 else f"{key}: {text}" for i, (key, text) in enumerate(given_values)]
+                leading = [value for _, value in takewhile(lambda pair: isinstance(pair[1], t.Term), arguments)]
+                options = [f"{key}: {self._argument(v)}" for key, v in arguments[len(leading) :] if v is not None]
+                written = [*map(self.text, leading), *options]
                 return f"{name}({', '.join(written)})", _ATOM
         return self._call(type(term).__name__.lower(), *term.children)

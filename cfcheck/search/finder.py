@@ -267,12 +267,13 @@ class Closest:
     def _first_of(self, blocks: list[Block], most: int) -> Floats:
         return self._replay(_in_order([block.rows(0, most) for block in blocks])[:most])
 
-    def rows(self, most: float = math.inf) -> Floats | None:
-        """All of them, or None if there are more than `most`."""
-        parts, count = [], 0
+    def rows(self, most: float = math.inf, among: float = math.inf) -> Floats | None:
+        """All of them, or None if there are more than `most`, or more than `among` blocks."""
+        parts: list[Floats] = []
+        count = 0
         for block in self.blocks():
             count += block.size
-            if count > most:
+            if count > most or len(parts) >= among:
                 return None
             require_listable(count, len(block.base))
             parts.append(block.rows())

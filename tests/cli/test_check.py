@@ -13,8 +13,8 @@ feature sex : {female, male}
 classifier approved = income >= 100 or sex = male and income >= 50
 world eve = {income: 50, sex: female}
 """
-# Factoring a product of two large primes, which no search finishes in a moment.
-HARD = "feature p, q : 2..999999999999  {}: p * q != 999999999989 * 999999000001  check: true"
+# Fermat for cubes, which no search proves in a moment.
+HARD = "feature p, q, r : 1..999999999  {}: p * p * p + q * q * q != r * r * r  check: true"
 
 
 @pytest.fixture
