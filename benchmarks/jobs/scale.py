@@ -27,7 +27,8 @@ SCRIPT = """
 import sys, pandas, xgboost
 model = xgboost.XGBClassifier()
 model.load_model(sys.argv[2])
-print(model.predict(pandas.get_dummies(pandas.read_csv(sys.argv[1]), dtype=float).assign(sex_male=1.0, sex_female=0.0)).mean())
+table = pandas.get_dummies(pandas.read_csv(sys.argv[1]), dtype=float)
+print(model.predict(table.assign(sex_male=1.0, sex_female=0.0)).mean())
 """
 
 

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
 
 import click
 
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import InputError
+from cfcheck.runtime.files import replacing
 from cfcheck.syntax.quoting import printable
 
 _PATIENCE = 0.5
@@ -78,23 +76,3 @@ def write(pieces: Iterable[str], line: Progress, output: Path | None = None) -> 
         if begun and not sys.stdout.isatty():
             click.echo("\nINTERRUPTED: this output is incomplete")
         raise
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
-    """A text file that takes the place of `path` only when the block ends well."""
-    try:
-        if path.exists() and not path.is_file():
-            raise InputError(f"cannot write {path}: it is not a regular file")
-        target = path.resolve()
-        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
-        try:
-            with partial.open("x", encoding="utf-8", errors="backslashreplace", newline="") as file:
-                if target.exists():
-                    shutil.copymode(target, partial)
-                yield file
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None

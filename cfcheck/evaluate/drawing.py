@@ -163,6 +163,7 @@ class _Draws:
         for point in np.flatnonzero(counts > 1).tolist() if self.remember else ():
             own = found.take(np.arange(starts[point], starts[point] + counts[point]))
             chances = own.chances.floats().round(9).tolist() if own.chances.blur else own.chances.tolist()
-            key = (frame.points.codes[point].tobytes(), own.points.codes.tobytes(), tuple(chances))
+            tags = frozenset((name, tag.tobytes()) for name, tag in own.points.tags.items() if (tag >= 0).any())
+            key = (frame.points.codes[point].tobytes(), own.points.codes.tobytes(), tags, tuple(chances))
             numbers[point] = self.distributions.setdefault(key, len(self.distributions))
         return numbers

@@ -83,8 +83,8 @@ class Frame:
         return iter([self]) if len(self) == 1 else (self.take(np.array([i])) for i in range(len(self)))
 
     def alone(self) -> Frame:
-        """The same points, each a group of its own."""
-        return self if self.group is None else Frame(self.points, self.parent, self.source, None, self.members)
+        """The same points, each a group of its own, and with nothing known: inside `P`, what is known was drawn."""
+        return Frame(self.points, self.parent, self.source, None, self.members)
 
     def step(self, points: Points, source: Index, *, counted: bool = False) -> Frame:
         """The frame of `points`, which left from this frame's points `source`."""

@@ -41,6 +41,8 @@ class GridSearch(Search):
         # Many origins share one list of satisfying rows: those that agree on what the goal reads of them.
         self._olds = goal.levels[1] if len(goal.levels) > 1 else frozenset()
         self._reads = judge.depends_on(goal)
+        if self._olds and goal.has(Trait.MODAL):
+            self._olds |= self._reads
         self._remembered: dict[bytes, Floats] = {}
 
     def find(self, origin: Floats, bounds: Bounds) -> Floats | None:
@@ -72,7 +74,8 @@ class GridSearch(Search):
         movable = bounds.movable
         moving = np.flatnonzero(movable).tolist()
         telling = [i for i in sorted(self._reads | self._olds) if i in self._olds or not movable[i]]
-        odd = [i for i in moving if not self.problem.features[i].domain.contains(float(origin[i]))]
+        inside = (bounds.low <= origin) & (origin <= bounds.high)
+        odd = [i for i in moving if not (inside[i] and self.problem.features[i].domain.contains(float(origin[i])))]
         key = b"".join(
             [bounds.low.tobytes(), bounds.high.tobytes(), repr(odd).encode(), origin[telling + odd].tobytes()]
         )

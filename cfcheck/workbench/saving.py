@@ -4,30 +4,19 @@ from __future__ import annotations
 
 import codecs
 import os
-import shutil
-import tempfile
 from pathlib import Path
 
 from cfcheck.runtime.errors import InputError
+from cfcheck.runtime.files import replacing
 from cfcheck.syntax.quoting import quote_string
 
 
 def replace_text(path: Path, text: str) -> None:
     """Keep the file's line endings, byte-order mark, permissions, and any link that leads to it."""
-    try:
-        target = path.resolve()
-        if not os.access(target, os.W_OK):
-            raise InputError(f"cannot write {path}: it is read-only")
-        before = target.read_bytes()
-        ending = "\r\n" if before.count(b"\r\n") == before.count(b"\n") > 0 else "\n"
-        encoding = "utf-8-sig" if before.startswith(codecs.BOM_UTF8) else "utf-8"
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".cfcheck") as folder:
-            draft = Path(folder, target.name)
-            draft.write_text(text, encoding=encoding, newline=ending)
-            shutil.copymode(target, draft)
-            draft.replace(target)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    before = path.read_bytes()
+    ending = "\r\n" if before.count(b"\r\n") == before.count(b"\n") > 0 else "\n"
+    with replacing(path) as file:
+        file.write("\ufeff" * before.startswith(codecs.BOM_UTF8) + text.replace("\n", ending))
 
 
 def create_text(path: Path, text: str) -> None:

@@ -247,3 +247,8 @@ classifier ok = a + b + c + d + e + f + (if sex = male and a = 777 and b = 778 t
 def test_a_space_of_2e18_worlds_gets_a_proof_or_a_witness(formula, holds):
     verdict = cfcheck.loads(HUGE).ask(formula)
     assert (verdict.value, verdict.witness is None) == (holds, holds)
+
+
+def test_membership_inside_a_probability_is_not_drawn():
+    spec = cfcheck.loads("feature a, b : bool  group sure = all where a or b □→ a")
+    assert spec.ask("P((a or b □→ a) and sure), P(a or b □→ a)").value == (Fraction(1, 2), Fraction(5, 8))
