@@ -154,11 +154,13 @@ def from_model(
     *,
     labels: Sequence[str] | Mapping[str, object] | None = None,
     exclude: Sequence[str] = (),
+    inputs: Sequence[str] = (),
     declarations: str = "",
 ) -> Spec:
     """A spec in which the classifier `model` is a fitted estimator, and the group `data` a pandas or polars frame.
 
     `labels` name the classes, `exclude` lists the columns that are not features, and `declarations` adds to it.
+    A model that was fitted on bare arrays needs its `inputs` named, in order.
     """
     excepted = f" except {{{', '.join(map(quote_name, exclude))}}}" if exclude else ""
     if isinstance(labels, Mapping):
@@ -166,7 +168,8 @@ def from_model(
     else:
         named = [quote_category(label) for label in labels or ()]
     sort = f" : {{{', '.join(named)}}}" if named else ""
-    text = f'{declarations}\ndata data = "data"{excepted}\nclassifier model{sort} = load("model")\n'
+    options = f", inputs: {{{', '.join(map(quote_name, inputs))}}}" if inputs else ""
+    text = f'{declarations}\ndata data = "data"{excepted}\nclassifier model{sort} = load("model"{options})\n'
     return loads(text, objects={"data": data, "model": model})
 
 

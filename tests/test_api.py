@@ -57,3 +57,10 @@ def test_a_define_replaces_a_column_and_follows_its_counterparts():
     spec = cfcheck.from_model(model, table, labels=["no", "yes"], declarations="define instalment = amount / months")
     assert list(spec.features) == ["amount", "months"]
     assert spec.ask("nearest(yes and only(months))", at=1).value.changes == ({"months": 4},)
+
+
+def test_a_model_fitted_on_bare_arrays_needs_its_inputs():
+    model = DecisionTreeClassifier().fit(TABLE[["income"]].to_numpy(), TABLE.paid)
+    with pytest.raises(cfcheck.InputError, match="inputs"):
+        cfcheck.from_model(model, TABLE)
+    assert cfcheck.from_model(model, TABLE, inputs=["income"]).ask("model = paid", "data")
