@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from fractions import Fraction
 from functools import cache
 
 import numpy as np
@@ -122,11 +123,29 @@ def _simplified(node: Term) -> Term:
         ):
             branches = (_simplified(Compare(relation, branch, right)) for branch in (then, otherwise))
             return _simplified(If(condition, *branches))
+        case Compare(relation, Math() as left, Const(Fraction() as bound)) if left.has(Trait.TRAINED):
+            return _isolated(relation, left, bound) or node
         case Compare() | Math() | Predict() if not node.has(Trait.PARTIAL) and all(
             isinstance(child, Const) for child in node.children
         ):
             return constant_at(node, Frame(Points(np.empty((1, 0)))), Valuation()) or node
     return node
+
+
+def _isolated(relation: str, left: Math, bound: Fraction) -> Term | None:
+    """`abs(score - 0.3) <= 0.1` as plain thresholds on the score, which every search can take."""
+    mirrored = ops.MIRRORED[relation]
+    match left:
+        case Math("+", (inner, Const(Fraction() as shift))):
+            return _simplified(Compare(relation, inner, number(bound - shift)))
+        case Math("-", (inner, Const(Fraction() as shift))):
+            return _simplified(Compare(relation, inner, number(bound + shift)))
+        case Math("-", (Const(Fraction() as start), inner)):
+            return _simplified(Compare(mirrored, inner, number(start - bound)))
+        case Math("abs", (inner,)) if relation != "=":
+            sides = (Compare(relation, inner, number(bound)), Compare(mirrored, inner, number(-bound)))
+            return (build.conjunction if "<" in relation else build.disjunction)(map(_simplified, sides))
+    return None
 
 
 def constant_at(term: Term, frame: Frame, judge: Valuation) -> Const | None:
