@@ -16,7 +16,10 @@ AT_LEAST, WITHIN, VERSUS_OLD, ORDER, SUM, SCREEN, JUDGED = range(7)
 
 # How a value stands to the origin's. `APART` is when just one of the two is missing.
 BELOW, EQUAL, ABOVE, APART, BOTH_MISSING = 1, 2, 4, 8, 16
-_STANDINGS = 31
+UNCHANGED, _STANDINGS = EQUAL | BOTH_MISSING, 31
+
+# A *round* leaf has values that are multiples of 1 / ROUND, as a pure leaf of a forest has. Such add up exactly.
+ROUND = 1024
 
 
 class Inexpressible(Exception):
@@ -44,11 +47,12 @@ class Sum:
 class Gate(NamedTuple):
     """What each kind says:
 
-    AT_LEAST    `need` of the `children` hold.
+    AT_LEAST    `need` of the `children` hold. With `other`, each says that a feature is unchanged.
     WITHIN      `variable` is a number in `low..high`, or one of the `loose` values.
     VERSUS_OLD  `variable` stands to its old value in one of the ways in the bit set `need`.
     ORDER       `variable` is at most `other`, or with `need` less.
-    SUM         False where `sums[0]` is below `low`, and true where it is above `high`. Two gates of one
+    SUM         False where `sums[0]` is below `low`, and true where it is above `high`. In between, a sum of round
+                leaves is a tie, which holds if `need` is 1 and fails if it is -1. Two gates of one
                 `boundary` with opposite weights hold at no point together.
     SCREEN      False where `sums[0]` is below `low` or, with `need`, no tree adds anything. Otherwise it is
                 true where `high` is -inf, and unknown. With `other`, true and false change places.
@@ -104,7 +108,8 @@ class Circuit:
         if need == len(kept):
             kept = list(dict.fromkeys(part for child in kept for part in self.conjuncts(child)))
             need = len(kept)
-        return kept[0] if len(kept) == 1 else self.add(Gate(AT_LEAST, tuple(kept), need))
+        counts = all(self.gates[child].kind == VERSUS_OLD and self.gates[child].need == UNCHANGED for child in kept)
+        return kept[0] if len(kept) == 1 else self.add(Gate(AT_LEAST, tuple(kept), need, other=counts))
 
     def every(self, children: Iterable[int]) -> int:
         given = list(children)
@@ -143,7 +148,7 @@ class Circuit:
         if gate.kind == AT_LEAST:
             return self.at_least(len(children) - gate.need + 1, children)
         if gate.kind == SUM:
-            return self.add(gate._replace(sums=(-gate.sums[0],), low=-gate.high, high=-gate.low))
+            return self.add(gate._replace(sums=(-gate.sums[0],), low=-gate.high, high=-gate.low, need=-gate.need))
         if gate.kind == SCREEN:
             return self.add(gate._replace(other=1 - gate.other))
         if gate.kind == JUDGED:

@@ -32,11 +32,11 @@ from cfcheck.formula.terms import (
 )
 from cfcheck.formula.values import MIRRORED, RELATIONS
 from cfcheck.search.boxes import arithmetic, models
-from cfcheck.search.boxes.circuit import ABOVE, BELOW, BOTH_MISSING, EQUAL, JUDGED, Circuit, Gate, Inexpressible
+from cfcheck.search.boxes.circuit import ABOVE, BELOW, EQUAL, JUDGED, UNCHANGED, Circuit, Gate, Inexpressible
 from cfcheck.search.moves import Moves
 from cfcheck.search.protocol import Bounds, Problem
 
-_STANDINGS = {"=": EQUAL | BOTH_MISSING, "<": BELOW, "<=": BELOW | EQUAL, ">": ABOVE, ">=": ABOVE | EQUAL}
+_STANDINGS = {"=": UNCHANGED, "<": BELOW, "<=": BELOW | EQUAL, ">": ABOVE, ">=": ABOVE | EQUAL}
 
 # Two categorical terms are compared value by value.
 _MOST_CASES = 500
@@ -134,7 +134,7 @@ class _Translation:
         return self.circuit.some(map(self.circuit.every, branches))
 
     def _unchanged(self, features: Iterable[Var]) -> list[int]:
-        return [self.circuit.versus_old(feature, _STANDINGS["="]) for feature in features]
+        return [self.circuit.versus_old(feature, UNCHANGED) for feature in features]
 
     def _cases(self, relation: str, left: Term, right: Term, holds: bool) -> int:
         """A comparison of two categorical terms. Each case is a conjunction, in which models can be screened."""

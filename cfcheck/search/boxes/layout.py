@@ -11,7 +11,8 @@ import numpy as np
 from cfcheck.formula.domains import Grid
 from cfcheck.formula.terms import Var
 from cfcheck.search.boxes import arithmetic
-from cfcheck.search.boxes.circuit import JUDGED, VERSUS_OLD, WITHIN, Circuit, loose_count
+from cfcheck.search.boxes.circuit import JUDGED, SUM, VERSUS_OLD, WITHIN, Circuit, Gate, loose_count
+from cfcheck.search.boxes.compiled.relaxation import WORK_ROWS
 from cfcheck.search.boxes.compiled.state import GATE, STEP, VARIABLE, State
 from cfcheck.search.boxes.tables import tables
 from cfcheck.search.cost import Norm
@@ -19,22 +20,29 @@ from cfcheck.search.protocol import Problem
 
 _LEVELS = 32
 _HITS = 32
-TUNE = np.array([1.0, 4, 0.01, 1.0, 1 / 32, 1.5, 2.0, 0, 0, 0, 0, 0, 0, 0, 0, 0])
 
 
 class Layout:
     def __init__(self, problem: Problem, circuit: Circuit) -> None:
         self._problem, self._circuit = problem, circuit
+        self.idle: list[State] = []
         self._links: list[int] = []
         order = circuit.below(circuit.root)
         self._places = {gate: place for place, gate in enumerate(order)}
         self.gates = [circuit.gates[gate] for gate in order]
         self._sums = tuple(dict.fromkeys(total for gate in self.gates for total in gate.sums))
-        self._shared = tables(self._sums, circuit.variables).fields | self._variables() | self._gates()
+        self._tables = tables(self._sums, circuit.variables).fields
+        self._shared = self._tables | self._variables() | self._gates()
         self._shared["links"] = self._links
 
-    def state(self) -> State:
-        """A state of its own for one search at a time."""
+    def take_state(self) -> State:
+        """A state for one search, which may put it back among the `idle` when it ends."""
+        try:
+            return self.idle.pop()
+        except IndexError:
+            return self._new_state()
+
+    def _new_state(self) -> State:
         features = len(self._problem.features)
         state = State(**self._shared)
         for name in ("gates", "allowed", "steps"):
@@ -54,13 +62,13 @@ class Layout:
             "hit_sides": (_HITS, variables),
             "hit_open": (_HITS, loose),
             "leaves": (2, len(state.starts)),
-            "prices": (loose,),
+            **dict.fromkeys(["prices", "marked", "backing"], (loose,)),
             "union": (words,),
-            "votes": (2 * variables, 2),
+            "moves": (2 * variables,),
         }
         for name, shape in shapes.items():
             state.allocate(name, shape)
-        state.tune = TUNE
+        state.plain_nodes = plain_nodes(len(state.edges))
         return state
 
     def _link(self, items: Iterable[int]) -> int:
@@ -103,6 +111,8 @@ class Layout:
         allowed: list[bool] = []
         for gate in self.gates:
             sums = [self._sums.index(total) for total in gate.sums]
+            if gate.kind == SUM and (unit := float(self._tables["totals"]["unit"][sums[0]])):
+                gate = _sharpened(gate, unit)
             links = len(self._links), self._link(self._places[child] for child in gate.children), self._link(sums)
             need = 1 if gate.kind == JUDGED else gate.need
             first_sum = sums[0] if sums else -1
@@ -114,10 +124,45 @@ class Layout:
         return {"gates": np.array(rows, GATE), "allowed": allowed}
 
 
+def plain_nodes(edges: int) -> int:
+    """How long to go on with the plain bound. The relaxation's nodes are fewer, but each takes a pass over the edges."""
+    return 200 + edges // 6
+
+
+def equip(state: State) -> None:
+    """Make room for the relaxation."""
+    edges, variables = state.edges, len(state.variables)
+    forks = len(edges) // 2
+    state.sorted_edges = 2 * np.lexsort((edges["cut"][::2], edges["variable"][::2]))
+    shapes = {
+        **dict.fromkeys(["fork_of", "columns"], (forks,)),
+        **dict.fromkeys(["runs", "lowest", "gains", "spent", "benefits", "counted"], (variables + 1,)),
+        "tolls": (len(state.sides), len(edges)),
+        "rates": (len(state.sides),),
+        "below": (len(edges),),
+        "forks": (forks, 4),
+        "roots": (len(state.starts),),
+        "worth": (forks + len(edges),),
+        "work": (WORK_ROWS, forks),
+    }
+    for name, shape in shapes.items():
+        state.allocate(name, shape)
+    state.can_relax = True
+
+
 def deepen(state: State) -> None:
     """Double the room on the stack."""
-    for name in ("sides", "open", "alive", "verdicts"):
-        setattr(state, name, np.tile(getattr(state, name), (2, 1)))
+    for name in ("sides", "open", "alive", "verdicts", *(("tolls", "rates") if state.can_relax else ())):
+        setattr(state, name, np.concatenate([getattr(state, name)] * 2))
+
+
+def _sharpened(gate: Gate, unit: float) -> Gate:
+    """The gate with its mark just below the first multiple of the unit that passes, if no multiple is in doubt."""
+    first, above = math.ceil(gate.low / unit), math.floor(gate.high / unit) + 1
+    if first < above and not gate.need:
+        return gate
+    mark = unit * ((first if gate.need > 0 else above) - 2**-10)
+    return gate._replace(low=mark, high=mark)
 
 
 def _step(step: arithmetic.Step) -> tuple[Any, ...]:

@@ -3,19 +3,31 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
-from cfcheck.classifiers.forms import Region, TreeEnsemble
-from cfcheck.formula.domains import Categories, decode
+from cfcheck.classifiers.ensemble import Ensemble
+from cfcheck.classifiers.forms import Halfspace, Region, TreeEnsemble
+from cfcheck.classifiers.heads import Argmax
+from cfcheck.formula.domains import Categories, decimal, decode
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import Compare, Const, Predict, Score, Term, Var, number
+from cfcheck.formula.values import RELATIONS
 from cfcheck.search.boxes import arithmetic
-from cfcheck.search.boxes.circuit import JUDGED, ORDER, SCREEN, SUM, Circuit, Gate, Inexpressible, Sum
+from cfcheck.search.boxes.circuit import JUDGED, ORDER, ROUND, SCREEN, SUM, Circuit, Gate, Inexpressible, Sum
+
+
+class _Claim(NamedTuple):
+    """That the class at `position` is predicted or, given a relation, that its score passes the bound."""
+
+    position: int | None
+    relation: str = ""
+    bound: Fraction = Fraction(0)
 
 
 def ensemble(prediction: Predict) -> TreeEnsemble:
@@ -29,14 +41,16 @@ def label(circuit: Circuit, prediction: Predict, position: int) -> int:
     if prediction.sort.size == 2 and position == 0:
         return circuit.negation(label(circuit, prediction, 1))
     term = Compare("=", prediction, Const(decode(position, prediction.sort), prediction.sort))
-    return _region(circuit, term, prediction, ensemble(prediction).head.label_region(position), "label")
+    model = ensemble(prediction)
+    return _region(circuit, term, prediction, model.head.label_region(position), _Claim(position))
 
 
 def exceeds(circuit: Circuit, score: Predict | Score, relation: str, bound: Fraction) -> int:
     """The gate for a score's being > or >= the bound."""
     prediction, position = _parts(score)
     region = ensemble(prediction).head.score_region(position, relation, nearest_float(bound))
-    return _region(circuit, Compare(relation, score, number(bound)), prediction, region, (position, relation, bound))
+    claim = _Claim(position, relation, bound)
+    return _region(circuit, Compare(relation, score, number(bound)), prediction, region, claim)
 
 
 def contest(circuit: Circuit, relation: str, left: Term, right: Term) -> int:
@@ -137,7 +151,7 @@ def _applied(circuit: Circuit, prediction: Predict) -> Predict:
     return Predict(prediction.name, prediction.model, tuple(inputs), prediction.labels)
 
 
-def _region(circuit: Circuit, term: Term, prediction: Predict, region: Region | None, claim: Hashable) -> int:
+def _region(circuit: Circuit, term: Term, prediction: Predict, region: Region | None, claim: _Claim) -> int:
     if region is None:
         raise Inexpressible
     applied = _applied(circuit, prediction)
@@ -149,14 +163,33 @@ def _region(circuit: Circuit, term: Term, prediction: Predict, region: Region | 
             sums.append(Sum(applied, tuple((half.weights + 0.0).tolist())))
             bound = half.bound - float(half.weights @ ensemble(prediction).trees.base)
             sign = 1 if sums[-1].weights > (-sums[-1]).weights else -1
-            boundary = claim, sign * half.bound, half.slack
+            boundary = claim.relation and claim, sign * half.bound, half.slack
             gate = Gate(SUM, low=bound - half.slack, high=bound + half.slack, sums=(sums[-1],), boundary=boundary)
-            parts.append(circuit.add(gate))
+            parts.append(circuit.add(gate._replace(need=_tie(ensemble(prediction), half, claim))))
         options.append(circuit.every(parts))
     child = circuit.some(options)
     if child in (circuit.true, circuit.false):
         return child
     return circuit.add(Gate(JUDGED, (child,), sums=_covering(sums), term=term))
+
+
+def _tie(model: TreeEnsemble, half: Halfspace, claim: _Claim) -> int:
+    """1 or -1 if the halfspace holds or fails where round leaves add up to its very bound, and 0 if that is not known.
+
+    Forests meet such ties at every turn, far too often to ask the model each time.
+    """
+    if not isinstance(model, Ensemble) or model.single or model.trees.base.any() or half.slack * ROUND > 2**-10:
+        return 0
+    head, read = model.head, np.flatnonzero(half.weights)
+    if isinstance(head, Argmax) and not claim.relation:
+        return 1 if claim.position == read[0] else -1
+    if len(read) > 1 or abs(half.weights[read[0]]) != 1 or (len(half.weights) > 2 and not claim.relation):
+        return 0
+    raw = half.weights[None, :] * round(half.bound * ROUND) / ROUND
+    if not claim.relation:
+        return 1 if head.decide(raw)[0] == claim.position else -1
+    score = head.decide(raw)[0] if claim.position is None else head.scores(raw)[0, claim.position]
+    return 1 if RELATIONS[claim.relation](decimal(float(score)), claim.bound) else -1
 
 
 def _covering(sums: Iterable[Sum]) -> tuple[Sum, ...]:

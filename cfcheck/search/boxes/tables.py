@@ -15,7 +15,7 @@ from cfcheck.formula.domains import encode
 from cfcheck.formula.terms import Const, Predict, Var
 from cfcheck.runtime import clock, limits
 from cfcheck.runtime.errors import TooLarge
-from cfcheck.search.boxes.circuit import Sum, loose_count
+from cfcheck.search.boxes.circuit import ROUND, Sum, loose_count
 from cfcheck.search.boxes.compiled import growth
 from cfcheck.search.boxes.compiled.state import TOTAL
 from cfcheck.search.boxes.models import ensemble, signatures
@@ -41,13 +41,15 @@ class Tables:
             clock.check()
             grown = self._grown(total)
             count = 0 if grown.overflowed or (total.slack is not None and not grown.gains) else len(grown.roots)
-            totals[position] = trees, trees + count, known_edges, known_edges + (count and grown.edge_count), 0.0
+            totals[position] = trees, trees + count, known_edges, known_edges + (count and grown.edge_count), 0.0, 0.0
             if count:
                 edges.append(grown.edges[: grown.edge_count])
                 endings.append(grown.endings[: grown.ending_count])
                 for links in (edges[-1]["parent"], endings[-1]["edge"]):
                     links[links >= 0] += known_edges
                 endings[-1]["tree"] += trees
+                if total.less is None and endings[-1]["round"].all() and abs(endings[-1]["value"]).sum() < 2**40:
+                    totals["unit"][position] = np.gcd.reduce((endings[-1]["value"] * ROUND).astype(np.int64)) / ROUND
                 trees, known_edges = trees + count, known_edges + grown.edge_count
             elif grown.gains:
                 totals["offset"][position] = math.inf
@@ -105,12 +107,22 @@ class Tables:
         counts = np.bincount(endings["tree"], minlength=trees)
         starts = np.concatenate([[0], np.cumsum((counts + 63) // 64)])
         _, slots = runs(64 * starts[:-1], counts)
-        order = np.lexsort((-endings["value"], endings["tree"]))
-        size = 64 * starts[-1]
-        values, leaf_edges, used = np.zeros(size), np.full(size, -1, np.int32), np.zeros(size, np.bool_)
-        values[slots], leaf_edges[slots], used[slots] = endings["value"][order], endings["edge"][order], True
-        every_leaf = np.packbits(used, bitorder="little").view("<u8")
-        self.fields.update(starts=starts, values=values, leaf_edges=leaf_edges, every_leaf=every_leaf)
+        endings = endings[np.lexsort((-endings["value"], endings["tree"]))]
+        # A leaf that is nearly level with a round one may be the better of the two once the library has rounded.
+        level = np.cumsum(
+            (np.diff(np.rint(endings["value"] * ROUND), prepend=0) != 0) | (np.diff(endings["tree"], prepend=0) != 0)
+        )
+        endings["round"] = np.bincount(level, ~endings["round"])[level] == 0
+        leaves, used = np.zeros(64 * starts[-1], growth.ENDING), np.zeros(64 * starts[-1], np.bool_)
+        leaves["edge"] = -1
+        leaves[slots], used[slots] = endings, True
+        self.fields.update(
+            starts=starts,
+            values=leaves["value"].copy(),
+            round=leaves["round"].copy(),
+            leaf_edges=leaves["edge"].copy(),
+            every_leaf=np.packbits(used, bitorder="little").view("<u8"),
+        )
 
     def _mask(self) -> None:
         edges = self.fields["edges"]

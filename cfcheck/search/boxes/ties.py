@@ -30,11 +30,13 @@ def grain(norm: Norm, origin: Floats) -> float:
     return 1 / math.lcm(*denominators) ** (2 if norm.power == 2 else 1)
 
 
-def of_hit(state: State, hit: int, moves: Moves, cost: Fraction) -> Iterator[Block]:
-    """The worlds of a hit that cost exactly the least `cost`: a block of them, or none."""
+def of_hits(state: State, moves: Moves, cost: Fraction) -> Iterator[Block]:
+    """The worlds of the hits that cost exactly the least `cost`."""
+    return (_block(state, hit, moves, cost) for hit in range(state.hits) if moves.cost(state.hit_worlds[hit]) == cost)
+
+
+def _block(state: State, hit: int, moves: Moves, cost: Fraction) -> Block:
     world = state.hit_worlds[hit].copy()
-    if moves.cost(world) != cost:
-        return
     choices = {}
     if not state.hit_single[hit]:
         sides, starts = state.hit_sides[hit, : len(world)], state.variables["loose"]
@@ -43,7 +45,7 @@ def of_hit(state: State, hit: int, moves: Moves, cost: Fraction) -> Iterator[Blo
         for index in np.flatnonzero(counts > 1).tolist():
             allowance = cost if state.power == math.inf else moves.gap(index, float(world[index]))
             choices[index] = _affordable(state, hit, moves, index, allowance)
-    yield Block(world, choices)
+    return Block(world, choices)
 
 
 def _affordable(state: State, hit: int, moves: Moves, index: int, allowance: Fraction) -> Floats:

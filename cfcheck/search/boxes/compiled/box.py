@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cfcheck.search.boxes.compiled.growth import cell_row, meet
+from cfcheck.search.boxes.compiled.growth import cell_row, join, meet
 from cfcheck.search.boxes.compiled.state import POINT, START, State
 from cfcheck.search.boxes.compiled.structs import routine
 
@@ -97,6 +97,15 @@ def price(s: State, feature: int, code: float) -> float:
 
 
 @routine
+def dearest(s: State, level: int, feature: int) -> float:
+    side, grid = s.sides[level, feature], s.variables[feature]
+    most = max(price(s, feature, side.low), price(s, feature, side.high)) if side.low <= side.high else 0.0
+    for value in range(grid.loose, grid.loose_end):
+        most = max(most, s.prices[value] * s.open[level, value])
+    return most
+
+
+@routine
 def begin(s: State) -> None:
     """Lay out the box of the whole question."""
     for variable in range(len(s.variables)):
@@ -134,6 +143,9 @@ def duplicate(s: State, target: int, source: int) -> None:
     copy(s.open[target], s.open[source])
     copy(s.alive[target], s.alive[source])
     copy(s.verdicts[target], s.verdicts[source])
+    if s.relaxing and target != POINT:
+        copy(s.tolls[target], s.tolls[source])
+        s.rates[target] = s.rates[source]
 
 
 @routine
@@ -193,17 +205,6 @@ def cell(s: State, variable: int, code: float) -> int:
 
 
 @routine
-def unite(s: State, level: int, variable: int, without: int) -> None:
-    """Add to `union` the leaves of the variable's open loose values, but for one."""
-    grid, union = s.variables[variable], s.union
-    for value in range(grid.loose, grid.loose_end):
-        if s.open[level, value] and value != without:
-            mask = s.masks[s.layout[variable].row + value - grid.loose]
-            for word in range(len(union)):
-                union[word] |= mask[word]
-
-
-@routine
 def sift(s: State, level: int) -> None:
     """Drop the leaves that no world of the box reaches."""
     alive, union = s.alive[level], s.union
@@ -228,7 +229,10 @@ def sift(s: State, level: int) -> None:
                 continue
             for word in range(len(union)):
                 union[word] = upwards[word] & downwards[word]
-        unite(s, level, variable, -1)
+        grid = s.variables[variable]
+        for value in range(grid.loose, grid.loose_end):
+            if s.open[level, value]:
+                join(union, s.masks[layout.row + value - grid.loose])
         meet(alive, union)
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from cfcheck.search.boxes.circuit import (
     ABOVE,
     APART,
@@ -58,10 +60,10 @@ def best_leaves(s: State, level: int, total: Any) -> tuple[float, float]:
     alive, leaves, starts, values = s.alive[level], s.leaves[min(level, 1)], s.starts, s.values
     top = largest = total.offset
     for tree in range(total.first, total.end):
-        word = starts[tree]
+        word = np.uint64(starts[tree])
         while alive[word] == 0:
-            word += 1
-        leaf = leaves[tree] = 64 * word + int(trailing_zeros(alive[word]))
+            word += np.uint64(1)
+        leaf = leaves[tree] = np.uint64(64) * word + trailing_zeros(alive[word])
         top += values[leaf]
         largest = values[leaf] if values[leaf] > largest else largest
     return top, largest
@@ -76,13 +78,26 @@ def _sum(s: State, level: int, position: int, both_ends: bool) -> int:
     if gate.kind == SCREEN:
         truth = FALSE if top < gate.low or (gate.need and largest <= 0) else TRUE if gate.high < 0 else UNKNOWN
         return TRUE - truth if gate.other else truth
-    if top < gate.low:
+    if top < gate.low or (gate.need < 0 and top <= gate.high and _round(s, level, total, False)):
         return FALSE
+    if not both_ends and level != POINT:
+        return UNKNOWN
+    bottom = top
     if both_ends:
-        top = 0.0
+        bottom = 0.0
         for tree in range(total.first, total.end):
-            top += s.values[worst_leaf(s, level, tree)]
-    return TRUE if top > gate.high and (both_ends or level == POINT) else UNKNOWN
+            bottom += s.values[worst_leaf(s, level, tree)]
+    tied = gate.need > 0 and gate.low <= bottom <= gate.high and _round(s, level, total, True)
+    return TRUE if bottom > gate.high or tied else UNKNOWN
+
+
+@routine
+def _round(s: State, level: int, total: Any, worst: bool) -> bool:
+    """Whether every tree's best leaf is round, or its worst."""
+    for tree in range(total.first, total.end):
+        if not s.round[worst_leaf(s, level, tree) if worst else s.leaves[min(level, 1), tree]]:
+            return False
+    return True
 
 
 @routine
@@ -130,6 +145,28 @@ def evaluate(s: State, level: int, both_ends: bool) -> int:
         else:
             truth[position] = _within(s, level, gate)
     return int(truth[len(truth) - 1])
+
+
+@routine
+def spare_changes(s: State) -> int:
+    """The least number of further changes that a required gate allows. It marks as `counted` what that gate counts."""
+    truth, least = s.truth[1], s.features
+    for variable in range(len(s.variables)):
+        s.counted[variable] = False
+    for position in range(len(s.gates)):
+        gate = s.gates[position]
+        if gate.kind != AT_LEAST or not s.required[position] or truth[position] != UNKNOWN:
+            continue
+        spare = -gate.need
+        for link in range(gate.children, gate.children_end):
+            spare += truth[s.links[link]] != FALSE
+        if gate.other and spare < least:
+            least = spare
+            for variable in range(len(s.variables)):
+                s.counted[variable] = False
+            for link in range(gate.children, gate.children_end):
+                s.counted[s.gates[s.links[link]].variable] = truth[s.links[link]] == UNKNOWN
+    return int(least)
 
 
 @routine

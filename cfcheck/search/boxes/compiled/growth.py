@@ -7,15 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from cfcheck.search.boxes.circuit import ROUND
 from cfcheck.search.boxes.compiled.structs import Struct, array, entry, opener, real, record, routine, whole
 
 LEAF, DECIDED = -1, -2
 
 # A code goes left by `subsets[subset + code]`, or where `subset` is -1 by `threshold`.
 NODE = record(threshold="f8", variable="i4", left="i4", right="i4", subset="i4", missing_left="?")
-# One side of a test. `cut` is the threshold's position among those of its variable.
+# One side of a test. `cut` is the threshold's position among those of its variable or, for a category, a value
+# that stands for the test.
 EDGE = record(threshold="f8", variable="i4", parent="i4", cut="i4", subset="i4", missing_left="?", left="?")
-ENDING = record(value="f8", edge="i4", tree="i4")
+ENDING = record(value="f8", edge="i4", tree="i4", round="?")
 # A variable's rows of masks: one per loose value from `row` on, then two per cell. Cuts start at `cut`.
 LAYOUT = record(row="i8", loose="i8", cut="i8", cuts="i8", tested="?")
 
@@ -111,15 +113,16 @@ def _fork(g: Growth, node: Any, parent: int) -> tuple[bool, bool]:
 
 @routine
 def _end(g: Growth, tree: int, first: int, second: int, edge: int) -> None:
-    total, gains = 0.0, False
+    total, gains, is_round = 0.0, False, True
     for output in range(g.values.shape[1]):
         share = (g.values[first, output] if first >= 0 else 0.0) - (g.values[second, output] if second >= 0 else 0.0)
         total, gains = total + share, gains or share > 0
+        is_round &= share * ROUND == np.floor(share * ROUND)
     if gains and -g.slack <= total <= 0:
         total = 1e-300
     g.gains |= total > 0
     ending = g.endings[g.ending_count]
-    ending.value, ending.edge, ending.tree = total, edge, tree
+    ending.value, ending.edge, ending.tree, ending.round = total, edge, tree, is_round
     g.ending_count += 1
 
 
@@ -151,7 +154,23 @@ def _grow(g: Growth, tree: int) -> bool:
 
 
 @routine
+def _rarer(g: Growth, edge: Any, loose: int) -> int:
+    """The first category on the side of a test that has fewer."""
+    admitted = 0
+    for value in range(loose - 1):
+        admitted += admits_loose(edge, g.subsets, value, loose)
+    for value in range(loose - 1):
+        if admits_loose(edge, g.subsets, value, loose) == (2 * admitted < loose - 1 + edge.left):
+            return value
+    return loose - 1
+
+
+@routine
 def _fill(g: Growth) -> None:
+    for position in range(len(g.edges)):
+        edge = g.edges[position]
+        if g.layout[edge.variable].loose > 1:
+            edge.cut = _rarer(g, edge, g.layout[edge.variable].loose)
     masks = g.masks
     for leaf in range(len(g.leaf_edges)):
         word, others = leaf >> 6, ~(np.uint64(1) << np.uint64(leaf & 63))
@@ -177,6 +196,12 @@ def _fill(g: Growth) -> None:
 def meet(target: Any, mask: Any) -> None:
     for word in range(len(target)):
         target[word] &= mask[word]
+
+
+@routine
+def join(target: Any, mask: Any) -> None:
+    for word in range(len(target)):
+        target[word] |= mask[word]
 
 
 @entry

@@ -29,11 +29,15 @@ GATE = record(
     children="i4", children_end="i4", sums_end="i4",
 )  # fmt: skip
 
-# A sum is `offset` plus a leaf of each of its trees.
-TOTAL = record(first="i8", end="i8", edge="i8", edge_end="i8", offset="f8")
+# A sum is `offset` plus a leaf of each of its trees. If all of those are round, it is a multiple of `unit`.
+TOTAL = record(first="i8", end="i8", edge="i8", edge_end="i8", offset="f8", unit="f8")
 
 # See `arithmetic.Step`. Its value is in `low..high`, or `missing`.
 STEP = record(operation="i4", first="i4", second="i4", third="i4", missing="?", low="f8", high="f8")
+
+# Move `2 * variable` is down or to another loose value, and the next one is up. `cuts` sums the cuts that the
+# votes ask to cross. `edge` is a test of a category, the one with the most `backing`.
+MOVE = record(votes="f8", cuts="f8", backing="f8", edge="i8")
 
 
 class State(Struct):
@@ -41,6 +45,7 @@ class State(Struct):
     totals = array(TOTAL)
     starts = array("i8")
     values = array("f8")
+    round = array("?")
     leaf_edges = array("i4")
     every_leaf = array("u8")
     edges = array(EDGE)
@@ -74,10 +79,12 @@ class State(Struct):
     verdicts = array("i1", 2)
     level = whole()
 
-    # This round seeks worlds that cost at most `limit`, and none costs less than `proved`.
+    # This round seeks worlds that cost at most `limit`, and none costs less than `proved` or more than `dearest`.
     limit = real()
     proved = real()
+    dearest = real()
     limited = whole()
+    effort = whole()
     nodes = whole()
     round_start = whole()
     last_round = whole()
@@ -102,8 +109,32 @@ class State(Struct):
     required = array("?")
     prices = array("f8")
     union = array("u8")
-    votes = array("f8", 2)
-    tune = array("f8")
+    marked = array("?")
+    backing = array("f8")
+    moves = array(MOVE)
+
+    # The relaxation, which has room only once a search has passed `plain_nodes`.
+    # `tolls` and `rates` are part of the stack.
+    can_relax = whole()
+    relaxing = whole()
+    plain_nodes = whole()
+    pace = real()
+    tolls = array("f4", 2)
+    rates = array("f8")
+    sorted_edges = array("i4")
+    below = array("i4")
+    fork_of = array("i4")
+    forks = array("u4", 2)
+    roots = array("u4")
+    columns = array("i4")
+    runs = array("i8")
+    worth = array("f8")
+    work = array("f8", 2)
+    lowest = array("f8")
+    gains = array("f8")
+    spent = array("f8")
+    benefits = array("f8")
+    counted = array("?")
 
 
 open_state = opener(State)

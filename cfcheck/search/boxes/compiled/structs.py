@@ -39,6 +39,11 @@ def routine(function: Function) -> Function:
     return cast(Function, extending.register_jitable(_nrt=False, error_model="numpy")(function))
 
 
+def unordered(function: Function) -> Function:
+    """A routine whose sums may be taken in any order, so that they can be vectorised."""
+    return cast(Function, extending.register_jitable(_nrt=False, fastmath={"reassoc", "nsz"})(function))
+
+
 def record(**fields: Any) -> np.dtype[Any]:
     return np.dtype(list(fields.items()), align=True)
 

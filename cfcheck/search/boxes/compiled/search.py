@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from cfcheck.search.boxes.compiled import box, gates, splits
+from cfcheck.search.boxes.compiled import box, gates, relaxation, splits
 from cfcheck.search.boxes.compiled.intervals import derive
 from cfcheck.search.boxes.compiled.state import POINT, START, TRUE, State, open_state
 from cfcheck.search.boxes.compiled.structs import entry, routine
@@ -12,11 +12,13 @@ from cfcheck.search.boxes.compiled.structs import entry, routine
 # The tasks: any world; the cheapest, with no care for ties; the cheapest with its ties; all within the budget.
 FIND, IMPROVE, TIE, LIST = range(4)
 
-# Why the kernel returned: it is done, its slice is over, the hits or the stack are full, or it has a question.
-DONE, PAUSED, FULL, DEEP, ASKING = range(5)
+# Why the kernel returned: it is done, its slice is over, the hits or the stack are full, it wants room
+# for the relaxation, or it has a question.
+DONE, PAUSED, FULL, DEEP, HARD, ASKING = range(6)
 
 _GOING = -1
-_SLICE = 2**23
+# Roughly the words of masks that one slice goes through.
+_SLICE = 2**24
 
 
 @routine
@@ -27,26 +29,35 @@ def _blur(s: State, cost: float) -> float:
 
 
 @routine
+def _scaled(s: State, cost: float, factor: float) -> float:
+    """The cost of a multiple of the distance."""
+    return cost * (factor * factor if s.power == 2 else factor)
+
+
+@routine
 def _ceiling(s: State) -> float:
     return float(s.budget + _blur(s, s.budget) if s.budget < math.inf else s.budget)
+
+
+@routine
+def _rivalling(s: State, cost: float) -> float:
+    """The limit that lets through what matters beside a world of this cost: all that may be as cheap, or cheaper."""
+    blur = _blur(s, cost)
+    return float(cost - s.grain / 2 if s.task == IMPROVE and s.grain > 8 * blur else cost + 2 * blur)
 
 
 @routine
 def _begin(s: State) -> None:
     box.begin(s)
     gates.aim(s)
-    s.hits = s.nodes = s.round_start = s.last_round = 0
+    s.relaxing = s.hits = s.nodes = s.round_start = s.last_round = 0
     s.best, s.proved, s.limit = math.inf, 0.0, _ceiling(s)
     if s.task == IMPROVE or s.task == TIE:
-        dearest = 0.0
+        dearest = s.dearest = 0.0
         for feature in range(s.features):
-            side, grid = s.sides[START, feature], s.variables[feature]
-            if side.low < side.high:
-                dearest = max(dearest, box.price(s, feature, side.low), box.price(s, feature, side.high))
-            for value in range(grid.loose, grid.loose_end):
-                dearest = max(dearest, s.prices[value] * s.open[START, value])
-        share = s.tune[4]
-        s.limit = min(s.limit, dearest * (share * share if s.power == 2 else share)) if dearest else s.limit
+            most = box.dearest(s, START, feature)
+            dearest, s.dearest = max(dearest, most), s.dearest + most
+        s.limit = min(s.limit, _scaled(s, dearest, 1 / 32)) if dearest else s.limit
     _next_round(s)
 
 
@@ -60,11 +71,19 @@ def _next_round(s: State) -> None:
 @routine
 def _widen(s: State) -> bool:
     """Start a round with a higher limit, if that can find anything new."""
-    if s.best < math.inf or not s.limited or s.limit >= _ceiling(s):
+    if not s.limited or s.limit >= _ceiling(s) or (s.best < math.inf and s.limit >= _rivalling(s, s.best)):
         return False
-    factor = s.tune[5] if s.nodes - s.round_start > 1.5 * s.last_round else s.tune[6]
+    if s.best < math.inf:
+        # The best world was so near the limit that rounding may have put its equals beyond it.
+        s.limit, s.hits = min(_rivalling(s, s.best), _ceiling(s)), 0
+        _next_round(s)
+        return True
+    # The harder the rounds get, the dearer it is to overshoot.
+    growing = s.nodes - s.round_start > 1.5 * s.last_round
+    factor = (1.1 if s.relaxing else 1.4) if growing else (1.3 if s.relaxing else 2.0)
     s.proved = max(0.0, s.limit - _blur(s, s.limit))
-    s.limit = min(s.limit * (factor * factor if s.power == 2 else factor), _ceiling(s))
+    s.limit = _scaled(s, s.limit, factor)
+    s.limit = min(s.limit, _ceiling(s)) if s.limit < s.dearest else _ceiling(s)
     _next_round(s)
     return True
 
@@ -101,11 +120,9 @@ def _crown(s: State, level: int, cost: float) -> None:
         s.champion[feature] = s.sides[level, feature].near
     if s.task == LIST:
         return
-    blur = _blur(s, cost)
-    tied = cost + 2 * blur
-    s.limit = min(s.limit, cost - s.grain / 2 if s.task == IMPROVE and s.grain > 8 * blur else tied)
+    s.limit = min(s.limit, _rivalling(s, cost))
     for hit in range(s.hits):
-        if s.hit_costs[hit] <= tied:
+        if s.hit_costs[hit] <= cost + 2 * _blur(s, cost):
             return
     s.hits = 0
 
@@ -143,9 +160,28 @@ def _visit(s: State, level: int) -> int:
             _record(s, level, cost)
             s.level -= 1
             return FULL if s.hits == len(s.hit_costs) else _GOING
+    position = splits.tightest_sum(s) if s.relaxing and not settling else -1
+    if position >= 0:
+        feasible, shrunk = relaxation.relax(s, level, position, cost)
+        if not feasible:
+            s.level -= 1
+            return _GOING
+        if s.nodes == s.round_start + 1:
+            box.copy(s.tolls[START], s.tolls[level])
+            s.rates[START] = s.rates[level]
+        edge, leaning = relaxation.contested(s)
+        if edge >= 0 and splits.divides(s, level, edge):
+            feature, code = splits.split_by(s, level, edge)
+            return _branch(s, feature, code, splits.excludes(s, POINT, s.edges[edge]) == (leaning < 0.5))
+        if shrunk:
+            return _GOING
     feature, code, near_first = splits.choose(s, level, cost, settling)
-    if feature < 0:
-        return ASKING
+    return ASKING if feature < 0 else _branch(s, feature, code, near_first)
+
+
+@routine
+def _branch(s: State, feature: int, code: float, near_first: bool) -> int:
+    level = s.level
     s.level += 1
     box.duplicate(s, level + 1, level)
     splits.take(s, level + 1, feature, code, near_first)
@@ -154,15 +190,21 @@ def _visit(s: State, level: int) -> int:
 
 
 @entry
-def walk(address: int, task: int) -> int:
+def run(address: int, task: int) -> int:
     """Begin a task or, for -1, go on with the last one."""
     s = open_state(address)
     if task >= 0:
         s.task = task
         _begin(s)
-    for _ in range(1 + _SLICE // (len(s.variables) * (len(s.union) + 16) + 4 * len(s.gates) + len(s.prices))):
+    s.effort = 0
+    while s.effort < _SLICE:
+        s.effort += len(s.variables) * (len(s.union) + 16) + 4 * len(s.gates) + len(s.prices)
         if s.level == START and not _widen(s):
             return DONE
+        if not s.relaxing and s.nodes >= s.plain_nodes:
+            if not s.can_relax:
+                return HARD
+            relaxation.begin(s)
         s.nodes += 1
         outcome = _visit(s, s.level)
         if outcome != _GOING:

@@ -1,0 +1,88 @@
+"""Runs of the kernel, slice by slice, with what it needs from Python in between."""
+
+from __future__ import annotations
+
+import math
+
+from cfcheck.formula.arrays import Floats
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import TooLarge
+from cfcheck.search.boxes.compiled.search import ASKING, DEEP, DONE, FIND, FULL, HARD, LIST, PAUSED, run
+from cfcheck.search.boxes.compiled.state import FALSE, TRUE
+from cfcheck.search.boxes.layout import Layout, deepen, equip
+from cfcheck.search.protocol import Bounds, Problem
+
+# Boxes learn nothing from a conflict, so a hard goal without a model is better off with a solver that does.
+_NODES_WITHOUT_A_MODEL = 200_000
+_NODES_PER_CLOSE_CALL = 100
+
+
+class Walk:
+    """One question in the kernel. Its state goes back to the pool on `release`, to serve the next."""
+
+    __slots__ = ("_layout", "_problem", "_task", "state")
+
+    def __init__(self, problem: Problem, layout: Layout, origin: Floats, bounds: Bounds) -> None:
+        self._problem, self._layout, self._task = problem, layout, -1
+        state = self.state = layout.take_state()
+        state.origin[:], state.least[:], state.most[:] = origin, bounds.low, bounds.high
+
+    def begin(self, task: int, budget: float) -> None:
+        self._task, self.state.budget = task, budget
+
+    def advance(self) -> int:
+        """Do a slice of the work. Says DONE, FULL when the hits need to be taken, and otherwise PAUSED."""
+        state = self.state
+        outcome, self._task = run(state.address, self._task), -1
+        if outcome in (DONE, FULL):
+            return outcome
+        clock.check()
+        if outcome == DEEP:
+            deepen(state)
+        elif outcome == HARD:
+            equip(state)
+        elif outcome == ASKING:
+            self._judge()
+        if state.nodes > _NODES_WITHOUT_A_MODEL and not len(state.totals) and state.task != LIST:
+            raise TooLarge("the box search gave up on a goal without a model")
+        return PAUSED
+
+    def finish(self) -> int:
+        while (outcome := self.advance()) == PAUSED:
+            pass
+        return outcome
+
+    def release(self) -> None:
+        self._layout.idle.append(self.state)
+
+    def _judge(self) -> None:
+        """Settle a close call, for all the box on top of the stack."""
+        problem, state = self._problem, self.state
+        term = self._layout.gates[state.asked].term
+        assert state.asked >= 0 and term is not None
+        world = state.sides["near"][state.level, : state.features]
+        holds = problem.judge.truth(term, problem.frame(state.origin, world[None, :].copy()))[0]
+        state.verdicts[state.level, state.asked] = TRUE if holds else FALSE
+        state.nodes += _NODES_PER_CLOSE_CALL
+
+
+class Scout:
+    """Seeks any world at all, and then each time one within half of the gap to the proved bound."""
+
+    def __init__(self, walk: Walk, budget: float) -> None:
+        self._walk, self._cost = walk, math.inf
+        self.world: Floats | None = None
+        self._barren = 0.0
+        walk.begin(FIND, budget)
+
+    def advance(self, proved: float) -> None:
+        state = self._walk.state
+        if self._walk.advance() != DONE:
+            return
+        if state.hits:
+            self._cost, self.world = state.best, state.champion.copy()
+        else:
+            self._barren = state.budget
+        self._walk.begin(
+            FIND, min(state.budget, self._cost) if self.world is None else (max(proved, self._barren) + self._cost) / 2
+        )
