@@ -83,8 +83,10 @@ class Causal(Closeness):
         return unfolded(self.model, arrow)
 
     def reads(self, features: frozenset[int]) -> frozenset[int] | None:
-        """Every feature matters if some worlds cannot occur or lead to a fault, since those are errors."""
+        """Every feature matters if some worlds are errors, or if clamped values are to be counted."""
         model = self.model
+        if any(equation.residual for equation in model.equations.values()):
+            return None
         if model.risky or model.space.constraints or not model.allows_every_world:
             return None
         return model.bearing_on(features)
