@@ -88,6 +88,16 @@ def test_a_space_too_large_to_list_agrees_with_z3(power):
         assert sum(block.size for block in ours.ties()) == sum(block.size for block in theirs.ties())
 
 
+@pytest.mark.parametrize(("power", "best"), [(1, [0, 501]), (2, [201, 400]), (math.inf, [334, 334])])
+def test_a_near_world_is_found_on_a_fine_grid(power, best):
+    features = (Var(0, "a", grid(0, 10**9)), Var(1, "b", grid(0, 10**9)))
+    problem = Problem(features, approved(linear([1, 2.001], -1001.2), features), norm(power, features), Valuation())
+    origin = np.zeros(2)
+    assert milp.prepare(problem).cheapest(origin, free(2), None).cost == problem.cost.between(
+        origin, np.array(best, float)
+    )
+
+
 def test_costs_that_floats_cannot_tell_apart_are_compared_exactly():
     features = (Var(0, "a", grid(0, 10)), Var(1, "b", grid(0, 10)))
     for weights, best in [([1, 1 + F(1, 10**30)], [3, 0]), ([1 + F(1, 10**30), 1], [0, 3])]:

@@ -19,12 +19,10 @@ from cfcheck.model.space import Block
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import OutOfTime
 from cfcheck.search.cost import Norm
-from cfcheck.search.descent import descend
+from cfcheck.search.descent import descend, drawn_in
 from cfcheck.search.milp.regions import every_world, some_world
 from cfcheck.search.moves import Moves, features_read
 from cfcheck.search.protocol import Bounds, Bracket, Optimum
-
-_HALVINGS = 16
 
 
 def least_largest_gap(moves: Moves, limits: Iterable[Fraction | None]) -> Optimum | None:
@@ -32,7 +30,7 @@ def least_largest_gap(moves: Moves, limits: Iterable[Fraction | None]) -> Optimu
 
     def solve(limit: Fraction | None, strictly: bool) -> Floats | None:
         world = some_world(moves if limit is None else _ball(moves, limit, strictly))
-        return None if world is None else _drawn_in(moves, world, lower)
+        return None if world is None else drawn_in(moves, world)
 
     lower = Fraction(0)
     for limit in limits:
@@ -100,22 +98,6 @@ def _ball(moves: Moves, radius: Fraction, strictly: bool = False) -> Moves:
         if positions := moves.affordable(index, radius):
             low[index], high[index] = problem.features[index].domain.at(np.array([positions[0], positions[-1]]))
     return Moves(replace(problem, missable=missable), moves.origin, Bounds(low, high))
-
-
-def _drawn_in(moves: Moves, world: Floats, lower: Fraction) -> Floats:
-    """A world at least as cheap, found by clipping this one to smaller balls."""
-    upper = moves.cost(world)
-    for _ in range(_HALVINGS):
-        bounds = _ball(moves, radius := (lower + upper) / 2).bounds
-        clipped = np.clip(world, bounds.low, bounds.high)
-        clipped = np.where(
-            np.isfinite(clipped) & (world != moves.origin) & (bounds.low <= bounds.high), clipped, moves.origin
-        )
-        if moves.holds(clipped[None, :])[0]:
-            world, upper = clipped, moves.cost(clipped)
-        else:
-            lower = radius
-    return world
 
 
 def _norm(moves: Moves) -> Norm:

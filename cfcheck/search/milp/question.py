@@ -12,7 +12,7 @@ from cfcheck.formula.domains import decimal
 from cfcheck.search.cost import Metric, Norm
 from cfcheck.search.milp.algebra import beyond_a_program, constant, missing
 from cfcheck.search.milp.encoder import Encoder
-from cfcheck.search.milp.program import ONE, ROUNDING, Linear, Program, total
+from cfcheck.search.milp.program import ONE, ROUNDING, ZERO, Linear, Program, total
 from cfcheck.search.milp.slots import Slot
 from cfcheck.search.moves import Moves, features_read, spacing
 
@@ -22,10 +22,11 @@ _MOST_ROWS = 2000
 
 
 class Question:
-    """With `costed`, the objective is never above the cost, which must not be `linf`. Otherwise it only steers."""
+    """`cost` is never above a world's cost, which must not be `linf`. `steering` falls as a world goes deeper into
+    the regions that the goal requires. A search minimises the second if `steered`, and otherwise the first."""
 
     def __init__(self, moves: Moves, costed: bool, budget: Fraction | None = None) -> None:
-        self.moves, self.costed, self.program = moves, costed, Program()
+        self.moves, self.program = moves, Program()
         cost = moves.problem.cost if costed else None
         self.slots: dict[int, Slot] = {}
         for index in features_read(moves.problem):
@@ -39,21 +40,27 @@ class Question:
         self._squares: list[tuple[Linear, Linear, float]] = []
 
         # Any two costs differ by a multiple of the quantum.
-        self.quantum = Fraction(0)
+        self.cost, self.quantum = ZERO, Fraction(0)
         if isinstance(cost, Metric):
-            self.objective = self._encoder.algebra.flat(self._encoder.value(cost.term))
-            self.quantum = Fraction(self.objective.grain or 0)
+            self.cost = self._encoder.algebra.flat(self._encoder.value(cost.term))
+            self.quantum = Fraction(self.cost.grain or 0)
         elif cost is not None:
-            self.objective = total(self._share(cost, index) for index in self.slots if cost.weights[index])
+            self.cost = total(self._share(cost, index) for index in self.slots if cost.weights[index])
             self.quantum = moves.quantum()
         if budget is not None:
-            self.program.bound(self.objective - Linear.of(budget), high=0)
+            self.program.rows.append(self.within(budget))
         self._encoder.require(moves.problem.goal)
         if len(self.program.rows) > _MOST_ROWS and not any(use.model.layers for use in self._encoder.uses.values()):
             raise beyond_a_program("so much logic and arithmetic as well as Z3 can")
-        if not costed:
-            depths = [depth for use in self._encoder.uses.values() for depth in use.depths]
-            self.objective = total(raw * -1 for literal, raw in depths if self.program.extent(literal)[0] > 0.5)
+        depths = [depth for use in self._encoder.uses.values() for depth in use.depths]
+        self.steering = total(raw * -1 for literal, raw in depths if self.program.extent(literal)[0] > 0.5)
+        # A relaxed network reaches its boundary at almost no cost, so the cost tells little about where to branch.
+        deep = any(use.model.layers for use in self._encoder.uses.values())
+        weighted = isinstance(cost, Norm) and all(cost.weights[index] for index in self.slots)
+        self.steered = not costed or (deep and weighted and bool(self.steering.terms))
+
+    def within(self, limit: Fraction) -> Row:
+        return self.cost - Linear.of(limit), -math.inf, 0
 
     def world(self, point: Floats) -> Floats:
         world = self.moves.origin.copy()

@@ -21,6 +21,8 @@ from cfcheck.search.protocol import Bounds, Bracket, Optimum, Problem, Search
 # The first radius, as a share of the narrowest feature's reach, and its growth from round to round.
 _FIRST_RADIUS = Fraction(1, 8)
 _GROWTH = Fraction(3, 2)
+# A world this many times cheaper than the limit starts the search afresh, on a scale that HiGHS can resolve.
+_ZOOM = 4096
 
 
 class MilpSearch(Search):
@@ -60,12 +62,16 @@ class MilpSearch(Search):
         yield budget
 
 
-def _cheapest_within(moves: Moves, limit: Fraction | None, cleared: Fraction) -> Optimum | None:
-    best = tree = None
+def _cheapest_within(
+    moves: Moves, limit: Fraction | None, cleared: Fraction, best: Floats | None = None
+) -> Optimum | None:
+    tree = None
     try:
-        tree = Tree(Question(moves, True, limit), limit)
-        for world in tree.improving():
-            best = world
+        question = Question(moves, True, limit)
+        tree = Tree(question, limit)
+        for best in tree.improving():
+            if isinstance(moves.problem.cost, Norm) and 0 < moves.cost(best) * _ZOOM < (limit or question.cost.size):
+                return _cheapest_within(moves, moves.cost(best), cleared, best)
     except OutOfTime:
         raise clock.expired(Bracket(max(cleared, tree.lower_bound) if tree else cleared, best)) from None
     if best is None:

@@ -19,6 +19,7 @@ from cfcheck.formula.arrays import Floats, Index, same
 from cfcheck.model.space import Block
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import TooLarge
+from cfcheck.search.descent import drawn_in
 from cfcheck.search.milp.question import Question
 from cfcheck.search.milp.relaxation import Bound, Relaxation
 from cfcheck.search.milp.slots import Split
@@ -27,6 +28,7 @@ from cfcheck.search.widening import choice
 _WHOLE = 1e-6
 _CUT_ROUNDS = 4
 _PROBES = 8
+_SLIGHT = 1e-3
 # After this many worlds that floats could not tell from an answer, exact arithmetic is the better tool.
 _MOST_FUTILE = 2000
 
@@ -54,7 +56,7 @@ class Tree:
     def __init__(self, question: Question, limit: Fraction | None) -> None:
         self._question, self._moves = question, question.moves
         self._relaxation = relaxation = Relaxation(question.program)
-        relaxation.aim(question.objective)
+        relaxation.aim(question.steering if question.steered else question.cost)
         self._whole = np.flatnonzero(question.program.whole)
         # What moving each column down or up has raised the bound by, per unit, and how often it was tried.
         self._gains, self._trials = np.zeros((2, len(relaxation.lower))), np.zeros((2, len(relaxation.lower)))
@@ -64,11 +66,13 @@ class Tree:
         # Worlds must cost less than `_limit` once `_strictly` is set. Boxes that can at best tie are put aside.
         self._limit, self._strictly = limit, False
         self._aside: list[Node] = []
-        self._futile = 0
+        self._patience: float = _MOST_FUTILE
 
     @property
     def lower_bound(self) -> Fraction:
         """No world costs less."""
+        if self._question.steered:
+            return Fraction(0)
         nodes = [self._current, *(node for _, _, node in self._open[:1])]
         bounds = [Fraction(max(node.bound, 0)) for node in nodes if node is not None]
         return min(bounds if self._limit is None else [*bounds, self._limit], default=Fraction(0))
@@ -76,13 +80,16 @@ class Tree:
     def improving(self) -> Iterator[Floats]:
         """Worlds that satisfy the goal, each cheaper than the last."""
         for world in self.worlds([]):
+            world = drawn_in(self._moves, world) if self._question.steered else world
             self._limit, self._strictly = self._moves.cost(world), True
+            if self._question.steered:
+                self._relaxation.add_rows([self._question.within(self._limit)])
             yield world
 
     def ties(self, blocks: Sequence[Block]) -> Iterator[Floats]:
         """Once `improving` is done: worlds as cheap as its last, outside the blocks, which may grow meanwhile."""
         rest = copy.copy(self)
-        rest._open, rest._strictly, rest._futile = [], False, 0
+        rest._open, rest._strictly, rest._patience = [], False, math.inf
         for node in self._aside:
             rest._push(node)
         return rest.worlds(blocks)
@@ -110,7 +117,7 @@ class Tree:
 
     def _guesses(self) -> bool:
         """Whether to try the world nearest to a fractional point, which costs about as much as a bound."""
-        return next(self._order) % (16 if self._question.costed else 4) == 0
+        return next(self._order) % (4 if self._limit is None else 16) == 0
 
     def _push(self, node: Node) -> None:
         if (len(self._open) + len(self._aside)) * (16 * len(node.lower) + 400) > limits.WORKING_BYTES:
@@ -118,13 +125,16 @@ class Tree:
         heapq.heappush(self._open, (node.bound, next(self._order), node))
 
     def _ceiling(self) -> float:
-        return math.inf if self._limit is None else math.nextafter(float(self._limit), math.inf)
+        """A box whose bound is above this holds nothing wanted."""
+        return (
+            math.inf if self._limit is None or self._question.steered else math.nextafter(float(self._limit), math.inf)
+        )
 
     def _is_closed(self, node: Node) -> bool:
         """Whether the box holds nothing that is still wanted."""
         if node.bound > self._ceiling() or node.bound == math.inf:
             return True
-        if self._limit is None or not self._strictly:
+        if self._limit is None or not self._strictly or self._question.steered:
             return False
         close = node.bound > self._ceiling() * (1 - 1e-6) - 1e-9
         if node.bound > float(self._limit - self._question.quantum) + 1e-15 * self._ceiling() or (
@@ -164,7 +174,7 @@ class Tree:
         bound = self._relaxation.least(node.lower, node.upper)
         if node.cause is not None and math.isfinite(node.bound):
             column, side, distance = node.cause
-            gain = min(bound.value, self._ceiling(), node.bound + abs(node.bound) + 1) - node.bound
+            gain = min(bound.value, self._ceiling(), max(0.0, 2 * node.bound) + _SLIGHT) - node.bound
             self._gains[side, column] += max(gain, 0) / max(distance, 0.01)
             self._trials[side, column] += 1
         return bound
@@ -186,15 +196,15 @@ class Tree:
         if self._limit is not None:
             cost = self._moves.cost(world)
             if cost > self._limit or (self._strictly and cost == self._limit):
-                self._futile += expected
+                self._patience -= expected
                 return False
         holds = bool(self._moves.holds(world[None, :])[0])
-        self._futile += expected and not holds
+        self._patience -= expected and not holds
         return holds
 
     def _without(self, node: Node, world: Floats, block: Block) -> Sequence[Node]:
         """Halves that work toward parting the block, which holds this world, from the rest of the box."""
-        if self._futile > _MOST_FUTILE:
+        if self._patience < 0:
             raise TooLarge("too many worlds are within rounding error of the answer")
         split = self._parting(node, world, block)
         if split is None and self._strictly:

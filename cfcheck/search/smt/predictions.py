@@ -7,6 +7,7 @@ When the solver uses that freedom wrongly, `correct` tells it what the model say
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -23,6 +24,9 @@ from cfcheck.search.inputs import head_for, size_of
 from cfcheck.search.smt.algebra import Algebra, Real, Symbolic, sole
 from cfcheck.search.smt.forms import EnsembleForm, Form, NetworkForm
 from cfcheck.search.smt.script import FALSE, TRUE, negated, numeral
+
+# A probability that was guessed wrongly once is marked at all these levels.
+_LEVELS = [Fraction(level, 16) for level in range(17)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +51,8 @@ class _Score:
 class Predictions:
     def __init__(self, algebra: Algebra) -> None:
         self._algebra, self._script = algebra, algebra.script
+        # Whether some label or score could not be tied to the raw outputs at all.
+        self.blind = False
 
     def outcome(self, term: Predict, inputs: Sequence[Symbolic]) -> Symbolic:
         script, model = self._script, term.model
@@ -106,8 +112,8 @@ class Predictions:
                 if actual != claimed:
                     facts.append(f"(= {score.name} {numeral(actual)})")
                     # Scores are monotone in the raw outputs, so these marks correct far more than one cell.
-                    for bound in (claimed, (actual + claimed) / 2, actual):
-                        self._mark(score, decimal(nearest_float(bound)))
+                    for bound in (claimed, (actual + claimed) / 2, actual, *(_LEVELS if use.labels else ())):
+                        self._mark(score, bound)
             for fact in facts:
                 script.require(negated(use.form.cell(inputs[0])), fact)
             wrong |= bool(facts)
@@ -120,15 +126,23 @@ class Predictions:
         return [entry for entry in self._script.memo.values() if type(entry) is _Score]
 
     def _mark(self, score: _Score, bound: Fraction) -> None:
-        def tie(relation: str) -> None:
+        """Tie the comparisons with the bound, or with the floats on both sides of it, to the raw outputs."""
+
+        def tie(relation: str, code: float) -> None:
             region = score.use.head.score_region(score.label, relation, code)
             self._tie(score.use.form, f"({relation} {score.name} {numeral(decimal(code))})", region)
 
-        if np.isfinite(code := nearest_float(bound)):
-            for relation in (">", ">="):
-                self._script.once((score, relation, code), partial(tie, relation))
+        if abs(near := nearest_float(bound)) < 1e300:
+            other = (
+                near
+                if decimal(near) == bound
+                else math.nextafter(near, math.inf if decimal(near) < bound else -math.inf)
+            )
+            for key in ((">=", min(near, other)), (">", max(near, other))):
+                self._script.once((score, *key), partial(tie, *key))
 
     def _tie(self, form: Form, formula: str, region: Region | None) -> None:
+        self.blind |= region is None
         if region is not None:
             self._script.require(form.beyond_reach, negated(self._inside(form, region, 1)), formula)
             self._script.require(form.beyond_reach, self._inside(form, region, -1), negated(formula))

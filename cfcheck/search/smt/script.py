@@ -120,8 +120,10 @@ class Script:
         self._solver.set("timeout", int(min(max(clock.remaining(), 0) * 1000 + 2, _LONGEST_WAIT_MS)))
         answer = self._solver.check(*switches)
         if answer == z3.unknown:
-            clock.check()
             reason = self._solver.reason_unknown()
+            # Z3 says "canceled" both for its timer and for Ctrl-C, which it catches.
+            if clock.remaining() < 0.05:
+                raise clock.expired()
             if "keyboard" in reason or reason == "canceled":
                 raise KeyboardInterrupt
             raise TooLarge(f"Z3 could not decide this ({reason.strip('()')})")

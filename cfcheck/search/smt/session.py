@@ -11,7 +11,7 @@ import numpy as np
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.terms import Predict, Trait
 from cfcheck.model.space import Block
-from cfcheck.runtime.errors import InputError, Undecided
+from cfcheck.runtime.errors import InputError, TooLarge, Undecided
 from cfcheck.search.cost import Metric, Norm
 from cfcheck.search.moves import Moves, features_read, terms_of
 from cfcheck.search.smt.algebra import Real, Symbolic, constant
@@ -19,6 +19,9 @@ from cfcheck.search.smt.encoder import Encoder
 from cfcheck.search.smt.script import TRUE, Script, negated, numeral
 from cfcheck.search.smt.slots import Slot
 from cfcheck.search.widening import choice
+
+# After this many wrong guesses about a model, listing worlds is quicker. `_FEW` is for models with no regions.
+_FEW, _MANY = 16, 1000
 
 
 class Session:
@@ -36,6 +39,7 @@ class Session:
         self._encoder = Encoder(self._script, values, lambda term: self.moves.at_origin(term))
         for term in terms_of(problem):
             self._encoder.encode_lasting_parts(term)
+        self._corrections = 0
         self._lasting_names = self._script.names
         self._squares: dict[int, tuple[str, str]] = {}
 
@@ -46,7 +50,7 @@ class Session:
 
     def ask(self, moves: Moves) -> None:
         self._script.reopen()
-        self.moves, self._squares = moves, {}
+        self.moves, self._squares, self._corrections = moves, {}, 0
         for index, slot in self._slots.items():
             slot.restrict(float(moves.origin[index]), moves.positions(index), moves.may_vanish(index))
 
@@ -61,6 +65,12 @@ class Session:
             world = self._world()
             if not moves.holds(world[None, :])[0]:
                 self._correct(world)
+                self._corrections += 1
+                # Ties are listed after an engine has answered, when no other can take over.
+                if not outside and self._corrections > (_FEW if self._encoder.predictions.blind else _MANY):
+                    raise TooLarge(
+                        "this model can only be asked about one input at a time here, and there are too many"
+                    )
             elif limit is None or (cost := moves.cost(world)) < limit or (cost == limit and not strictly):
                 return world
             elif self._squares:
