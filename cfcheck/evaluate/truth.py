@@ -49,6 +49,8 @@ def truth_at(formula: Term, group: Population, judge: Evaluator, each: bool = Fa
     size = group.size(features)
     few = LISTED_WITH_ARROWS if size > LISTED_WITH_ARROWS and judge.unfold(formula).has(Trait.MODAL) else LISTED
     if searched := statistics.without_listing(group, features, few, lambda: _by_search(formula, group, judge)):
+        # A search reads only some members, so what it counted on the way says nothing about the group.
+        judge.record.tallies.clear()
         return searched
     whole = group.size(None) == size
     sample = group.sample(None if whole else features, judge)
