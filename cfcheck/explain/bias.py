@@ -9,7 +9,7 @@ from cfcheck.explain import ball
 from cfcheck.explain.surroundings import focal_label
 from cfcheck.formula import build
 from cfcheck.formula.printer import changes_text, term_text
-from cfcheck.formula.rewrite import substitute
+from cfcheck.formula.rewrite import simplify, substitute
 from cfcheck.formula.terms import Const, Keep, Not, Term, Trait
 from cfcheck.model.space import World
 from cfcheck.runtime.errors import InputError
@@ -59,7 +59,7 @@ def dependency(site: Site, outcome: Term, factor: Term) -> Dependency:
 
 def _assigned(factor: Term, text: str) -> dict[int, Const]:
     values: dict[int, Const] = {}
-    for part in build.conjuncts(factor):
+    for part in build.conjuncts(simplify(factor)):
         setting = build.assignment(part)
         if setting is None or values.setdefault(setting[0].index, build.literal(*setting)) != build.literal(*setting):
             raise InputError(f"`{text}` is not an assignment", hint="give each feature one value, as in `sex = male`")

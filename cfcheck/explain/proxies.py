@@ -133,7 +133,7 @@ class _Search:
         clock.check()
         values, kind = self.columns[feature]
         open_ = formula.true if joint == "and" else ~formula.true
-        sums = np.array([np.bincount(kind, row * open_, len(values)) for row in self.weights])
+        sums = np.array([np.bincount(kind, row * open_, len(values)) for row in self.weights], dtype=float)
         settled = (self.weights @ formula.true)[:, None] * (joint == "or")
         best = None
         for order, most, relation in _orders(feature, values, sums):

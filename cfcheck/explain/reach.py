@@ -13,7 +13,7 @@ from cfcheck.explain.sets import Family, Order, hitting_sets, mask, members, sin
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index
 from cfcheck.formula.points import Points
-from cfcheck.formula.terms import Term
+from cfcheck.formula.terms import Changes, Compare, Term, Trait, number
 from cfcheck.model.space import Space
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError
@@ -21,6 +21,7 @@ from cfcheck.search.protocol import Bounds, Optimum
 
 # The first batch tries every value of a feature that has no more than this, and both ends of any other.
 _FEW_VALUES = 8
+_LONG_WAY = 4
 
 
 class Reach:
@@ -60,12 +61,18 @@ class Reach:
             self._unconfirmed.append(world)
         return world
 
-    def closest(self, free: int) -> Optimum | None:
+    def closest(self, free: int, is_way: bool = False) -> Optimum | None:
         """The closest such worlds that change only these features. The finder must be `measured`."""
         if self.already:
             return Optimum(Fraction(0), self.site.row, lambda: iter(()))
         self.calls += 1
-        closest = self.finder.cheapest(self.site.origin, freeing(free, len(self._own)), self.budget)
+        finder = self.finder
+        if is_way and free.bit_count() >= _LONG_WAY and self.goal.has(Trait.TRAINED):
+            # Told that they all change, the search need not prove again that fewer will not do.
+            movable = tuple(self.site.space.features[index] for index in members(self.movable))
+            every_one = Compare(">=", Changes(movable), number(free.bit_count()))
+            finder = self.site.finder(build.conjunction([every_one, self.goal]))
+        closest = finder.cheapest(self.site.origin, freeing(free, len(self._own)), self.budget)
         if closest is None:
             return None
         self._unconfirmed.append(closest.optimum.world)

@@ -80,7 +80,7 @@ def boundary(site: Site, goal: Term, within: Fraction | None) -> Worlds:
 
 def neighbourhood(site: Site, goal: Term, within: Fraction | None) -> Worlds:
     """The worlds with the focal world's label."""
-    return Worlds.of(site, ball.ball(site, focal_label(site, goal), within, range(len(site.row))))
+    return Worlds.of(site, ball.ball(site, focal_label(site, goal), within, range(len(site.row)), missable(goal)))
 
 
 def outcome_space(site: Site, goal: Term, within: Fraction | None) -> Worlds:

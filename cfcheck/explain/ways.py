@@ -60,7 +60,7 @@ def ways(
     reach = Reach(site, goal, within, measured=True)
 
     def measured(changed: int) -> tuple[Fraction, list[int], Way]:
-        optimum = reach.closest(changed)
+        optimum = reach.closest(changed, is_way=True)
         assert optimum is not None
         way = Way.to(site, optimum.world, optimum.cost)
         return optimum.cost, members(changed), widened(way, site, goal, optimum.world) if widen else way
