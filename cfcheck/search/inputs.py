@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -23,6 +24,7 @@ def matters(piecewise: Piecewise) -> bool:
     return any(row is not None and row.any() for row in (piecewise.slope, piecewise.offset, piecewise.missing))
 
 
+@lru_cache(maxsize=4096)
 def size_of(term: Term) -> float:
     """A bound on a feature's codes. For other terms it is a generous guess, and must not be relied on."""
     sizes: dict[Term, float] = {}

@@ -9,11 +9,12 @@ from fractions import Fraction
 
 import numpy as np
 
+from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Mask
 from cfcheck.formula.domains import NUMBER, Categories, Domain, decimal
 from cfcheck.formula.rewrite import constant_at, subterms
-from cfcheck.formula.terms import Compare, Const, Predict, Term, Trained, Trait, number
+from cfcheck.formula.terms import Compare, Const, Old, Predict, Term, Trained, Trait, Var, number
 from cfcheck.model.space import require_listable
 from cfcheck.runtime.errors import InputError, TooLarge
 from cfcheck.search.cost import Metric, Norm
@@ -44,7 +45,7 @@ class Moves:
 
     def is_off_grid(self, index: int) -> bool:
         old = float(self.origin[index])
-        return old == old and not self.problem.features[index].domain.between(old, old)
+        return old == old and not self.problem.features[index].domain.contains(old)
 
     def gap(self, index: int, new: float) -> Fraction:
         """A norm's gap between the origin's value and this one."""
@@ -75,18 +76,13 @@ class Moves:
                 gaps += [rate * step, rate * (decimal(old) - first)]
         return Fraction(common_measure(gaps)) ** (2 if norm.power == 2 else 1)
 
-    def near(self, index: int, reach: Fraction) -> range:
-        """The allowed positions whose values differ from the origin's by no more than `reach`."""
-        first, step = spacing(self.problem.features[index].domain)
-        centre = decimal(float(self.origin[index])) - first
-        return overlap(self.positions(index), range(math.ceil((centre - reach) / step), (centre + reach) // step + 1))
-
     def affordable(self, index: int, gap: Fraction) -> range:
         """The allowed positions that a norm puts within `gap` of the origin, perhaps without its own."""
         norm = self.problem.cost
         assert isinstance(norm, Norm)
         if (rate := norm.rates[index]) and not math.isnan(self.origin[index]):
-            return self.near(index, gap / rate)
+            near = self.problem.features[index].domain.around(decimal(float(self.origin[index])), gap / rate)
+            return overlap(self.positions(index), near)
         return self.positions(index) if norm.weights[index] <= gap else range(0)
 
     def codes(self, index: int, positions: range, *others: float) -> Floats:
@@ -116,8 +112,11 @@ class Moves:
 
     def at_origin(self, term: Term) -> Const:
         """The value of a term where no feature has moved."""
-        if isinstance(term, Const):
-            return term
+        match term:
+            case Const():
+                return term
+            case (Var() as feature) | Old(Var() as feature):
+                return build.literal(feature, float(self.origin[feature.index]))
         try:
             literal = constant_at(term, self.problem.frame(self.origin, self.origin[None, :]), self.problem.judge)
         except InputError:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from cfcheck.classifiers.forms import Piecewise
-from cfcheck.formula.terms import And, Compare, Math, Not, Predict, Score, Var, number
+from cfcheck.formula.terms import TRUE, And, Compare, Math, Not, Predict, Score, Var, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import OutOfTime, TooLarge
@@ -57,6 +57,20 @@ def test_labels_with_side_conditions_agree_with_brute_force():
 
 def test_scores_and_copies_agree_with_brute_force():
     assert sum(answered(seed, lambda rng: Goals(rng).about(cases.perceptron)) for seed in range(10)) > 6
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_deep_networks_agree_with_brute_force(seed):
+    rng, features = (
+        random.Random(seed),
+        (cases.FLAG, cases.COLOUR, Var(2, "a", grid(-1, 1, "0.1")), Var(3, "b", grid(0, 3, "0.125"))),
+    )
+    model = cases.perceptron(rng, features, hidden=(8, 5), head=SHARP)
+    rows = cases.solutions(Problem(features, TRUE, None, Valuation()), np.zeros(4), free(4))
+    model.layers[-1][1][:] -= np.quantile(model.raw(rows), 0.9) + 1e-4
+    problem = Problem(features, approved(model, features), norm([1, 2, 0, math.inf][seed % 4], features), Valuation())
+    origin = np.array([rng.randrange(2), rng.randrange(3), rng.choice([0.0, -0.37]), rng.choice([1.0, 2.5])])
+    assert cases.agree(milp.prepare(problem), problem, origin, free(4), None)
 
 
 @pytest.mark.parametrize("lie", ["infeasible", "duals"])

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from cfcheck.classifiers.forms import Network
 from cfcheck.formula.terms import Trait
+from cfcheck.runtime import limits
 from cfcheck.search.moves import models_read, terms_of
 from cfcheck.search.protocol import Problem, Search
 
@@ -16,7 +17,7 @@ def prepare(problem: Problem) -> Search | None:
     models = models_read(problem)
     if not models or not all(isinstance(model, Network) for model in models):
         return None
-    if any(term.has(Trait.MODAL | Trait.ROW) for term in terms_of(problem)):
+    if any(term.has(Trait.MODAL | Trait.ROW) or term.depth > limits.NESTING for term in terms_of(problem)):
         return None
     from cfcheck.search.milp.search import MilpSearch
 

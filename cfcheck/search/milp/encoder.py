@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial, reduce
 
 from cfcheck.classifiers.forms import Network
 from cfcheck.formula.domains import NUMBER, decimal
 from cfcheck.formula.rationals import nearest_float
-from cfcheck.formula.rewrite import spelled_out
-from cfcheck.formula.terms import And, Changes, Compare, If, Keep, Math, Not, Or, Predict, Rule, Score, Term, Trait, Var
+from cfcheck.formula.terms import And, Compare, Not, Or, Predict, Score, Term, Trait, Var
 from cfcheck.formula.values import MIRRORED
+from cfcheck.search.clauses import composed
 from cfcheck.search.milp.algebra import Algebra, Pieces, beyond_a_program, constant, of_literal
 from cfcheck.search.milp.networks import Use
 from cfcheck.search.milp.program import ONE, ZERO, Linear, Program, total
@@ -66,24 +65,16 @@ class Encoder:
                 return of_literal(program.all_of(map(self.truth, terms)))
             case Or(terms):
                 return of_literal(program.any_of(map(self.truth, terms)))
-            case If(condition, then, otherwise):
-                return algebra.choose(self.truth(condition), self.value(then), self.value(otherwise))
-            case Math(operation, (only,)):
-                return algebra.transform(operation, self.value(only))
-            case Math(operation, terms):
-                return reduce(partial(algebra.combine, operation), map(self.value, terms))
-            case Keep() | Changes():
-                return self.value(spelled_out(term))
-            case Rule(_, body):
-                return self.value(body)
             case Predict() if term.sort is not NUMBER:
                 return self._labels(self._use(term))
-        raise beyond_a_program("arithmetic on a score")
+            case Predict() | Score():
+                raise beyond_a_program("arithmetic on a score")
+        return composed(term, algebra, self.value)
 
     def _use(self, term: Predict) -> Use:
         if term not in self.uses:
             assert isinstance(term.model, Network)
-            self.uses[term] = Use(self.algebra, term.model, [self.value(part) for part in term.inputs])
+            self.uses[term] = Use(self.algebra, term.model, term.inputs, [self.value(part) for part in term.inputs])
         return self.uses[term]
 
     def _labels(self, use: Use) -> Pieces:

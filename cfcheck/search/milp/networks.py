@@ -11,7 +11,8 @@ import numpy as np
 from cfcheck.classifiers.forms import Network, Piecewise, Region
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.rationals import nearest_float
-from cfcheck.search.inputs import head_for, matters, rounding_edge
+from cfcheck.formula.terms import Term, Var
+from cfcheck.search.inputs import head_for, matters, rounding_edge, size_of
 from cfcheck.search.milp.algebra import Algebra, Pieces, beyond_a_program
 from cfcheck.search.milp.program import ONE, ZERO, Linear, Program, total
 from cfcheck.search.milp.relaxation import Relaxation
@@ -21,11 +22,10 @@ class Use:
     """One network at one list of inputs. Each ReLU's bounds come from the program so far, so whatever
     narrows the inputs, such as a budget, should be in it already."""
 
-    def __init__(self, algebra: Algebra, model: Network, inputs: Sequence[Pieces]) -> None:
+    def __init__(self, algebra: Algebra, model: Network, terms: Sequence[Term], inputs: Sequence[Pieces]) -> None:
         self._algebra, self._program, self.model = algebra, algebra.program, model
         self.inputs = {i: value for i, value in enumerate(inputs) if matters(model.contributions[i])}
-        reach = [max((max(map(abs, self._program.extent(p))) for _, p in value if p), default=0.0) for value in inputs]
-        self.head = head_for(model, reach)
+        self.head = head_for(model, [self._size(*pair) for pair in zip(terms, inputs, strict=True)])
         # Each literal with an expression that rises as the world goes deeper into the literal's region.
         self.depths: list[tuple[Linear, Linear]] = []
         self.labels: list[Linear] = []
@@ -59,6 +59,12 @@ class Use:
         """The literal for both having the same inputs, and so the same answers."""
         pairs = [(value, other.inputs[i]) for i, value in self.inputs.items()]
         return self._program.all_of(self._algebra.compare("=", a, b) for a, b in pairs if a is not b)
+
+    def _size(self, term: Term, value: Pieces) -> float:
+        """A bound on an input. A feature's is the same in every question, so that they share one head."""
+        if isinstance(term, Var):
+            return size_of(term)
+        return max((abs(end) for _, part in value if part for end in self._program.extent(part)), default=0.0)
 
     def _contribution(self, piecewise: Piecewise, value: Pieces) -> Iterator[tuple[Linear, Floats]]:
         """Expressions, each with the row of weights that it multiplies."""

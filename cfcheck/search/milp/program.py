@@ -56,8 +56,10 @@ def total(parts: Iterable[Linear]) -> Linear:
         for column, weight in part.terms.items():
             terms[column] = terms.get(column, 0.0) + weight
         grains.add(part.grain)
-        constant, size = constant + part.constant, size + part.size
-    grain = None if None in grains else common_measure(grain for grain in grains if grain)
+        size += part.size
+        if part.constant:
+            constant += part.constant
+    grain = None if None in grains else common_measure(filter(None, grains))
     return Linear(terms, constant, grain, size)
 
 

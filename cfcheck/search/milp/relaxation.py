@@ -110,7 +110,8 @@ class Relaxation:
 
     def _proved(self, duals: Floats, costs: Floats | float) -> tuple[float, Floats]:
         multipliers = duals * self._scale
-        reduced: Floats = costs - np.bincount(self._column, self._weight * multipliers[self._row], len(self.lower))
+        used = np.bincount(self._column, self._weight * multipliers[self._row], len(self.lower))
+        reduced = np.subtract(costs, used, dtype=np.float64)
         from_rows = multipliers @ np.where(multipliers > 0, self._low, self._high)
         from_columns = reduced @ np.where(reduced > 0, *self._box)
         value = float(from_rows + from_columns - ROUNDING * (np.abs(multipliers) @ self._size))

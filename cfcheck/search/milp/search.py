@@ -59,6 +59,12 @@ class MilpSearch(Search):
             while (limit := norm.budget(radius)) < most and (budget is None or limit < budget):
                 yield limit
                 radius *= _GROWTH
+        elif isinstance(norm, Norm) and norm.power in (1, 2):
+            # Short of the lightest change of category, the program has only the numbers in it.
+            flat = [weight for weight, rate in zip(norm.weights, norm.rates, strict=True) if rate is None and weight]
+            limit = norm.budget(min(flat, default=Fraction(0)) * Fraction(99, 100))
+            if limit and (budget is None or limit < budget):
+                yield limit
         yield budget
 
 

@@ -3,26 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from functools import partial, reduce
 
-from cfcheck.formula.rewrite import spelled_out, subterms
-from cfcheck.formula.terms import (
-    And,
-    Changes,
-    Compare,
-    Const,
-    If,
-    Keep,
-    Math,
-    Not,
-    Or,
-    Predict,
-    Rule,
-    Score,
-    Term,
-    Var,
-)
+from cfcheck.formula.rewrite import subterms
+from cfcheck.formula.terms import And, Compare, Const, Not, Or, Predict, Score, Term, Var
 from cfcheck.runtime import clock
+from cfcheck.search.clauses import composed
 from cfcheck.search.moves import exact_value
 from cfcheck.search.smt.algebra import Algebra, Symbolic, constant, of_formula
 from cfcheck.search.smt.predictions import Predictions
@@ -77,18 +62,8 @@ class Encoder:
                 return of_formula(script.all_of(map(self.truth, terms)))
             case Or(terms):
                 return of_formula(script.any_of(map(self.truth, terms)))
-            case If(condition, then, otherwise):
-                return algebra.choose(self.truth(condition), self.value(then), self.value(otherwise))
-            case Math(operation, (only,)):
-                return algebra.transform(operation, self.value(only))
-            case Math(operation, terms):
-                return reduce(partial(algebra.combine, operation), map(self.value, terms))
-            case Keep() | Changes():
-                return self.value(spelled_out(term))
-            case Rule(_, body):
-                return self.value(body)
             case Predict(inputs=inputs):
                 return self.predictions.outcome(term, [self.value(part) for part in inputs])
             case Score(prediction, label):
                 return self.predictions.score(prediction, label)
-        raise TypeError(f"{type(term).__name__} has no encoding")
+        return composed(term, algebra, self.value)

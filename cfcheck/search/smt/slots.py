@@ -51,7 +51,7 @@ class Slot:
         """Allow only the origin's value, these positions, and perhaps `missing`."""
         script = self._script
         if self._own != FALSE:
-            off_grid = origin == origin and not self._domain.between(origin, origin)
+            off_grid = origin == origin and not self._domain.contains(origin)
             script.require(f"(= {self._own_value} {numeral(decimal(origin))})" if off_grid else negated(self._own))
         script.require(self.among(np.array([origin])), self._within(positions), self._missing if missable else FALSE)
 
