@@ -111,6 +111,13 @@ ANALYSES = [
         of_group=True,
     ),
     Analysis(
+        "hides",
+        "Whether some way to the goal goes through a protected factor.",
+        (GOAL, Parameter("protected", Kind.TERM, many=True), WITHIN),
+        lambda site, goal, protected, within: any(fairness.protected_ways(site, goal, protected, within)),
+        BOOL,
+    ),
+    Analysis(
         "fair_explanation",
         "A smallest set of counterfactuals that is fair and adequate for an explainee.",
         (GOAL, EXPLAINEE),

@@ -13,6 +13,7 @@ from cfcheck.formula.rewrite import simplify, substitute
 from cfcheck.formula.terms import Const, Keep, Not, Term, Trait
 from cfcheck.model.space import World
 from cfcheck.runtime.errors import InputError
+from cfcheck.search.finder import finder
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,11 @@ def dependency(site: Site, outcome: Term, factor: Term) -> Dependency:
         return Dependency(text, origin, None, "it does not give the outcome here")
     features = site.space.features
     goal = build.conjunction([Not(Keep(features, frozenset(range(len(features))))), focal_label(site, outcome), turned])
-    if site.closeness.cost is None:
-        other = site.finder(goal, measured=False).find(site.origin)
+    search = finder(site.space, goal, site.closeness.cost, site.judge, outcome)
+    if search.cost is None:
+        other = search.find(site.origin)
     else:
-        closest = site.finder(goal).closest(site.origin)
+        closest = search.closest(site.origin)
         other = None if closest is None else closest.replayed()
     if other is None:
         return Dependency(text, origin, None, "it changes the outcome here and at no other world")

@@ -12,7 +12,7 @@ from cfcheck.evaluate.evaluator import Evaluator
 from cfcheck.explain.listing import row_numbers
 from cfcheck.explain.regions import Interval, value_test
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows
-from cfcheck.formula.domains import BOOL, NUMBER, decode
+from cfcheck.formula.domains import NUMBER, decode
 from cfcheck.formula.points import Frame
 from cfcheck.formula.printer import literal_text, term_text, world_text
 from cfcheck.formula.terms import Term, Var
@@ -77,12 +77,13 @@ def is_definable(property: Term, by: Sequence[Var], group: Population, judge: Ev
     return _clash(sample.points.codes, features, has) is None
 
 
-def one_of(feature: Var, codes: Sequence[float]) -> str:
+def one_of(feature: Var, codes: Sequence[float], among: Floats) -> str:
+    """A test that passes these codes, and no others `among` those that occur."""
     values = [decode(code, feature.sort) for code in codes]
     if len(values) > 1:
         return f"{quote_name(feature.name)} in {{{', '.join(map(literal_text, values))}}}"
-    # Unlike `not x`, this is false where x is missing.
-    exactly_false = feature.sort == BOOL and values[0] is False
+    # `not x` would pass a missing value too.
+    exactly_false = values[0] is False and np.isnan(among).any()
     return f"{quote_name(feature.name)} = false" if exactly_false else value_test(feature.name, values[0])
 
 
@@ -120,4 +121,4 @@ def _among(feature: Var, values: Floats, places: list[int]) -> str:
     chosen = values[places]
     if feature.sort is NUMBER and len(places) > 2 and places[-1] - places[0] < len(places) and chosen[-1] == chosen[-1]:
         return Interval(decode(float(chosen[0]), NUMBER), decode(float(chosen[-1]), NUMBER)).text(feature.name)
-    return one_of(feature, chosen.tolist())
+    return one_of(feature, chosen.tolist(), values)

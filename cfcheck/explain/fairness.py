@@ -118,12 +118,12 @@ def judgement(site: Site, goal: Term, explainee: Explainee, antecedents: Sequenc
     return Judgement(tuple(offered), standings(inquiry, offers, inquiry.meeting))
 
 
-def protected_way(site: Site, goal: Term, factor: Term, within: Fraction | None = None) -> Way | None:
-    """A way that includes the protected change, alone if that is enough, or None if it is proved that none does."""
-    inquiry = Inquiry(site, goal, Explainee(protected=(factor,), within=within))
-    offer = inquiry.meeting(inquiry.conditions[-1])
+def protected_ways(site: Site, goal: Term, factors: Sequence[Term], within: Fraction | None = None) -> list[Way | None]:
+    """For each distinct factor, a way that includes its change, alone if that is enough, or None if no way does."""
+    inquiry = Inquiry(site, goal, Explainee(protected=tuple(factors), within=within))
+    offers = [inquiry.meeting(condition) for condition in inquiry.conditions if condition.is_of_bias]
     inquiry.reach.confirm()
-    return None if offer is None else inquiry.way(offer)
+    return [None if offer is None else inquiry.way(offer) for offer in offers]
 
 
 def standings(

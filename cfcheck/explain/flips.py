@@ -15,7 +15,7 @@ from cfcheck.formula import build
 from cfcheck.formula.arrays import same
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import substitute
-from cfcheck.formula.terms import Compare, Keep, Old, Term, Trait, Var, number
+from cfcheck.formula.terms import And, Compare, Keep, Old, Term, Trait, Var, number
 from cfcheck.model.space import Block, Space
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import TooLarge, Undecided
@@ -97,7 +97,8 @@ def _by_search(site: Site, goal: Term, within: Fraction | None, features: list[i
         for place, step in enumerate(steps):
             parts.append(substitute(build.conjunction([*site.space.constraints, *near, truths[place % 2]]), step))
         origin = np.concatenate([site.row, *[site.row[features]] * len(steps)])
-        search = finder(Space(tuple(variables)), build.conjunction(parts), None, site.judge)
+        movers = And(tuple(substitute(truths[0], step) for step in steps))
+        search = finder(Space(tuple(variables)), build.conjunction(parts), None, site.judge, movers)
         if search.find(Frame(Points(origin[None, :], site.origin.points.tags))) is None:
             return
         yield

@@ -98,13 +98,14 @@ class Investigation(Table):
         self._played.add(member)
         there, space, names = self._at(member), self.site.space, self.site.judge.declarations.names
         who = f"row {self.rows[member]}" if self.rows else world_text(space.world(there.row))
-        outcome = term_text(outcome_at(there, self.decision), names)
+        outcome = f"`{term_text(outcome_at(there, self.decision), names)}` holds"
+        move, where = (f"{move} {who}", "there") if move == "P-REQUEST" else (move, f"at {who}")
         if other is None:
             features = ", ".join(quote_name(space.features[index].name) for index in sorted(self.features))
-            return self.record(Turn(move, f"{who} has {outcome}, whatever its {features}"))
+            return self.record(Turn(move, f"{outcome} {where}, whatever its {features}"))
         self.won = True
         changes = changes_text(space.world(there.row), space.world(other))
-        return self.record(Turn(move, f"{who} has {outcome}, but not after {changes}", ("the investigation",)))
+        return self.record(Turn(move, f"{outcome} {where}, and fails after {changes}", ("the investigation",)))
 
     def _explainers_choices(self) -> Iterator[tuple[int, Floats | None]]:
         """A cooperative explainer puts off the members that show nothing, and an evasive one the others."""

@@ -26,7 +26,7 @@ from cfcheck.syntax.quoting import quote_name
 
 # A test names at most this many categories, and a formula grows only if its correlation gains this much.
 _NAMED = 3
-_GAIN = 0.01
+_GAIN = 0.02
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ class _Search:
         score, chosen, relation = best
         passes = np.isin(np.arange(len(values)), chosen, invert=relation == "not")[kind]
         true = formula.true & passes if joint == "and" else formula.true | passes
-        return _Formula(formula.tests | {feature: _test(feature, values[chosen], relation)}, joint, true, score)
+        return _Formula(formula.tests | {feature: _test(feature, values, chosen, relation)}, joint, true, score)
 
     def _correlations(self, chosen: Floats, both: Floats) -> Floats:
         """Of formulas that are true of a share `chosen` of the weight, and with the property of a share `both`."""
@@ -171,8 +171,9 @@ def _orders(feature: Var, values: Floats, sums: Floats) -> Iterator[tuple[Index,
         yield order, _NAMED, "not"
 
 
-def _test(feature: Var, chosen: Floats, relation: str) -> str:
-    if relation in ("<=", ">="):
-        return f"{quote_name(feature.name)} {relation} {literal_text(decode(float(chosen[-1]), feature.sort))}"
-    listed = one_of(feature, np.sort(chosen).tolist())
+def _test(feature: Var, values: Floats, chosen: Index, relation: str) -> str:
+    relation = "!=" if relation == "not" and len(chosen) == 1 else relation
+    if relation in ("<=", ">=", "!="):
+        return f"{quote_name(feature.name)} {relation} {literal_text(decode(float(values[chosen[-1]]), feature.sort))}"
+    listed = one_of(feature, np.sort(values[chosen]).tolist(), values)
     return listed if relation == "in" else f"not {listed}"

@@ -269,6 +269,7 @@ def test_judging_an_offer(seed):
     for place, standing in enumerate(found.standings):
         assert standing.status == ("met" if place in met else "hidden" if place in owed.meetable else "impossible")
         assert standing.way is None or place in owed.met_by(case.here | standing.way.changes)
+    assert case.ask(f"hides(GOAL, {{{owed.feature}, {naive.text(owed.factor)}}}, NEAR)") == bool(owed.meetable & {2, 3})
     assert found.passes == (all(true) and met >= owed.meetable)
 
 
