@@ -73,7 +73,7 @@ def test_deep_networks_agree_with_brute_force(seed):
     assert cases.agree(milp.prepare(problem), problem, origin, free(4), None)
 
 
-@pytest.mark.parametrize("lie", ["infeasible", "duals"])
+@pytest.mark.parametrize("lie", ["infeasible", "solution"])
 def test_a_wrong_solver_cannot_change_an_answer(monkeypatch, lie):
     rng, status, solution = random.Random(0), highspy.Highs.getModelStatus, highspy.Highs.getSolution
 
@@ -83,6 +83,8 @@ def test_a_wrong_solver_cannot_change_an_answer(monkeypatch, lie):
     def wrong_solution(self):
         wrong = solution(self)
         wrong.row_dual = [dual * rng.choice([1, 1, 1, 3, -1]) for dual in wrong.row_dual]
+        if rng.random() < 0.2:
+            wrong.col_value = [rng.randrange(2) for _ in wrong.col_value]
         return wrong
 
     name, wrong = ("getModelStatus", wrong_status) if lie == "infeasible" else ("getSolution", wrong_solution)

@@ -62,10 +62,10 @@ class Question:
     def within(self, limit: Fraction) -> Row:
         return self.cost - Linear.of(limit), -math.inf, 0
 
-    def world(self, point: Floats) -> Floats:
+    def world(self, point: Floats, lower: Floats, upper: Floats) -> Floats:
         world = self.moves.origin.copy()
         for index, slot in self.slots.items():
-            world[index] = slot.read(point)
+            world[index] = slot.read(point, lower, upper)
         return world
 
     def least_cost(self, lower: Floats, upper: Floats) -> Fraction:

@@ -48,12 +48,13 @@ class Slot:
         if flags:
             program.bound(counter - counting * (len(positions) - 1), high=0)
 
-    def read(self, point: Floats) -> float:
-        """The code that is nearest to what the columns say."""
+    def read(self, point: Floats, lower: Floats, upper: Floats) -> float:
+        """The code in the box that is nearest to what the point says, even if the point breaks some row."""
+        allowed, steps = self._allowed(lower, upper)
         flags = point[self._flags]
-        if self._counter is not None and flags.max(initial=0) <= 1 - flags.sum():
+        if self._counter is not None and steps and flags.max(initial=0) <= max(1 - flags.sum(), 0):
             return self._code(round(float(point[self._counter])))
-        return float(self.codes[flags.argmax()])
+        return float(self.codes[(flags + 2 * allowed).argmax()])
 
     def least_gap(self, lower: Floats, upper: Floats) -> Fraction:
         """The least gap that a norm gives to any value in the box."""

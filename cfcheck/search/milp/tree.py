@@ -102,7 +102,8 @@ class Tree:
             node, point = self._bounded(node)
             if point is not None:
                 fractional = self._whole[np.abs(point[self._whole] - np.rint(point[self._whole])) > _WHOLE]
-                world = self._question.world(point) if blocks or not len(fractional) or self._guesses() else None
+                judged = blocks or not len(fractional) or self._guesses()
+                world = self._question.world(point, node.lower, node.upper) if judged else None
                 block = None if world is None else _block_of(world, blocks)
                 if world is not None and block is None and self._is_answer(world, not len(fractional)):
                     yield world
@@ -166,9 +167,8 @@ class Tree:
             upper[columns] = np.where(reduced > 0, np.minimum(high, low + steps), high)
             lower[columns] = np.where(reduced < 0, np.maximum(low, high - steps), low)
             node = Node(node.bound, lower, upper)
-        # With no advice, any world of the box will do. The nudge makes `Slot.read` choose a flag that is allowed.
-        point = node.lower + _WHOLE / 2 if bound.point is None else bound.point
-        return node, np.clip(point, node.lower, node.upper)
+        # With no advice, any point of the box will do.
+        return node, node.lower if bound.point is None else np.clip(bound.point, node.lower, node.upper)
 
     def _least(self, node: Node) -> Bound:
         bound = self._relaxation.least(node.lower, node.upper)
