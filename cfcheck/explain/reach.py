@@ -13,7 +13,7 @@ from cfcheck.explain.sets import Family, Order, hitting_sets, mask, members, sin
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index
 from cfcheck.formula.points import Points
-from cfcheck.formula.terms import Changes, Compare, Term, Trait, number
+from cfcheck.formula.terms import Changes, Compare, Old, Term, Trait, number
 from cfcheck.model.space import Space
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError
@@ -22,6 +22,8 @@ from cfcheck.search.protocol import Bounds, Optimum
 # The first batch tries every value of a feature that has no more than this, and both ends of any other.
 _FEW_VALUES = 8
 _LONG_WAY = 4
+# Past this many reasons for each way, listing the ways no longer goes through the reasons.
+MANY_REASONS = 16
 
 
 class Reach:
@@ -115,10 +117,14 @@ class Reach:
         return not changed & ~self.movable and all(self.through(changed ^ f) is None for f in singletons(changed))
 
     def ways(self, order: Order = Order.ANY) -> Iterator[int]:
-        if order is Order.ANY:
-            # Guessing reasons finds the ways too, and never has to grow a large set one hard proof at a time.
-            return (found for found, hits in hitting_sets(self.movable, self.way_avoiding) if not hits)
-        return (found for found, hits in hitting_sets(self.movable, self.reason_avoiding, order) if hits)
+        found: list[int] = []
+        for seen, (features, is_way) in enumerate(hitting_sets(self.movable, self.reason_avoiding, order)):
+            if is_way:
+                found.append(features)
+                yield features
+            elif order is Order.ANY and seen >= MANY_REASONS * (len(found) + 16):
+                yield from self._ways_besides(found)
+                return
 
     def reasons(self, order: Order = Order.ANY) -> Iterator[int]:
         return (found for found, hits in hitting_sets(self.movable, self.way_avoiding, order) if hits)
@@ -131,6 +137,26 @@ class Reach:
             with clock.overtime(2):
                 self.finder.replay(self.site.origin, np.array(self._unconfirmed))
         self._unconfirmed.clear()
+
+    def _ways_besides(self, found: list[int]) -> Iterator[int]:
+        """A few ways can have exponentially many reasons. These searches skip them, but each needs a new engine."""
+        site, features = self.site, self.site.space.features
+        while True:
+            kept = ([Compare("=", features[index], Old(features[index])) for index in members(way)] for way in found)
+            fresh = build.conjunction([*map(build.disjunction, kept), self.goal])
+            finder = site.finder(fresh, measured=self.budget is not None)
+            self.calls += 1
+            if self.budget is None:
+                world = finder.find(site.origin)
+            else:
+                closest = finder.cheapest(site.origin, None, self.budget)
+                world = None if closest is None else closest.replayed()
+            if world is None:
+                return
+            way = self.way_avoiding(self.movable & ~self.changed_by(world))
+            assert way is not None
+            found.append(way)
+            yield way
 
     def _try_single_changes(self) -> bool:
         """Read the goal at the world itself and at its plainest neighbours, in one batch."""

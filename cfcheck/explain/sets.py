@@ -46,6 +46,14 @@ class Family:
                 left &= ~places
         return self.sets[left.bit_length() - 1] if left else None
 
+    def spare(self, features: int) -> int:
+        """One of these features that is not the only one of them in any set, or 0."""
+        holding = [(feature, self._holding.get(feature, 0)) for feature in singletons(features)]
+        once = twice = 0
+        for _, places in holding:
+            once, twice = once | places, twice | once & places
+        return next((feature for feature, places in holding if not places & ~twice), 0)
+
 
 class Order(Enum):
     ANY = auto()
@@ -102,7 +110,6 @@ def _guess(solver: Any, limit: list[int], features: int, family: Family) -> int 
     if not solved:
         return None
     guess = features & sum([1 << literal - 1 for literal in solver.get_model()[: features.bit_length()] if literal > 0])
-    for feature in singletons(guess):
-        if family.avoiding(guess ^ feature) is None:
-            guess ^= feature
+    while spare := family.spare(guess):
+        guess ^= spare
     return guess

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import chain, groupby, islice
+from itertools import chain, groupby
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from cfcheck.evaluate.analysis import Finding, Site
 from cfcheck.explain import regions
 from cfcheck.explain.listing import Listing, collect
 from cfcheck.explain.reach import Reach
-from cfcheck.explain.sets import Order, members
+from cfcheck.explain.sets import Order, members, singletons
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, same
 from cfcheck.formula.printer import changes_text, value_text
@@ -87,9 +87,10 @@ def shortest(site: Site, goal: Term, within: Fraction | None, most: int) -> tupl
 
 def overdetermined(site: Site, goal: Term, within: Fraction | None = None) -> bool:
     reach = Reach(site, goal, within)
-    found = len(list(islice(reach.ways(), 2)))
+    first = reach.way_avoiding(0) or 0
+    another = any(reach.through(reach.movable ^ feature) is not None for feature in singletons(first))
     reach.confirm()
-    return found == 2
+    return another
 
 
 def widened(way: Way, site: Site, goal: Term, world: Floats) -> Way:

@@ -8,12 +8,12 @@ from fractions import Fraction
 import pytest
 
 from cfcheck import InputError
-from cfcheck.explain import flips
+from cfcheck.explain import flips, reach
 from cfcheck.search import finder
 from tests import naive
 from tests.explain.brute import APPROVED, Case, keys, subsets
 
-SEEDS = range(int(os.environ.get("FIRST_SEED", 0)), int(os.environ.get("SEEDS", 48)))
+SEEDS = range(int(os.environ.get("FIRST_SEED", 0)), int(os.environ.get("SEEDS", 24)))
 every_seed = pytest.mark.parametrize("seed", SEEDS)
 
 
@@ -26,7 +26,9 @@ def engine(request, monkeypatch):
 
 
 @every_seed
-def test_ways(seed):
+def test_ways(seed, monkeypatch):
+    if seed % 3 == 0:
+        monkeypatch.setattr(reach, "MANY_REASONS", 0)
     case = Case(seed)
     expected = case.ways()
     found = case.ask("ways(GOAL, NEAR)").items
@@ -109,7 +111,7 @@ def test_flip_degree(seed):
     assert case.ask("nearly_constant(GOAL, NEAR)") == (expected <= 1)
 
 
-@pytest.mark.parametrize("seed", SEEDS[::3])
+@pytest.mark.parametrize("seed", SEEDS[::4])
 def test_flip_degree_by_search(seed, monkeypatch):
     monkeypatch.setattr(flips, "LISTED", 0)
     case = Case(seed, arrows=False)

@@ -61,6 +61,14 @@ def test_many_ways_and_reasons():
     assert spec.ask("count(ways(on)) = 126 and count(reasons(not on)) = 84 and count(reason(not on)) = 6", "w")
 
 
+def test_a_few_ways_are_listed_without_all_their_reasons(monkeypatch):
+    seek, calls = Reach.seek, []
+    monkeypatch.setattr(Reach, "seek", lambda *arguments: calls.append(None) or seek(*arguments))
+    monkeypatch.setattr("cfcheck.explain.reach.MANY_REASONS", 1)
+    spec = switches(24, " or ".join(f"x{n} and x{n + 1}" for n in range(0, 24, 2)))
+    assert spec.ask("count(ways(on)) = 12 and overdetermined(on)", "w") and len(calls) < 2**12 / 4
+
+
 def test_long_ways_of_a_trained_model():
 
     rows = pd.DataFrame(itertools.product(range(3), repeat=5), columns=list("abcde"))
