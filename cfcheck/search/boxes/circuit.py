@@ -30,14 +30,15 @@ class Inexpressible(Exception):
 class Sum:
     """`weights @ raw` for one application of a model, less the same for another. Inputs are variables or literals.
 
-    A difference need only be right where each pair (x, y) of variables in `orders` has x <= y. Given a
-    `slack`, a tree's share is positive unless it is below `-slack` or no output speaks for `of`.
+    A difference need only be right where the gates `within` hold, and x <= y for each pair of variables in `orders`.
+    Given a `slack`, a tree's share is positive unless it is below `-slack` or no output speaks for `of`.
     """
 
     of: Predict
     weights: tuple[float, ...]
     less: Predict | None = None
     orders: frozenset[tuple[int, int]] = frozenset()
+    within: frozenset[Gate] = frozenset()
     slack: float | None = None
 
     def __neg__(self) -> Sum:
@@ -171,6 +172,26 @@ class Circuit:
                 spans.append((math.nextafter(gate.high, math.inf), math.inf))
         loose = set(range(loose_count(variable))) - gate.loose
         return self.some([self.among(variable, loose, *span) for span in spans] or [self.among(variable, loose)])
+
+    def cases(self) -> list[int]:
+        """Gates whose disjunction is the root. There are several if each has applications of models to itself."""
+
+        def applications(position: int) -> int:
+            return len({total.of for part in self.below(position) for total in self.gates[part].sums})
+
+        parts = self.conjuncts(self.root)
+        choices = [part for part in parts if self.gates[part].kind == AT_LEAST and self.gates[part].need == 1]
+        widest = max(choices, key=applications, default=None)
+        if widest is None or applications(widest) < 2 or applications(self.root) < 3:
+            return [self.root]
+        others = [part for part in parts if part != widest]
+        return [self.every([*others, case]) for case in self.gates[widest].children]
+
+    def screens(self, position: int) -> list[Sum]:
+        """The sums in which some tree must add something, if the gate is to hold."""
+        parts = [self.gates[part] for part in self.conjuncts(position)]
+        inner = [total for gate in parts if gate.kind == JUDGED for total in self.screens(gate.children[0])]
+        return inner + [gate.sums[0] for gate in parts if gate.kind == SCREEN and gate.need and not gate.other]
 
     def below(self, position: int) -> list[int]:
         """The gate and all that it depends on, in order."""

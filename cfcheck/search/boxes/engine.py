@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Iterator
 from fractions import Fraction
-from functools import lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.rationals import nearest_float
@@ -13,11 +14,12 @@ from cfcheck.model.space import Block
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import OutOfTime, TooLarge
 from cfcheck.search.boxes import ties
-from cfcheck.search.boxes.circuit import Inexpressible
+from cfcheck.search.boxes.circuit import Circuit, Inexpressible
 from cfcheck.search.boxes.compiled.search import DONE, FIND, FULL, IMPROVE, LIST, PAUSED, TIE
 from cfcheck.search.boxes.compiled.state import State
 from cfcheck.search.boxes.goal import Goal
 from cfcheck.search.boxes.layout import Layout
+from cfcheck.search.boxes.tables import never_gains
 from cfcheck.search.boxes.walks import Scout, Walk
 from cfcheck.search.cost import Norm
 from cfcheck.search.moves import Moves
@@ -27,21 +29,53 @@ from cfcheck.search.protocol import Bounds, Bracket, Optimum, Problem, Search
 _SCOUTING = 8
 
 
+class _Plan:
+    """The layouts of a circuit, each made when it is first needed."""
+
+    def __init__(self, problem: Problem, circuit: Circuit) -> None:
+        self._problem, self._circuit = problem, circuit
+        self.cases = circuit.cases()
+        self.case = cache(self._case)
+
+    @cached_property
+    def whole(self) -> Layout:
+        return Layout(self._problem, self._circuit, self._circuit.root)
+
+    def _case(self, root: int) -> Layout | None:
+        """None if the case is refuted tree by tree."""
+        circuit = self._circuit
+        if any(never_gains(total, circuit.variables) for total in circuit.screens(root)):
+            return None
+        return self.whole if root == circuit.root else Layout(self._problem, circuit, root)
+
+
 class BoxSearch(Search):
     def __init__(self, problem: Problem, goal: Goal) -> None:
         self._problem, self._goal = problem, goal
-        self._layout = lru_cache(maxsize=64)(lambda givens: Layout(problem, goal.circuit(givens)))
+        self._plan = lru_cache(maxsize=64)(lambda givens: _Plan(problem, goal.circuit(givens)))
         cost = problem.cost
         # Under other costs ties are the rule, and they are listed only on request.
         self._ties_are_few = isinstance(cost, Norm) and cost.power in (1, 2) and all(cost.weights)
 
     def find(self, origin: Floats, bounds: Bounds) -> Floats | None:
-        walk = self._walk(origin, bounds)
-        walk.begin(FIND, math.inf)
-        walk.finish()
-        world = walk.state.champion.copy() if walk.state.hits else None
-        walk.release()
-        return world
+        plan = self._plan_at(origin)
+        # The cases take turns, so that a hard one cannot hide an easy world in another.
+        waiting: deque[int | Walk] = deque(plan.cases)
+        while waiting:
+            walk = waiting.popleft()
+            if isinstance(walk, int):
+                if (layout := plan.case(walk)) is None:
+                    continue
+                walk = Walk(self._problem, layout, origin, bounds)
+                walk.begin(FIND, math.inf)
+            if walk.advance() != DONE:
+                waiting.append(walk)
+                continue
+            world: Floats | None = walk.state.champion.copy() if walk.state.hits else None
+            walk.release()
+            if world is not None:
+                return world
+        return None
 
     def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
         norm = self._problem.cost
@@ -100,11 +134,13 @@ class BoxSearch(Search):
         walk.release()
 
     def _walk(self, origin: Floats, bounds: Bounds) -> Walk:
+        return Walk(self._problem, self._plan_at(origin).whole, origin, bounds)
+
+    def _plan_at(self, origin: Floats) -> _Plan:
         try:
-            layout = self._layout(self._goal.read_givens(origin) if self._goal.givens else ())
+            return self._plan(self._goal.read_givens(origin) if self._goal.givens else ())
         except Inexpressible:
             raise TooLarge("the box search cannot express the goal from this world") from None
-        return Walk(self._problem, layout, origin, bounds)
 
 
 def _settled(state: State, norm: Norm, moves: Moves) -> Optimum | None:

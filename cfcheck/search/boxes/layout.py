@@ -12,7 +12,7 @@ from cfcheck.formula.domains import Grid
 from cfcheck.formula.terms import Var
 from cfcheck.search.boxes import arithmetic
 from cfcheck.search.boxes.circuit import JUDGED, SUM, VERSUS_OLD, WITHIN, Circuit, Gate, loose_count
-from cfcheck.search.boxes.compiled.relaxation import WORK_ROWS
+from cfcheck.search.boxes.compiled.forks import WORK_ROWS
 from cfcheck.search.boxes.compiled.state import GATE, STEP, VARIABLE, State
 from cfcheck.search.boxes.tables import tables
 from cfcheck.search.cost import Norm
@@ -23,11 +23,11 @@ _HITS = 32
 
 
 class Layout:
-    def __init__(self, problem: Problem, circuit: Circuit) -> None:
+    def __init__(self, problem: Problem, circuit: Circuit, root: int) -> None:
         self._problem, self._circuit = problem, circuit
         self.idle: list[State] = []
         self._links: list[int] = []
-        order = circuit.below(circuit.root)
+        order = circuit.below(root)
         self._places = {gate: place for place, gate in enumerate(order)}
         self.gates = [circuit.gates[gate] for gate in order]
         self._sums = tuple(dict.fromkeys(total for gate in self.gates for total in gate.sums))
@@ -64,6 +64,7 @@ class Layout:
             "leaves": (2, len(state.starts)),
             **dict.fromkeys(["prices", "marked", "backing"], (loose,)),
             "union": (words,),
+            "patched": (2, words),
             "moves": (2 * variables,),
         }
         for name, shape in shapes.items():
@@ -125,7 +126,7 @@ class Layout:
 
 
 def plain_nodes(edges: int) -> int:
-    """How long to go on with the plain bound. The relaxation's nodes are fewer, but each takes a pass over the edges."""
+    """How long to go on with the plain bound. The relaxation needs fewer nodes, but reads every edge at each."""
     return 200 + edges // 6
 
 

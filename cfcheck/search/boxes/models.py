@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, lru_cache
@@ -19,7 +19,7 @@ from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import Compare, Const, Predict, Score, Term, Var, number
 from cfcheck.formula.values import RELATIONS
 from cfcheck.search.boxes import arithmetic
-from cfcheck.search.boxes.circuit import JUDGED, ORDER, ROUND, SCREEN, SUM, Circuit, Gate, Inexpressible, Sum
+from cfcheck.search.boxes.circuit import JUDGED, ORDER, ROUND, SCREEN, SUM, WITHIN, Circuit, Gate, Inexpressible, Sum
 
 
 class _Claim(NamedTuple):
@@ -82,37 +82,67 @@ def screened(circuit: Circuit, root: int) -> int:
     ordered = [gates[part] for part in circuit.conjuncts(root) if gates[part].kind == ORDER]
     orders = frozenset([*((gate.variable, gate.other) for gate in ordered), *arithmetic.orders(circuit)])
 
-    def claims(position: int) -> frozenset[int]:
-        judged = (gates[part].children[0] for part in circuit.conjuncts(position) if gates[part].kind == JUDGED)
-        return frozenset(part for child in judged for part in circuit.conjuncts(child) if gates[part].kind == SUM)
+    def facts(position: int) -> Iterator[int]:
+        """The sums and the sets of values that a gate requires."""
+        for part in circuit.conjuncts(position):
+            if gates[part].kind == JUDGED:
+                yield from facts(gates[part].children[0])
+            elif gates[part].kind in (SUM, WITHIN):
+                yield part
+
+    def informed(screen: Gate, known: frozenset[int]) -> int:
+        (total,) = screen.sums
+        assert total.less is not None
+        differing = (total.of.reads ^ total.less.reads).union(*orders)
+        within = frozenset(
+            gates[part] for part in known if gates[part].kind == WITHIN and gates[part].variable in differing
+        )
+        return circuit.add(screen._replace(sums=(replace(total, orders=orders, within=within),)))
 
     @cache
     def visit(position: int, known: frozenset[int]) -> int:
         gate = gates[position]
-        if gate.kind == SUM:
-            screens = (_screen(gate, gates[other], orders) for other in sorted(known))
-            return circuit.every([position, *(circuit.add(screen) for screen in screens if screen)])
         if gate.kind == SCREEN:
-            return circuit.add(gate._replace(sums=(replace(gate.sums[0], orders=orders),)))
-        known |= claims(position)
+            return informed(gate, known)
+        if gate.kind == SUM:
+            screens = (_screen(gate, gates[other]) for other in sorted(known) if gates[other].kind == SUM)
+            return circuit.every([position, *(informed(screen, known) for screen in screens if screen)])
+        if not any(gates[part].sums for part in circuit.below(position)):
+            return position
+        known |= frozenset(facts(position))
         return circuit.add(gate._replace(children=tuple(visit(child, known) for child in gate.children)))
 
     return visit(root, frozenset())
 
 
-def _screen(first: Gate, second: Gate, orders: frozenset[tuple[int, int]]) -> Gate | None:
+def _screen(first: Gate, second: Gate) -> Gate | None:
     """What two sum gates imply together."""
+    models = [ensemble(gate.sums[0].of) for gate in (first, second)]
+    if first is second or not (twins(*models) or set(signatures(models[0])) & set(signatures(models[1]))):
+        return None
+    strict = twins(*models) and first.boundary == second.boundary
+    if first.sums[0].weights != (-second.sums[0]).weights:
+        first, second, strict = _on_one_output(first), _on_one_output(second), False
     if first.sums[0].weights < second.sums[0].weights:
         first, second = second, first
     (one,), (other,) = first.sums, second.sums
     if one.weights != (-other).weights:
         return None
-    twins = _twins(ensemble(one.of), ensemble(other.of))
-    if not twins and not set(signatures(ensemble(one.of))) & set(signatures(ensemble(other.of))):
-        return None
-    strict = twins and first.boundary == second.boundary
-    total = Sum(one.of, one.weights, other.of, orders, 2 * (first.high - first.low) if strict else None)
+    total = Sum(one.of, one.weights, other.of, slack=2 * (first.high - first.low) if strict else None)
     return Gate(SCREEN, need=strict, low=first.low + second.low, sums=(total,))
+
+
+def _on_one_output(gate: Gate) -> Gate:
+    """A gate that this one implies. For a forest with two classes, whose shares add up to 1, it reads the second."""
+    (total,) = gate.sums
+    trees = ensemble(total.of).trees
+    if len(total.weights) != 2 or total.weights[0] == total.weights[1]:
+        return gate
+    if np.abs(trees.value[trees.column < 0].sum(axis=1) - 1).max() > 1e-12:
+        return gate
+    first, second = total.weights
+    low = (gate.low - (first + 1e-11) * len(trees.roots)) / abs(second - first)
+    return gate._replace(low=low, sums=(Sum(total.of, (0.0, math.copysign(1, second - first))),))
 
 
 @lru_cache(maxsize=4)
@@ -132,7 +162,8 @@ def signatures(model: TreeEnsemble) -> list[bytes]:
     return [tree.tobytes() for tree in np.split(rows[np.argsort(owners, kind="stable")], ends)]
 
 
-def _twins(first: TreeEnsemble, second: TreeEnsemble) -> bool:
+@lru_cache(maxsize=4)
+def twins(first: TreeEnsemble, second: TreeEnsemble) -> bool:
     """Whether both have the same trees, as a model does that was loaded twice."""
     pairs = zip(vars(first.trees).values(), vars(second.trees).values(), strict=False)
     return first is second or (type(first) is type(second) and all(np.array_equal(*p, equal_nan=True) for p in pairs))
@@ -193,7 +224,12 @@ def _tie(model: TreeEnsemble, half: Halfspace, claim: _Claim) -> int:
 
 
 def _covering(sums: Iterable[Sum]) -> tuple[Sum, ...]:
-    """These sums of one application, and if they leave out some outputs, another for those."""
+    """These sums of one application, and if they leave out some trees, another that has those."""
     given = tuple(dict.fromkeys(sums))
     unread = ~np.array([total.weights for total in given]).any(axis=0)
-    return (*given, Sum(given[0].of, tuple(unread.astype(float).tolist()))) if unread.any() else given
+    trees = ensemble(given[0].of).trees
+    if unread.any():
+        adds = np.logical_or.reduceat(trees.value != 0, trees.roots)
+        if (adds[:, unread].any(axis=1) & ~adds[:, ~unread].any(axis=1)).any():
+            return *given, Sum(given[0].of, tuple(unread.astype(float).tolist()))
+    return given

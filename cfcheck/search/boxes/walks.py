@@ -34,14 +34,13 @@ class Walk:
         """Do a slice of the work. Says DONE, FULL when the hits need to be taken, and otherwise PAUSED."""
         state = self.state
         outcome, self._task = run(state.address, self._task), -1
+        while outcome in (DEEP, HARD):
+            (deepen if outcome == DEEP else equip)(state)
+            outcome = run(state.address, -1)
         if outcome in (DONE, FULL):
             return outcome
         clock.check()
-        if outcome == DEEP:
-            deepen(state)
-        elif outcome == HARD:
-            equip(state)
-        elif outcome == ASKING:
+        if outcome == ASKING:
             self._judge()
         if state.nodes > _NODES_WITHOUT_A_MODEL and not len(state.totals) and state.task != LIST:
             raise TooLarge("the box search gave up on a goal without a model")

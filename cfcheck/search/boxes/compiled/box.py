@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cfcheck.search.boxes.compiled.growth import cell_row, join, meet
+from cfcheck.runtime.kernels import inlined
+from cfcheck.search.boxes.compiled.growth import join, meet, stored_row
 from cfcheck.search.boxes.compiled.state import POINT, START, State
 from cfcheck.search.boxes.compiled.structs import routine
 
@@ -204,6 +205,29 @@ def cell(s: State, variable: int, code: float) -> int:
     return int(found - layout.cut)
 
 
+@inlined
+def reached(s: State, variable: int, cell: int, upwards: bool) -> Any:
+    """The mask of the leaves that this cell or a higher one reaches, or without `upwards` a lower one."""
+    mask = s.patched[int(upwards)]
+    if s.layout[variable].stride == 1:
+        mask = s.masks[stored_row(s.layout[variable], cell, upwards)]
+    else:
+        _patch(s, s.layout[variable], cell, upwards)
+    return mask
+
+
+@routine
+def _patch(s: State, layout: Any, cell: int, upwards: bool) -> None:
+    """Make a mask from the nearest one that is stored."""
+    stop = (cell + (0 if upwards else layout.stride - 1)) // layout.stride
+    first, end = (stop * layout.stride, cell) if upwards else (cell, min(stop * layout.stride, layout.cuts))
+    mask, ends = s.patched[int(upwards)], s.ends[int(upwards)]
+    copy(mask, s.masks[stored_row(layout, stop, upwards)])
+    for position in range(ends[layout.cut + first], ends[layout.cut + end]):
+        leaf = s.beyond[position]
+        mask[leaf >> 6] &= ~(np.uint64(1) << np.uint64(leaf & 63))
+
+
 @routine
 def sift(s: State, level: int) -> None:
     """Drop the leaves that no world of the box reaches."""
@@ -219,14 +243,14 @@ def sift(s: State, level: int) -> None:
         else:
             first = cell(s, variable, side.low)
             last = first if side.low == side.high else cell(s, variable, side.high)
-            upwards, downwards = s.masks[cell_row(layout, first, True)], s.masks[cell_row(layout, last, False)]
             if not s.open[level, s.variables[variable].loose]:
                 if first != side.first:
-                    meet(alive, upwards)
+                    meet(alive, reached(s, variable, first, True))
                 if last != side.last:
-                    meet(alive, downwards)
+                    meet(alive, reached(s, variable, last, False))
                 side.first, side.last = first, last
                 continue
+            upwards, downwards = reached(s, variable, first, True), reached(s, variable, last, False)
             for word in range(len(union)):
                 union[word] = upwards[word] & downwards[word]
         grid = s.variables[variable]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -18,8 +17,11 @@ NODE = record(threshold="f8", variable="i4", left="i4", right="i4", subset="i4",
 # that stands for the test.
 EDGE = record(threshold="f8", variable="i4", parent="i4", cut="i4", subset="i4", missing_left="?", left="?")
 ENDING = record(value="f8", edge="i4", tree="i4", round="?")
-# A variable's rows of masks: one per loose value from `row` on, then two per cell. Cuts start at `cut`.
-LAYOUT = record(row="i8", loose="i8", cut="i8", cuts="i8", tested="?")
+# A variable's rows of masks: one per loose value from `row` on, then two for every `stride`-th of its cells.
+# Its cuts start at `cut`.
+LAYOUT = record(row="i8", loose="i8", cut="i8", cuts="i8", stride="i8", tested="?")
+
+GROW, COUNT, FILL = range(3)
 
 
 class Growth(Struct):
@@ -28,7 +30,10 @@ class Growth(Struct):
     nodes = array(NODE)
     values = array("f8", 2)
     subsets = array("?")
-    loose = array("i8")
+    # Only the numbers within `spans` count, and the loose values that are `allowed`, from `starts[variable]` on.
+    spans = array("f8", 2)
+    starts = array("i8")
+    allowed = array("?")
     roots = array("i8", 2)
     orders = array("i8", 2)
     slack = real()
@@ -43,6 +48,10 @@ class Growth(Struct):
     layout = array(LAYOUT)
     leaf_edges = array("i4")
     masks = array("u8", 2)
+    # Between the cells that have masks, the leaves right of cut c are `beyond[ends[0, c]:ends[0, c + 1]]`,
+    # and those left of it likewise with `ends[1]`.
+    beyond = array("i4")
+    ends = array("i8", 2)
 
 
 _open = opener(Growth)
@@ -56,15 +65,15 @@ def admits_loose(edge: Any, subsets: Any, value: int, loose: int) -> bool:
 
 
 @routine
-def cell_row(layout: Any, cell: int, upwards: bool) -> int:
-    """The mask of the leaves that this cell or a higher one reaches, or without `upwards` a lower one."""
-    return int(layout.row + layout.loose + 2 * cell + upwards)
+def stored_row(layout: Any, stop: int, upwards: bool) -> int:
+    """The mask of the leaves that cell `stop * stride` or a higher one reaches, or without `upwards` a lower one."""
+    return int(layout.row + layout.loose + 2 * stop + upwards)
 
 
 @routine
 def _span(g: Growth, edge: int, variable: int) -> tuple[float, float, bool]:
     """What a path leaves of a number: the range above `low` up to `high`, and whether it may be missing."""
-    low, high, missing = -math.inf, math.inf, True
+    low, high, missing = g.spans[variable, 0], g.spans[variable, 1], g.allowed[g.starts[variable]]
     while edge >= 0:
         step = g.edges[edge]
         if step.variable == variable:
@@ -81,14 +90,15 @@ def _span(g: Growth, edge: int, variable: int) -> tuple[float, float, bool]:
 def _possible(g: Growth, edge: int) -> bool:
     """Whether a path can be taken, given that it can be without its last edge."""
     variable = g.edges[edge].variable
-    if g.loose[variable] > 1:
-        for value in range(g.loose[variable]):
+    loose = g.starts[variable + 1] - g.starts[variable]
+    if loose > 1:
+        for value in range(loose):
             step = edge
             while step >= 0 and (
-                g.edges[step].variable != variable or admits_loose(g.edges[step], g.subsets, value, g.loose[variable])
+                g.edges[step].variable != variable or admits_loose(g.edges[step], g.subsets, value, loose)
             ):
                 step = g.edges[step].parent
-            if step < 0:
+            if step < 0 and g.allowed[g.starts[variable] + value]:
                 return True
         return False
     for pair in range(len(g.orders)):
@@ -182,14 +192,28 @@ def _fill(g: Growth) -> None:
                 if not admits_loose(edge, g.subsets, value, layout.loose):
                     masks[layout.row + value, word] &= others
             if layout.loose == 1:
-                masks[cell_row(layout, edge.cut + edge.left, edge.left), word] &= others
+                masks[stored_row(layout, edge.cut // layout.stride + edge.left, edge.left), word] &= others
+                if layout.stride > 1:
+                    g.ends[int(edge.left), layout.cut + edge.cut] -= 1
+                    g.beyond[g.ends[int(edge.left), layout.cut + edge.cut]] = leaf
             step = edge.parent
     for variable in range(len(g.layout)):
         layout = g.layout[variable]
-        for cell in range(layout.cuts):
-            meet(masks[cell_row(layout, cell + 1, True)], masks[cell_row(layout, cell, True)])
-            down = layout.cuts - cell
-            meet(masks[cell_row(layout, down - 1, False)], masks[cell_row(layout, down, False)])
+        stops = -(-layout.cuts // layout.stride)
+        for stop in range(stops):
+            meet(masks[stored_row(layout, stop + 1, True)], masks[stored_row(layout, stop, True)])
+            meet(masks[stored_row(layout, stops - stop - 1, False)], masks[stored_row(layout, stops - stop, False)])
+
+
+@routine
+def _count(g: Growth) -> None:
+    """Count in `ends` the leaves on each side of each cut."""
+    for step in g.leaf_edges:
+        while step >= 0:
+            edge = g.edges[step]
+            if g.layout[edge.variable].loose == 1:
+                g.ends[int(edge.left), g.layout[edge.variable].cut + edge.cut] += 1
+            step = edge.parent
 
 
 @routine
@@ -205,12 +229,19 @@ def join(target: Any, mask: Any) -> None:
 
 
 @entry
-def build(address: int, filling: bool) -> None:
-    """Grow the trees, or fill the masks. When the edges overflow, go on only to learn whether any tree gains."""
+def build(address: int, phase: int) -> None:
     g = _open(address)
-    if filling:
+    if phase == GROW:
+        _grow_all(g)
+    elif phase == COUNT:
+        _count(g)
+    else:
         _fill(g)
-        return
+
+
+@routine
+def _grow_all(g: Growth) -> None:
+    """When the edges overflow, go on only to learn whether any tree gains."""
     for tree in range(len(g.roots)):
         edges, endings = g.edge_count, g.ending_count
         if not _grow(g, tree):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 
-from cfcheck.search.boxes.compiled import box, gates, relaxation, splits
+from cfcheck.runtime.kernels import inlined
+from cfcheck.search.boxes.compiled import box, choice, gates, relaxation, splits
 from cfcheck.search.boxes.compiled.intervals import derive
 from cfcheck.search.boxes.compiled.state import POINT, START, TRUE, State, open_state
 from cfcheck.search.boxes.compiled.structs import entry, routine
@@ -139,7 +140,7 @@ def _record(s: State, level: int, cost: float) -> None:
         s.hit_single[hit] &= box.choices(s, level, feature) == 1
 
 
-@routine
+@inlined
 def _visit(s: State, level: int) -> int:
     """Drop the box on top of the stack, record it, or split it."""
     cost = _tighten(s, level)
@@ -160,7 +161,7 @@ def _visit(s: State, level: int) -> int:
             _record(s, level, cost)
             s.level -= 1
             return FULL if s.hits == len(s.hit_costs) else _GOING
-    position = splits.tightest_sum(s) if s.relaxing and not settling else -1
+    position = choice.tightest_sum(s) if s.relaxing and not settling else -1
     if position >= 0:
         feasible, shrunk = relaxation.relax(s, level, position, cost)
         if not feasible:
@@ -175,7 +176,7 @@ def _visit(s: State, level: int) -> int:
             return _branch(s, feature, code, splits.excludes(s, POINT, s.edges[edge]) == (leaning < 0.5))
         if shrunk:
             return _GOING
-    feature, code, near_first = splits.choose(s, level, cost, settling)
+    feature, code, near_first = choice.choose(s, level, cost, settling)
     return ASKING if feature < 0 else _branch(s, feature, code, near_first)
 
 

@@ -53,6 +53,8 @@ class State(Struct):
     layout = array(LAYOUT)
     cuts = array("f8")
     masks = array("u8", 2)
+    beyond = array("i4")
+    ends = array("i8", 2)
 
     # The goal and the cost. Costs differ by at least `grain`, and a gap in floats is off by at most `noise`.
     features = whole()
@@ -108,6 +110,7 @@ class State(Struct):
     culprits = array("i8")
     required = array("?")
     prices = array("f8")
+    patched = array("u8", 2)
     union = array("u8")
     marked = array("?")
     backing = array("f8")

@@ -57,7 +57,7 @@ class _Field:
         self.dtype, self.dimensions = np.dtype(dtype), dimensions
 
     @property
-    def type(self) -> Any:
+    def numba_type(self) -> Any:
         item = numba.from_dtype(self.dtype)
         return types.Array(item, self.dimensions, "C") if self.dimensions else item
 
@@ -142,7 +142,7 @@ class _StructAttributes(templates.AttributeTemplate):  # type: ignore[misc]
     key = _StructType
 
     def generic_resolve(self, struct_type: _StructType, name: str) -> Any:
-        return _FIELDS[struct_type.name][name].type
+        return _FIELDS[struct_type.name][name].numba_type
 
 
 @extending.lower_getattr_generic(_StructType)  # type: ignore[untyped-decorator]
@@ -150,11 +150,11 @@ def _read(context: Any, builder: Any, struct_type: _StructType, words: Any, name
     field = _FIELDS[struct_type.name][name]
     first, *shape = (builder.load(cgutils.gep(builder, words, field.word + i)) for i in range(1 + field.dimensions))
     if not shape:
-        return builder.bitcast(first, context.get_value_type(field.type))
+        return builder.bitcast(first, context.get_value_type(field.numba_type))
     # No kernel moves an array, which lets the optimiser keep addresses and shapes in registers.
     for load in (first, *shape):
         load.set_metadata("invariant.load", builder.module.add_metadata([]))
-    view = context.make_array(field.type)(context, builder)
+    view = context.make_array(field.numba_type)(context, builder)
     size = context.get_constant(types.intp, field.dtype.itemsize)
     strides = [builder.mul(size, length) for length in shape[1:]] + [size]
     data = builder.inttoptr(first, view.data.type)
@@ -165,5 +165,5 @@ def _read(context: Any, builder: Any, struct_type: _StructType, words: Any, name
 @imputils.lower_setattr_generic(_StructType)  # type: ignore[untyped-decorator]
 def _write(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
     field = _FIELDS[signature.args[0].name][name]
-    value = context.cast(builder, arguments[1], signature.args[1], field.type)
+    value = context.cast(builder, arguments[1], signature.args[1], field.numba_type)
     builder.store(builder.bitcast(value, ir.IntType(64)), cgutils.gep(builder, arguments[0], field.word))
