@@ -9,7 +9,7 @@ from typing import Any
 from cfcheck.analyses.nearest import GOAL, WITHIN
 from cfcheck.evaluate.analysis import Analysis, Finding, Kind, Parameter, Site
 from cfcheck.explain import reasons, ways
-from cfcheck.explain.listing import whole
+from cfcheck.explain.listing import Listing, limited
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.terms import Term
 
@@ -18,9 +18,9 @@ WIDEN = Parameter("widen", Kind.FLAG, False)
 LIMIT = Parameter("limit", Kind.NUMBER, None)
 
 
-def _listing(find: Callable[..., Finding]) -> Callable[..., Finding]:
+def _listing(find: Callable[..., Listing[Any]]) -> Callable[..., Finding]:
     def run(site: Site, goal: Term, within: Fraction | None, limit: Fraction | None, **flags: Any) -> Finding:
-        return find(site, goal, within, None if limit is None else whole(limit, "limit"), **flags)
+        return limited(site.judge, limit, lambda most: find(site, goal, within, most, **flags))
 
     return run
 

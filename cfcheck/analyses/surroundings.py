@@ -8,7 +8,7 @@ from cfcheck.analyses.nearest import GOAL, WITHIN
 from cfcheck.analyses.reasons import LIMIT, WIDEN
 from cfcheck.evaluate.analysis import Analysis, Finding, Kind, Parameter, Site
 from cfcheck.explain import connection, flips, guarantees, specificity, surroundings
-from cfcheck.explain.listing import whole
+from cfcheck.explain.listing import limited
 from cfcheck.formula.domains import BOOL, NUMBER
 from cfcheck.formula.terms import TRUE, Term
 
@@ -24,7 +24,7 @@ ROUTE = (
 
 
 def guarantee(site: Site, antecedent: Term, outcome: Term, widen: bool, limit: Fraction | None) -> Finding:
-    return guarantees.guarantee(site, antecedent, outcome, None if limit is None else whole(limit, "limit"), widen)
+    return limited(site.judge, limit, lambda most: guarantees.guarantee(site, antecedent, outcome, most, widen))
 
 
 ANALYSES = [

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
 
 from cfcheck.evaluate.analysis import Finding, Site
 from cfcheck.explain import reasons, ways
@@ -30,12 +32,19 @@ COLUMNS = (
 )
 
 
+class Protection(NamedTuple):
+    """`alone` is the change to nothing but the factor that would reach the goal, if there is one."""
+
+    factor: str
+    alone: Way | None
+    in_reason: bool
+
+
 @dataclass(frozen=True)
 class Account(Finding):
     """`reason` is in ranked order. With no `nearest`, the `obstacles` rule out all recourse.
 
     `shortest` are some of the ways that change the fewest features, and `others` counts the rest of those.
-    `protected` pairs each factor with the change to it alone that would reach the goal, if there is one.
     """
 
     decision: str
@@ -45,7 +54,7 @@ class Account(Finding):
     shortest: tuple[Way, ...]
     others: int
     obstacles: tuple[str, ...]
-    protected: tuple[tuple[str, Way | None], ...]
+    protected: tuple[Protection, ...]
 
     def data(self) -> object:
         return {
@@ -55,7 +64,7 @@ class Account(Finding):
             "nearest": self.nearest,
             "ways": self.shortest,
             "blocked_by": None if self.nearest else self.obstacles,
-            "protected": [{"factor": factor, "alone": way} for factor, way in self.protected],
+            "protected": [protection._asdict() for protection in self.protected],
         }
 
     def lines(self) -> list[str]:
@@ -71,7 +80,7 @@ class Account(Finding):
         """The values under `COLUMNS`."""
         tests, way = self.reason.tests, self.nearest
         recourse = changes_text(way.before, way.changes) if way else "none (proved)"
-        alone = "; ".join(changes_text(found.before, found.changes) for _, found in self.protected if found)
+        alone = "; ".join(changes_text(found.before, found.changes) for _, found, _ in self.protected if found)
         return (
             self.decision,
             *(tests + [""] * RANKED)[:RANKED],
@@ -98,18 +107,24 @@ class Account(Finding):
             yield from (f"- {obstacle}" for obstacle in self.obstacles)
             return
         covered = any(way.distance == self.nearest.distance for way in self.shortest)
-        yield from (f"- {way.lines()[0]}" for way in [*([] if covered else [self.nearest]), *self.shortest])
+        for way in [*([] if covered else [self.nearest]), *self.shortest]:
+            rounded = f"{float(way.distance):.3g}"
+            yield f"- {way.text(rounded if Fraction(rounded) == way.distance else f'about {rounded}')}"
         if self.others:
             yield f"- {self.others:,} more that change as few features, all further away or as far"
 
     def _protection(self) -> Iterator[str]:
-        if not self.protected:
+        if self.nearest and not self.nearest.changes:
+            yield "Not checked, since the goal holds already."
+        elif not self.protected:
             yield "Not checked, since none was named as protected."
-        for factor, way in self.protected:
+        for factor, way, in_reason in self.protected:
             if way:
                 yield f"{factor} alone WOULD have been enough: {changes_text(way.before, way.changes)}"
             else:
                 yield f"{factor} alone would not have been enough (proved)."
+                if in_reason:
+                    yield "  But it is part of the reason above, so it counts when other features change too."
 
 
 def account(
@@ -126,9 +141,13 @@ def account(
     goal = build.negation(outcome)
     if wanted is not None:
         goal, allowed = _parted(wanted, allowed)
-    conditions = [Condition.protecting(site, factor) for factor in dict.fromkeys(explainee.protected)]
     preferred = mask(index for factor in explainee.protected for index in factor.reads)
     reason = reasons.ranked(site, outcome, preferred, widen=True)
+
+    def protection(factor: Term) -> Protection:
+        condition = Condition.protecting(site, factor)
+        in_reason = any(site.space.features[index].name in reason.features for index in factor.reads)
+        return Protection(condition.about, alone(site, goal, condition), in_reason)
 
     feasible, within = build.conjunction([allowed, goal]), explainee.within
     closest = site.finder(feasible).closest(site.origin, within=within)
@@ -141,14 +160,12 @@ def account(
         shortest,
         others,
         () if closest else obstacles(site, goal, allowed, within),
-        tuple((condition.about, alone(site, goal, condition)) for condition in conditions),
+        () if site.holds(goal) else tuple(map(protection, dict.fromkeys(explainee.protected))),
     )
 
 
 def alone(site: Site, goal: Term, protected: Condition) -> Way | None:
     """The closest world that reaches the goal by the protected change and no other."""
-    if site.holds(goal):
-        return None
     finder = site.finder(build.conjunction([goal, protected.demand]))
     closest = finder.cheapest(site.origin, freeing(protected.features, len(site.row)), None)
     return None if closest is None else Way.to(site, closest.replayed(), closest.cost)

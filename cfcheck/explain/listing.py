@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.formula.points import Points
+from cfcheck.formula.valuation import Valuation
 from cfcheck.model.groups import row_tag
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, Undecided
@@ -22,7 +23,7 @@ _LINES = 20
 
 @dataclass(frozen=True)
 class Listing(Finding, Generic[Item]):
-    """`cut_off` says why there may be more than `items`."""
+    """`cut_off` says why there may be more than `items`. That is no failure if a limit was asked for."""
 
     noun: str
     items: tuple[Item, ...]
@@ -43,9 +44,6 @@ class Listing(Finding, Generic[Item]):
             raise Undecided(self.cut_off)
         return len(self.items)
 
-    def incomplete(self) -> str | None:
-        return self.cut_off
-
 
 def collect(found: Iterable[Found], limit: int | None, finish: Callable[[list[Found], str | None], Result]) -> Result:
     """What `finish` makes of the items. If the search gives up, that goes with the error as its partial result."""
@@ -53,13 +51,21 @@ def collect(found: Iterable[Found], limit: int | None, finish: Callable[[list[Fo
     try:
         for item in found:
             if len(items) == limit:
-                return finish(items, f"the list was cut off at the limit of {limit:,}")
+                return finish(items, f"the list is incomplete: it was cut off at the limit of {limit:,}")
             items.append(item)
             if not len(items) % 64:
                 clock.progress(f"{len(items):,} found")
     except Undecided as error:
         raise type(error)(error.reason, finish(items, error.reason)) from None
     return finish(items, None)
+
+
+def limited(judge: Valuation, limit: Fraction | None, find: Callable[[int | None], Listing[Item]]) -> Listing[Item]:
+    """A listing up to a user's limit. JSON has only its items, so the verdict gets a note if there are more."""
+    found = find(None if limit is None else whole(limit, "limit"))
+    if found.cut_off:
+        judge.note(found.cut_off)
+    return found
 
 
 def counted(number: int, noun: str) -> str:

@@ -39,9 +39,12 @@ class Way(Finding):
         return {"changes": self.changes, "distance": self.distance, **regions.region_data(self.intervals)}
 
     def lines(self) -> list[str]:
-        text = f"{changes_text(self.before, self.changes)} (distance {value_text(self.distance)})"
+        return [self.text(value_text(self.distance))]
+
+    def text(self, distance: str) -> str:
+        text = f"{changes_text(self.before, self.changes)} (distance {distance})"
         wide = {name: interval for name, interval in (self.intervals or {}).items() if interval.low != interval.high}
-        return [f"{text}, or any {' and '.join(wide[name].text(name) for name in wide)}" if wide else text]
+        return f"{text}, or any {' and '.join(wide[name].text(name) for name in wide)}" if wide else text
 
 
 def ways(

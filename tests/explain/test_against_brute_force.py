@@ -45,7 +45,7 @@ def test_ways(seed, monkeypatch):
     assert {frozenset(way.changes) for way in smallest} == {way for way in expected if len(way) == fewest}
     one = case.ask("ways(GOAL, NEAR, limit: 1)")
     assert [way.distance for way in one.items] == [way.distance for way in smallest[:1]]
-    assert bool(one.incomplete()) == (len(expected) > 1)
+    assert bool(one.cut_off) == (len(expected) > 1)
 
 
 @every_seed

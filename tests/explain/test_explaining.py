@@ -99,6 +99,14 @@ def test_a_list_that_runs_out_of_time_says_so(monkeypatch):
 def test_a_list_that_is_cut_off_cannot_be_counted(bank):
     assert bank.ask("count(ways(approved, limit: 1)) = 1", "eve").status == "unknown"
     assert bank.ask("count(ways(approved, limit: 2)) = 2", "eve")
+    shown = bank.ask("ways(approved, limit: 1)", "eve")
+    assert shown and "incomplete" in shown.notes[0]
+
+
+def test_a_protected_feature_that_counts_only_with_others_is_not_cleared():
+    spec = switches(2, "x0 and x1")
+    assert "part of the reason" in str(spec.ask("explanation(on, protected: x0)", "w").value)
+    assert "holds already" in str(spec.ask("explanation(on, not on, protected: x0)", "w").value)
 
 
 def test_the_json_of_the_contract(bank):
