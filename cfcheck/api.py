@@ -121,6 +121,8 @@ class Spec:
         if at is not None:
             first, _, rest = at.strip().partition(" ")
             each, at = (True, rest) if first == "each" and rest else (each, at)
+            if at.isdecimal() and self.context.rows:
+                at = f"{quote_name(next(iter(self.context.rows)))}[{at}]"
             target = parse(Source("<target>", at), "target")
         closeness = None if using is None else Node("name", (), using, Source("<using>", using), 0, len(using))
         query = Query(self.context, body, "show", body, at=target, each=each, using=closeness)

@@ -24,6 +24,9 @@ timeout = click.option(
 trust = click.option("--trust", is_flag=True, help="Let the spec unpickle models and import Python files.")
 strict = click.option("--strict", is_flag=True, help="Fail a pass that was vacuous at some member.")
 format = click.option("--format", type=click.Choice(FORMATS), default="text", show_default=True)
+jobs = click.option(
+    "-j", "--jobs", type=click.IntRange(0, 1024), default=1, metavar="N", help="Use N processes; 0 is one per core."
+)
 output = click.option(
     "-o",
     "--output",

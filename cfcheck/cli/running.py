@@ -21,11 +21,16 @@ if TYPE_CHECKING:
 
 def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The command is given `trust`, and the fields of `Run` as keywords."""
-    jobs = click.option(
-        "-j", "--jobs", type=click.IntRange(0, 1024), default=1, metavar="N", help="Use N processes; 0 is one per core."
-    )
     cluster = click.option("--cluster", metavar="ADDRESS", help="Run on the Dask scheduler at ADDRESS.")
-    for option in (cluster, jobs, options.trust, options.strict, options.timeout, options.output, options.format):
+    for option in (
+        cluster,
+        options.jobs,
+        options.trust,
+        options.strict,
+        options.timeout,
+        options.output,
+        options.format,
+    ):
         command = option(command)
     return command
 

@@ -10,13 +10,13 @@ from fractions import Fraction
 import numpy as np
 
 from cfcheck.closeness import ties
+from cfcheck.closeness.direct import direct_move
 from cfcheck.closeness.protocol import Closeness, Counterparts
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index, distinct_rows, runs
-from cfcheck.formula.domains import encode
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import substitute
-from cfcheck.formula.terms import TRUE, Compare, Const, Keep, Not, Term, Trait, Would, number
+from cfcheck.formula.terms import TRUE, Compare, Const, Not, Term, Trait, Would, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.model.space import Space, every_value, require_listable
 from cfcheck.runtime import clock
@@ -63,8 +63,8 @@ class Distance(Closeness):
         # A loose feature that the consequent reads has many closest values, and substitution gives it one.
         if search.loose & arrow.consequent.reads or len(arrow.antecedent.levels) > 2:
             return None
-        if (assigned := self._assignment(search, missing=False)) is not None:
-            return substitute(arrow.consequent, assigned, old=lambda body: body)
+        if move := direct_move(search, missing=False):
+            return move.unfold(arrow.consequent)
         if self.space.size(search.telling) > _UNFOLDED_CASES or arrow.antecedent.has(Trait.PARTIAL):
             return None
         return self._by_cases(arrow, search, judge)
@@ -98,11 +98,11 @@ class Distance(Closeness):
         search = self._finder(antecedent, judge)
         crowded: dict[int, Closest] = {}
         missing = bool(np.isnan(frame.points.codes[:, sorted(search.movable)]).any())
-        if not search.loose and (assigned := self._assignment(search, missing)) is not None:
+        if not search.loose and (move := direct_move(search, missing)):
             moved = frame.points.codes.copy()
-            moved[:, list(assigned)] = [encode(constant.value, constant.of) for constant in assigned.values()]
-            tags = {name: np.where(holds, tag, -1) for name, tag in frame.points.tags.items()}
-            return np.arange(len(frame)), Points(moved, tags), crowded
+            reached = np.flatnonzero(move.apply(moved))
+            points = Points(moved, {name: np.where(holds, tag, -1) for name, tag in frame.points.tags.items()})
+            return reached, points if len(reached) == len(frame) else points.take(reached), crowded
 
         def listed(closest: Closest) -> Floats | None:
             return ties_of(closest) if self.keeps_ties else closest.first(1)[0]
@@ -111,24 +111,6 @@ class Distance(Closeness):
         crowded = {int(leaving[index]): closest for index, closest in many.items()}
         points = Points.concatenate([frame.points.take(staying), Points(moved)])
         return np.concatenate([staying, leaving[owner]]), points, crowded
-
-    def _assignment(self, search: Finder, missing: bool) -> dict[int, Const] | None:
-        """The values that the antecedent sets, if that is all it does and nothing else has to move.
-
-        `missing` says whether an origin may lack a value, in which case `not x` can hold without `x = false`.
-        """
-        assigned: dict[int, Const] = {}
-        for part in build.conjuncts(search.goal):
-            if isinstance(part, Keep):
-                continue
-            setting = build.assignment(part)
-            if setting is None or not setting[0].domain.contains(setting[1]) or (missing and isinstance(part, Not)):
-                return None
-            feature, constant = setting[0], build.literal(*setting)
-            if assigned.setdefault(feature.index, constant) is not constant:
-                return None
-        free = not any(c.reads & search.movable for c in self.space.constraints) and not isinstance(self.cost, Metric)
-        return assigned if free and search.movable == set(assigned) else None
 
     def _by_cases(self, arrow: Would, search: Finder, judge: Valuation) -> Term:
         """The arrow as a table over the few features that its antecedent reads."""

@@ -15,7 +15,6 @@ from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.printer import changes_text, term_text, value_text
 from cfcheck.formula.terms import And, Compare, Const, If, Not, Or, Term, Trait, Whenever, Would
 from cfcheck.model.space import World
-from cfcheck.syntax.quoting import quote_name
 
 _SHOWN = 10
 
@@ -64,7 +63,6 @@ class _Account:
 
     def steps(self, term: Term, frame: Frame, depth: int) -> Iterator[Step]:
         """What the arrows and the compared terms that were read inside this term came to."""
-        names = self.judge.declarations.names
         match term:
             case Would() | Whenever():
                 yield from self._arrow(term, frame, depth)
@@ -76,8 +74,7 @@ class _Account:
                 for side in (left, right):
                     if not isinstance(side, Const):
                         (value,) = ops.items(self.judge.values(side, frame), side.sort)
-                        label = quote_name(names[side]) if side in names else self.text(side)
-                        yield Step(depth, f"`{label}` is {value_text(value)}")
+                        yield Step(depth, f"`{self.text(side)}` is {value_text(value)}")
             case Not(body):
                 yield from self.steps(body, frame, depth)
             case And(terms) | Or(terms) if term.has(Trait.MODAL):
@@ -112,4 +109,4 @@ class _Account:
             )
             yield Step(depth + 1, f"and there {verdict}")
         if failed not in self.judge.declarations.names or failed.has(Trait.MODAL):
-            yield from self.steps(failed, first, depth + 1) if failed.has(Trait.MODAL | Trait.TRAINED) else ()
+            yield from self.steps(failed, first, depth + 1) if not isinstance(failed, Const) else ()

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
+from cfcheck.evaluate import statistics
 from cfcheck.evaluate.evaluator import Evaluator
 from cfcheck.formula import build
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.printer import term_text
 from cfcheck.formula.rationals import Rationals
-from cfcheck.formula.terms import Alone, Term, Trait
+from cfcheck.formula.terms import TRUE, Alone, Chance, Not, Term, Trait, Would
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
 from cfcheck.model.groups import Listed, Population, Sample, stretches
-from cfcheck.runtime.errors import InputError
 
 
 def where(base: Population, condition: Term, judge: Evaluator) -> Population:
@@ -25,27 +25,51 @@ def where(base: Population, condition: Term, judge: Evaluator) -> Population:
 
 def counterparts(base: Population, antecedent: Term, closeness: str, judge: Evaluator) -> Population:
     """Each member's weight moved to its counterparts."""
+    moved = Moved(base, antecedent, closeness, judge)
+    if isinstance(base, Listed) or base.size(None) <= statistics.LISTED_WITH_ARROWS:
+        return Listed("counterpart", lambda judge: moved.sample(None, judge), moved)
+    return moved
 
-    def moved(_: Valuation) -> Sample:
-        sample = base.sample(None, judge)
-        found = judge.closeness(closeness).counterparts(antecedent, Frame(sample.points), judge)
-        stuck = np.bincount(found.source, minlength=len(sample)) == 0
-        if (stuck & (sample.weights.num != 0)).any():
-            text = term_text(antecedent, judge.declarations.names)
-            raise InputError(
-                f"`{text}` gives no counterpart to {int(stuck.sum()):,} of the group's members",
-                hint=f"leave them out with `where {text} ◇→ true`",
-            )
+
+class Moved(Population):
+    description = "every counterpart"
+
+    def __init__(self, base: Population, antecedent: Term, closeness: str, judge: Evaluator) -> None:
+        self.base, self.antecedent, self.closeness, self._judge = base, antecedent, closeness, judge
+
+    def require_weights(self) -> None:
+        """A member with no counterpart has nowhere to put its weight, which the evaluator reports."""
+        self._judge.statistic(Chance(self._then(TRUE), TRUE), self.base)
+
+    def size(self, features: frozenset[int] | None) -> int:
+        return self.base.size(None)
+
+    def sample(self, features: frozenset[int] | None, judge: Valuation) -> Sample:
+        sample = self.base.sample(None, judge)
+        found = self._judge.closeness(self.closeness).counterparts(self.antecedent, Frame(sample.points), judge)
         return Sample(found.points, sample.weights.take(found.source) * found.chances)
 
-    return Listed("counterpart", moved, base)
+    def find(self, formula: Term, judge: Valuation) -> Points | None:
+        nowhere = self._then(Not(alone(formula)))
+        member = self.base.find(Not(nowhere), judge)
+        if member is None:
+            return None
+        points = self._judge.closeness(self.closeness).decisive(nowhere, Frame(member), judge).points
+        return points.take(np.flatnonzero(judge.truth(formula, Frame(points)))[:1])
+
+    def weight(self, formula: Term, judge: Valuation) -> Numbers:
+        return self.base.weight(self._then(formula), judge)
+
+    def _then(self, consequent: Term) -> Would:
+        return Would(self.antecedent, consequent, self.closeness)
 
 
 class Filtered(Population):
     def __init__(self, base: Population, condition: Term, judge: Evaluator) -> None:
         self.base, self.condition, self._judge = base, condition, judge
         self._narrow = base.narrowed(condition)
-        self.description = f"{base.description} where {term_text(condition, judge.declarations.names)}"
+        joint = "and" if isinstance(base, Filtered) else "where"
+        self.description = f"{base.description} {joint} {term_text(condition, judge.declarations.names)}"
 
     def require_weights(self) -> None:
         self.base.require_weights()

@@ -9,16 +9,15 @@ from typing import Protocol, cast
 import numpy as np
 
 from cfcheck.closeness.protocol import Closeness
-from cfcheck.evaluate import statistics, unfolding, whenever
+from cfcheck.evaluate import statistics, unfolding, vacuity, whenever
 from cfcheck.evaluate.analysis import Analysis, Finding, Site
 from cfcheck.formula import values as ops
-from cfcheck.formula.arrays import Index, Mask, distinct_rows
+from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows
 from cfcheck.formula.domains import BOOL, FINDING
 from cfcheck.formula.points import Frame
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import (
-    FALSE,
     Alone,
     Average,
     Call,
@@ -71,9 +70,9 @@ class Record:
 
     notes: dict[str, None] = field(default_factory=dict)
     tallies: Counter[str] = field(default_factory=Counter)
-    # Members at which an arrow had no counterpart, and those where its consequent was not `false`.
+    # Members at which an arrow had no counterpart, and whether one of those arrows asked for more than that.
     vacuous: list[Index] = field(default_factory=list)
-    unintended: list[Index] = field(default_factory=list)
+    unintended: bool = False
     statistics: dict[tuple[Term, Population], Values] = field(default_factory=dict)
 
     def remarks(self) -> tuple[str, ...]:
@@ -115,6 +114,10 @@ class Evaluator(Valuation):
             elif isinstance(part, Whenever):
                 features |= self.space.linked(read | part.free)[0]
         return features
+
+    def members_of(self, term: Term) -> Floats | None:
+        group = self.group(term.group) if isinstance(term, Member) else None
+        return group.sample(None, self).points.codes if isinstance(group, Listed) else None
 
     def modal(self, term: Term, frame: Frame) -> Values:
         match term:
@@ -170,8 +173,7 @@ class Evaluator(Valuation):
     def _vacuous(self, arrow: Would, frame: Frame, index: Index) -> None:
         if frame.members is not None:
             self.record.vacuous.append(frame.members[index])
-            if arrow.consequent is not FALSE:
-                self.record.unintended.append(frame.members[index])
+            self.record.unintended |= not vacuity.asks_for_none(arrow)
         # A probability in the consequent is an error without counterparts, so it is read although nothing is there.
         if arrow.consequent.has(Trait.PROBABILITY):
             for part in subterms(arrow.consequent, lambda part: isinstance(part, Old) or part.leaves_point):

@@ -88,8 +88,12 @@ class Everything(Population):
             world = relaxation.satisfying(faulty, self.evaluator)
             if world is not None:
                 judge.truth(formula, Frame(Points(world[None, :])))
+        required = build.required(formula)
+        for part in required:
+            if (members := judge.members_of(part)) is not None:
+                return _first_true(formula, Points(members[self.space.on_grid(members)]), judge)
         rows = Frame(Points(self._rows))
-        plain = build.conjunction(takewhile(lambda part: not part.has(Trait.MODAL), build.conjuncts(formula)))
+        plain = build.conjunction(takewhile(lambda part: not part.has(Trait.MODAL), required))
         hints = rows.points.take(np.flatnonzero(judge.truth(plain, rows))) if len(rows) else rows.points
         tried = _COSTLY_HINTS if judge.unfold(formula).has(Trait.MODAL) else _HINTS
         if (found := _first_true(formula, hints.take(slice(tried)), judge)) is not None:
@@ -122,6 +126,10 @@ class Everything(Population):
         """The formula inside `P` without arrows, which is possible where no draw leaves its truth to chance."""
         judge = self.evaluator
         if isinstance(formula, Would):
+            # A closeness without a distance may ask more of an antecedent inside P, and remember it afterwards.
+            assigns = all(map(build.assignment, build.conjuncts(formula.antecedent)))
+            if judge.closeness(formula.closeness).cost is None and (formula.consequent.has(Trait.MODAL) or not assigns):
+                raise TooLarge("this probability needs more worlds than can be listed")
             formula = Would(formula.antecedent, self._plain(formula.consequent), formula.closeness)
             against = judge.unfold(Would(formula.antecedent, Not(formula.consequent), formula.closeness))
             either_way = Compare("=", judge.unfold(formula), against)

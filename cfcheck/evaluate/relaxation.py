@@ -224,7 +224,10 @@ def _learn(term: Term, frame: Frame, judge: Evaluator, moves: dict[Term, dict[Mo
 
 def _deciding(term: Would | Whenever, frame: Frame, judge: Evaluator) -> Floats:
     if isinstance(term, Whenever):
-        return whenever.exceptions(term, frame, judge)[1]
+        worlds = whenever.exceptions(term, frame, judge)[1]
+        if len(worlds) or not term.consequent.has(Trait.MODAL):
+            return worlds
+        return whenever.exceptions(Whenever(term.antecedent, FALSE, term.free), frame, judge)[1]
     found = judge.closeness(term.closeness).decisive(term, frame, judge)
     holds = judge.truth(term.consequent, frame.step(found.points, found.source)) if len(found) else found.source
     return found.points.codes[np.argsort(holds, kind="stable")[:1]]
@@ -243,8 +246,7 @@ def _moves(origin: Floats, world: Floats, antecedent: Term, space: Space) -> lis
         domain, old, new = feature.domain, float(origin[feature.index]), float(world[feature.index])
         if not isinstance(domain, Grid):
             return build.literal(feature, new)
-        last = domain.first + (domain.size - 1) * domain.step
         moved = Math("+", (feature, number(decimal(new) - decimal(old))))
-        return Math("min", (moved, number(last))) if new > old else Math("max", (moved, number(domain.first)))
+        return Math("min", (moved, number(domain.last))) if new > old else Math("max", (moved, number(domain.first)))
 
     return [to_values, tuple((f.index, stepped(f)) for f in changed)]

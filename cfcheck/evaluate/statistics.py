@@ -17,7 +17,7 @@ from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import TRUE, Alone, Average, Call, Chance, Observe, Term, Trait, Would
 from cfcheck.formula.values import Numbers, Values
-from cfcheck.model.groups import Population, stretches
+from cfcheck.model.groups import Listed, Population, stretches
 from cfcheck.runtime.errors import InputError, TooLarge
 
 if TYPE_CHECKING:
@@ -27,11 +27,20 @@ Answer = TypeVar("Answer")
 
 _LISTED = 2**16
 _HOPELESS = 2**30
+# For truth, up to this many members are listed outright: fewer where each needs searches of its own.
+LISTED = 2**18
+LISTED_WITH_ARROWS = 2**14
 
 
-def without_listing(
-    group: Population, features: frozenset[int], few: float, ask: Callable[[], Answer]
-) -> Answer | None:
+def without_listing(formula: Term, group: Population, judge: Evaluator, ask: Callable[[], Answer]) -> Answer | None:
+    """What `ask` finds about the formula's truth, or None if listing the members is the better way."""
+    if isinstance(group, Listed):
+        return None
+    features = judge.depends_on(formula)
+    return _described(group, features, LISTED_WITH_ARROWS if formula.has(Trait.MODAL) else LISTED, ask)
+
+
+def _described(group: Population, features: frozenset[int], few: float, ask: Callable[[], Answer]) -> Answer | None:
     """The answer from the group's description, or None if listing its members is the better way."""
     size = group.size(features)
     try:
@@ -76,7 +85,7 @@ def at_group(term: Chance | Average, group: Population, judge: Evaluator) -> Val
 
 def _distribution(path: Term, group: Population, judge: Evaluator) -> tuple[Rationals, Numbers]:
     features = judge.depends_on(path)
-    if described := without_listing(group, features, _LISTED, lambda: group.observed(path, TRUE, judge)):
+    if described := _described(group, features, _LISTED, lambda: group.observed(path, TRUE, judge)):
         return described
     sample = group.sample(features, judge)
     sample = sample.take(np.flatnonzero(sample.weights.num))
@@ -93,7 +102,7 @@ def _distribution(path: Term, group: Population, judge: Evaluator) -> tuple[Rati
 def _weights(group: Population, formulas: list[Term], judge: Evaluator) -> list[Numbers]:
     """All by one method, since two methods need not use one scale."""
     features = frozenset[int]().union(*map(judge.depends_on, formulas))
-    if described := without_listing(group, features, _LISTED, lambda: [group.weight(f, judge) for f in formulas]):
+    if described := _described(group, features, _LISTED, lambda: [group.weight(f, judge) for f in formulas]):
         return described
     sample = group.sample(features, judge)
     return [sample.weight(formula, judge) for formula in formulas]

@@ -2,77 +2,71 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
 
-from cfcheck.evaluate import statistics
+from cfcheck.evaluate import statistics, vacuity
 from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.evaluate.vacuity import Vacuity
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Index
 from cfcheck.formula.estimates import TooClose
 from cfcheck.formula.points import Frame, Points
-from cfcheck.formula.rewrite import constant_at, guarded
-from cfcheck.formula.terms import FALSE, Alone, Compare, Const, Math, Not, Old, Term, Trait, Whenever, Would
+from cfcheck.formula.rewrite import constant_at
+from cfcheck.formula.terms import Alone, Compare, Const, Math, Not, Old, Term, Trait, Whenever, Would
 from cfcheck.model.groups import Listed, Population, Sample, stretches
 from cfcheck.runtime.errors import InputError, Undecided
-
-# Up to this many members are listed outright: fewer where each needs searches of its own.
-LISTED = 2**18
-LISTED_WITH_ARROWS = 2**14
 
 
 @dataclass(frozen=True)
 class Truth:
-    """`falsifier` is None when the formula holds. A count is None where the members were not counted.
-
-    `vacuous` counts the members at which an arrow had no counterpart; unless `counted`, it is a lower bound.
-    `unintended` says whether one of those arrows had a consequent other than `false`, or None if unknown.
-    """
+    """`falsifier` is None when the formula holds. A count is None where the members were not counted."""
 
     falsifier: Points | None
     members: int | None = None
     failures: int | None = None
-    vacuous: int | None = 0
-    counted: bool = True
-    unintended: bool | None = False
+    vacuity: Vacuity = field(default_factory=Vacuity)
 
 
 def truth_at(formula: Term, group: Population, judge: Evaluator, each: bool = False) -> Truth:
+    judge.record.vacuous, judge.record.unintended = [], False
     if isinstance(group, Listed):
-        return _by_listing(formula, group.sample(None, judge), None if each else group, judge, 1)
-    features = judge.depends_on(formula)
-    if not each and formula.has(Trait.PROBABILITY) and group.size(features) > LISTED_WITH_ARROWS:
-        formula = _settled(formula, group, judge)
-        features = judge.depends_on(formula)
-    size = group.size(features)
-    few = LISTED_WITH_ARROWS if size > LISTED_WITH_ARROWS and judge.unfold(formula).has(Trait.MODAL) else LISTED
-    if searched := statistics.without_listing(group, features, few, lambda: _by_search(formula, group, judge)):
+        return _by_listing(formula, formula, group.sample(None, judge), group, judge, each, 1)
+    settled = formula
+    if (
+        not each
+        and formula.has(Trait.PROBABILITY)
+        and group.size(judge.depends_on(formula)) > statistics.LISTED_WITH_ARROWS
+    ):
+        settled = _settled(formula, group, judge)
+    if searched := statistics.without_listing(settled, group, judge, lambda: _by_search(settled, group, judge)):
+        found = replace(searched, vacuity=vacuity.by_formula([formula], group, judge))
         # A search reads only some members, so what it counted on the way says nothing about the group.
         judge.record.tallies.clear()
-        return searched
-    whole = group.size(None) == size
+        return found
+    features = judge.depends_on(settled)
+    whole = group.size(None) == group.size(features)
     sample = group.sample(None if whole else features, judge)
-    return _by_listing(formula, sample, None if each else group, judge, 1 if whole else sample.stands_for)
+    return _by_listing(formula, settled, sample, group, judge, each, 1 if whole else sample.stands_for)
 
 
-def _by_listing(formula: Term, sample: Sample, group: Population | None, judge: Evaluator, scale: int | None) -> Truth:
+def _by_listing(
+    formula: Term, settled: Term, sample: Sample, group: Population, judge: Evaluator, each: bool, scale: int | None
+) -> Truth:
     if not len(sample):
         raise InputError("the group is empty")
-    if group is not None and statistics.is_of_group(formula):
-        member = sample.points.take(slice(1))
-        return Truth(
-            None if judge.truth(formula, Frame(member, group=group))[0] else member, scale and len(sample) * scale
-        )
-    failing: list[Index] = [np.zeros(0, dtype=np.intp)]
+    members = scale and len(sample) * scale
+    if not each and statistics.is_of_group(settled):
+        sample, scale = sample.take(np.zeros(1, dtype=np.intp)), members
+    failing: list[Index] = []
     finished = True
     for part in stretches(len(sample)):
-        members = np.arange(part.start, part.stop)
+        index = np.arange(part.start, part.stop)
+        frame = Frame(sample.points.take(part), group=None if each else group, members=index)
         try:
-            failing.append(
-                members[~judge.truth(formula, Frame(sample.points.take(part), group=group, members=members))]
-            )
+            failing.append(index[~judge.truth(settled, frame)])
         except Undecided:
             # One falsifier settles the question, whatever the other members would say.
             finished = False
@@ -80,15 +74,9 @@ def _by_listing(formula: Term, sample: Sample, group: Population | None, judge: 
                 raise
             break
     failed = np.concatenate(failing)
-    vacuous = len(np.unique(np.concatenate(judge.record.vacuous))) if judge.record.vacuous else 0
-    return Truth(
-        falsifier=sample.points.take(failed[:1]) if len(failed) else None,
-        members=scale and len(sample) * scale,
-        failures=len(failed) * scale if scale and finished else None,
-        vacuous=vacuous * (scale or 1),
-        counted=finished and (scale is not None or not vacuous),
-        unintended=bool(judge.record.unintended),
-    )
+    falsifier = sample.points.take(failed[:1]) if len(failed) else None
+    found = vacuity.after_reading([formula], group, judge, scale if finished else None)
+    return Truth(falsifier, members, len(failed) * scale if scale and finished else None, found)
 
 
 def _by_search(formula: Term, group: Population, judge: Evaluator) -> Truth:
@@ -97,30 +85,7 @@ def _by_search(formula: Term, group: Population, judge: Evaluator) -> Truth:
         statistics.some_member(group, judge)
     elif judge.truth(formula, Frame(falsifier))[0]:
         raise AssertionError("a search returned a member at which the formula is true")
-    anywhere, unintended = _vacuity(formula, True), _vacuity(formula, False)
-    try:
-        if anywhere is FALSE or group.find(anywhere, judge) is None:
-            return Truth(falsifier)
-        careless = unintended is anywhere or (unintended is not FALSE and group.find(unintended, judge) is not None)
-    except Undecided:
-        return Truth(falsifier, vacuous=None, counted=False, unintended=False if unintended is FALSE else None)
-    try:
-        return Truth(falsifier, vacuous=group.count(anywhere, judge), unintended=careless)
-    except Undecided:
-        return Truth(falsifier, vacuous=1, counted=False, unintended=careless)
-
-
-def _vacuity(formula: Term, intended_too: bool) -> Term:
-    """True where reading the formula meets an arrow that has no counterpart."""
-    cases = []
-    for arrow, guard in guarded(formula, lambda term: isinstance(term, Would), Trait.ARROW):
-        assert isinstance(arrow, Would)
-        empty = Would(arrow.antecedent, FALSE, arrow.closeness)
-        found: list[Term] = [empty] if intended_too or arrow.consequent is not FALSE else []
-        if (inner := _vacuity(arrow.consequent, intended_too)) is not FALSE:
-            found.append(build.negation(Would(arrow.antecedent, build.negation(inner), arrow.closeness)))
-        cases.append(build.conjunction([*build.conjuncts(guard), build.disjunction(found)]))
-    return build.disjunction(cases)
+    return Truth(falsifier)
 
 
 def _settled(formula: Term, group: Population, judge: Evaluator) -> Term:

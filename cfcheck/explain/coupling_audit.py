@@ -94,7 +94,7 @@ class Flips:
         return [
             f"  {percent(self.share)} would {verb} it{bounds}",
             *(f"    {shift}" for shift in self.shifts[:_SHIFTS]),
-            *(f"    typical: {changes_text(pair.member, pair.counterpart)}" for pair in self.typical),
+            *dict.fromkeys(f"    typical: {changes_text(pair.member, pair.counterpart)}" for pair in self.typical),
         ]
 
 

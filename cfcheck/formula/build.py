@@ -91,6 +91,18 @@ def conjuncts(term: Term) -> tuple[Term, ...]:
     return () if term is TRUE else (term,)
 
 
+def required(formula: Term) -> tuple[Term, ...]:
+    """The conjuncts, also those that a negated `or` or `->` stands for."""
+    match formula:
+        case Not(Or(terms)):
+            return required(And(tuple(map(Not, terms))))
+        case Not(Not(body)):
+            return required(body)
+        case And(terms):
+            return tuple(part for term in terms for part in required(term))
+    return (formula,)
+
+
 def _joined(node: type[And] | type[Or], terms: Iterable[Term], neutral: Term, decisive: Term) -> Term:
     kept: dict[Term, None] = {}
     for term in terms:

@@ -100,6 +100,10 @@ class Grid:
     def span(self) -> Fraction:
         return self.high - self.low
 
+    @property
+    def last(self) -> Fraction:
+        return self.first + (self.size - 1) * self.step
+
     @cached_property
     def scaled(self) -> tuple[int, int, int]:
         """Whole numbers (first, step, unit): position k holds `(first + k * step) / unit`."""
@@ -124,10 +128,14 @@ class Grid:
         start, last = math.ceil((centre - radius - self.first) / self.step), (centre + radius - self.first) // self.step
         return range(max(start, 0), min(last + 1, self.size))
 
+    def nearest(self, codes: Floats) -> Floats:
+        """The position nearest to each code, and NaN for `missing`."""
+        first, step, unit = self.scaled
+        return np.clip(np.rint((codes * unit - first) / step), 0, self.size - 1)
+
     def holds(self, codes: Floats) -> Mask:
         """Which codes are on the grid."""
-        first, step, unit = self.scaled
-        on_grid: Mask = self.at(np.clip(np.rint((codes * unit - first) / step), 0, self.size - 1)) == codes
+        on_grid: Mask = self.at(self.nearest(codes)) == codes
         return on_grid
 
     def contains(self, code: float) -> bool:

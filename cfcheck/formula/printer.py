@@ -6,7 +6,6 @@ import math
 from collections.abc import Mapping
 from decimal import Decimal, localcontext
 from fractions import Fraction
-from itertools import takewhile
 
 from cfcheck.formula import terms as t
 from cfcheck.formula.domains import BOOL
@@ -15,6 +14,10 @@ from cfcheck.syntax.quoting import quote_category, quote_name
 
 _CHOICE, _IFF, _IMPLIES, _ARROW, _OR, _AND, _PREFIX, _COMPARE, _SUM, _PRODUCT, _SIGN, _ATOM = range(12)
 _LONGEST = 2000
+
+
+class Verbatim(str):
+    """A name for a term that is the text which the user wrote for it, and needs no quotes."""
 
 
 def literal_text(value: object) -> str:
@@ -69,7 +72,10 @@ class _Printer:
 
     def text(self, term: t.Term, context: int = _CHOICE) -> str:
         if term not in self.done:
-            text, level = (quote_name(self.names[term]), _ATOM) if term in self.names else self._written(term)
+            if (name := self.names.get(term)) is None:
+                text, level = self._written(term)
+            else:
+                text, level = name if isinstance(name, Verbatim) else quote_name(name), _ATOM
             self.done[term] = (text if len(text) <= _LONGEST else text[:_LONGEST] + " …", level)
         text, level = self.done[term]
         return text if level >= context else f"({text})"
@@ -82,11 +88,6 @@ class _Printer:
 
     def _given(self, name: str, body: t.Term, given: t.Term) -> tuple[str, int]:
         return f"{name}({self.text(body)}{'' if given is t.TRUE else ' | ' + self.text(given)})", _ATOM
-
-    def _argument(self, value: object) -> str:
-        if isinstance(value, tuple):
-            return "{" + ", ".join(map(self._argument, value)) + "}"
-        return self.text(value) if isinstance(value, t.Term) else literal_text(value)
 
     def _written(self, term: t.Term) -> tuple[str, int]:
         match term:
@@ -123,8 +124,6 @@ class _Printer:
                 return self._joined(operation, terms, _SUM if operation in "+-" else _PRODUCT)
             case t.Math(operation, terms):
                 return self._call(operation, *terms)
-            case t.Keep(kept, named) if named != term.reads:
-                return self._call("same", *kept) if len(kept) < 4 else ("only(…)", _ATOM)
             case t.Keep(kept):
                 return self._call("same", *kept)
             case t.Changes():
@@ -143,8 +142,5 @@ class _Printer:
             case t.Alone(body) | t.Observe(body):
                 return self.text(body, _ATOM), _ATOM
             case t.Call(name, arguments):
-                leading = [value for _, value in takewhile(lambda pair: isinstance(pair[1], t.Term), arguments)]
-                options = [f"{key}: {self._argument(v)}" for key, v in arguments[len(leading) :] if v is not None]
-                written = [*map(self.text, leading), *options]
-                return f"{name}({', '.join(written)})", _ATOM
+                return self._call(name, *(value for _, value in arguments if isinstance(value, t.Term)))
         return self._call(type(term).__name__.lower(), *term.children)

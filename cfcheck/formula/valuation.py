@@ -84,6 +84,10 @@ class Valuation:
         """The features that the term's value can depend on, with those that its closenesses read."""
         return term.reads
 
+    def members_of(self, term: Term) -> Floats | None:
+        """The rows of the listed group, if the term is membership of one."""
+        return None
+
     def note(self, message: str) -> None:
         """Record an assumption or a remark for the verdict."""
 

@@ -1,4 +1,4 @@
-"""Verdicts as text, JSON, JUnit and CSV. A format is a module with `render`, which yields the text in pieces."""
+"""Verdicts as text, JSON, JUnit, CSV and HTML. A format is a module with `render`, which yields the text in pieces."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cfcheck.spec.verdict import Verdict
 
-FORMATS = ("text", "json", "junit", "csv")
+FORMATS = ("text", "json", "junit", "csv", "html")
 
 
 def render(verdicts: Iterable[Verdict], format: str = "text", terms: int = 1) -> Iterator[str]:

@@ -48,7 +48,7 @@ def describe(verdict: Verdict, colour: bool = False) -> str:
     badge = click.style(word, fg=shade, bold=True) if colour else word
     remarks = [] if verdict or verdict.file.startswith("<") or verdict.errors else [f"line {verdict.line}"]
     if verdict.scope and verdict:
-        remarks.append(_coverage(verdict))
+        remarks.append("refuted: " * (verdict.verb == "refute") + _coverage(verdict))
     heading = f"{badge}  {printable(verdict.title)}" + (f"  ({printable(', '.join(remarks))})" if remarks else "")
     return "\n".join([heading, *(_INDENT + printable(line) for line in details(verdict))])
 
@@ -67,7 +67,8 @@ def details(verdict: Verdict) -> Iterator[str]:
         yield from _witnessed(verdict.witness, verdict.scope)
     if verdict.vacuous:
         members = f"{verdict.vacuous:,} member{'s' * (verdict.vacuous > 1)}"
-        yield f"vacuous at {members}: an antecedent has no counterpart there"
+        vacuous = f"vacuous at {members}: an antecedent has no counterpart there"
+        yield f"no counterpart at {members}" if verdict.unintended is False else vacuous
     elif verdict.vacuous is None:
         yield "it is not known whether an antecedent lacks a counterpart at some member"
     for note in verdict.notes:

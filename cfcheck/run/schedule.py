@@ -11,7 +11,7 @@ from typing import Any
 
 from cfcheck.run import merging, tasks
 from cfcheck.run.tasks import Division, Job, Task
-from cfcheck.run.workers import Workers
+from cfcheck.run.workers import Workers, internal
 from cfcheck.runtime.errors import InputError, Undecided
 from cfcheck.spec.verdict import Rows, Verdict
 
@@ -99,6 +99,8 @@ class Schedule:
             return replace(query.heading, reason=error.reason, seconds=self.timeout)
         except InputError as error:
             return replace(query.heading, status="error", errors=error.diagnostics)
+        except Exception as error:  # What a cluster raises for a fault in a task, or for one that keeps ending workers.
+            return replace(query.heading, status="error", errors=internal(error).diagnostics)
         return answer
 
     def _start_work(self, queue: deque[_Running]) -> None:

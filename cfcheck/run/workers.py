@@ -15,6 +15,7 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, Protocol
 
 from cfcheck.run.tasks import forget_specs
@@ -146,9 +147,16 @@ def _serve(pipe: Connection) -> None:
                 reply: tuple[str, object] = ("result", work(*arguments))
             except (InputError, Undecided) as error:
                 reply = ("raised", error)
-            except Exception:
-                reply = ("raised", RuntimeError(f"a worker failed:\n{traceback.format_exc()}"))
+            except Exception as error:
+                reply = ("raised", internal(error))
             pipe.send(reply)
+
+
+def internal(error: BaseException) -> InputError:
+    """A fault of ours is one query's error, like any other, so that the rest of the report is not lost."""
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    where = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
+    return InputError(f"internal error: {error!r} in {where}", hint="this is a fault in cfcheck; please report it")
 
 
 def _follow_parent() -> None:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -36,15 +37,24 @@ class Norm:
         return tuple(None if s is None else w / s for w, s in zip(self.weights, self.scales, strict=True))
 
     def between(self, origin: Floats, world: Floats) -> Fraction:
-        gaps = []
-        for index, (old, new) in enumerate(zip(origin.tolist(), world.tolist(), strict=True)):
-            if old != new and (old == old or new == new):
-                rate = self.rates[index]
-                flat = rate is None or old != old or new != new
-                gaps.append(self.weights[index] if flat else rate * abs(decimal(new) - decimal(old)))  # type: ignore[operator]
-        if self.power == math.inf:
-            return max(gaps, default=_FREE)
-        return sum((gap * gap for gap in gaps) if self.power == 2 else gaps, _FREE)
+        pairs = enumerate(zip(origin.tolist(), world.tolist(), strict=True))
+        gaps = [self._gap(i, old, new) for i, (old, new) in pairs if old != new and (old == old or new == new)]
+        if not gaps:
+            return _FREE
+        return max(gaps) if self.power == math.inf else sum(gaps[1:], gaps[0])
+
+    @cached_property
+    def _gap(self) -> Callable[[int, float, float], Fraction]:
+        """One changed feature's share of the cost. Searches meet the same few moves again and again."""
+
+        @lru_cache(maxsize=2**14)
+        def gap(index: int, old: float, new: float) -> Fraction:
+            rate = self.rates[index]
+            flat = old != old or new != new
+            size = self.weights[index] if flat or rate is None else rate * abs(decimal(new) - decimal(old))
+            return size * size if self.power == 2 else size
+
+        return gap
 
     def gaps(self, index: int, old: float, codes: Floats) -> Floats:
         """One feature's share of the cost, in floats."""

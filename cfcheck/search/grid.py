@@ -56,7 +56,7 @@ class GridSearch(Search):
         return found
 
     def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
-        rows = self._satisfying(origin, bounds)
+        rows = self.satisfying(origin, bounds)
         if not len(rows):
             return None
         cost = self.problem.cost
@@ -70,7 +70,7 @@ class GridSearch(Search):
         tied = rows[[cost == least for cost in costs]]
         return Optimum(least, tied[0], lambda: (Block(row, {}) for row in tied))
 
-    def _satisfying(self, origin: Floats, bounds: Bounds) -> Floats:
+    def satisfying(self, origin: Floats, bounds: Bounds) -> Floats:
         movable = bounds.movable
         moving = np.flatnonzero(movable).tolist()
         telling = [i for i in sorted(self._reads | self._olds) if i in self._olds or not movable[i]]

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from cfcheck.evaluate import statistics
+from cfcheck.evaluate import statistics, vacuity
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.evaluate.blame import blame
 from cfcheck.evaluate.truth import Truth, truth_at
+from cfcheck.evaluate.vacuity import Vacuity
 from cfcheck.formula import values as ops
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.points import Frame, Points
@@ -28,16 +29,23 @@ from cfcheck.spec.verdict import Outcome, Rows, Witness
 def check(terms: Sequence[Term], group: Population, each: bool, context: Context) -> Outcome:
     (formula,) = terms
     truth = truth_at(formula, group, context.judge, each)
-    notes = context.judge.record.remarks()
-    if truth.vacuous and not truth.counted:
-        notes += ("more members may be vacuous: they could not all be counted",)
+    notes = (*context.judge.record.remarks(), *_counting(truth.vacuity))
+    if truth.falsifier is None and group is context.everything and not statistics.is_of_group(formula):
+        notes += _rows_left_out(context)
     of_group = not each and statistics.is_of_group(formula) and truth.members != 1
     witness = None
     if truth.falsifier is not None:
         witness = _witness(formula, Frame(truth.falsifier, group=None if each else group), of_group, context)
     scope = _scope(truth, group, of_group, context)
     return Outcome(
-        truth.falsifier is None, scope, witness, truth.vacuous, truth.unintended, notes, truth.members, truth.failures
+        truth.falsifier is None,
+        scope,
+        witness,
+        truth.vacuity.members,
+        truth.vacuity.unintended,
+        notes,
+        truth.members,
+        truth.failures,
     )
 
 
@@ -51,10 +59,27 @@ def show(terms: Sequence[Term], group: Population, each: bool, context: Context)
         values = tuple([_value(term, group, context) for term in terms])
         value = values if len(values) > 1 else values[0]
         members = len(group.sample(None, judge)) if isinstance(group, Listed) else None
-    record = judge.record
-    vacuous = len(np.unique(np.concatenate(record.vacuous))) if record.vacuous else 0
+    notes = judge.record.remarks()
+    read_once = each or (members == 1)
+    found = vacuity.after_reading(terms, group, judge) if read_once else vacuity.by_formula(terms, group, judge)
     scope = _scope(Truth(None, members), group, not each and members != 1, context)
-    return Outcome(value, scope, None, vacuous, bool(record.unintended), record.remarks(), members)
+    return Outcome(value, scope, None, found.members, found.unintended, (*notes, *_counting(found)), members)
+
+
+def _counting(found: Vacuity) -> tuple[str, ...]:
+    return (
+        ("more members may be vacuous: they could not all be counted",) if found.members and not found.counted else ()
+    )
+
+
+def _rows_left_out(context: Context) -> tuple[str, ...]:
+    """A real row with a value that is missing or between the steps is no world of `all`."""
+    counts = {name: int((~context.space.on_grid(sample.points.codes)).sum()) for name, sample in context.rows.items()}
+    return tuple(
+        f"not covered: {count:,} of the rows of `{name}`, with values that are missing or between the steps"
+        for name, count in counts.items()
+        if count
+    )
 
 
 def incomplete(value: object) -> str | None:

@@ -113,6 +113,12 @@ class Context:
             )
         return node
 
+    def called(self, term: Term, name: str) -> Term:
+        """The term, which messages will call by this name."""
+        if term.children:
+            self.names.setdefault(term, name)
+        return term
+
     def resolver(self, closeness: str | None = None) -> Resolver:
         return Resolver(self, self.default_closeness if closeness is None else closeness)
 

@@ -113,7 +113,7 @@ class Data:
 def described(domain: Domain | Sort) -> str:
     if isinstance(domain, Grid):
         step = "" if domain.step == 1 else f" step {literal_text(domain.step)}"
-        return f"{literal_text(domain.low)}..{literal_text(domain.high)}{step}"
+        return f"{literal_text(domain.first)}..{literal_text(domain.high)}{step}"
     if not isinstance(domain, Categories):
         return domain.value
     names = [*map(literal_text, domain.names[:8]), *(["…"] if domain.size > 8 else [])]

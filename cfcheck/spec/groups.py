@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cfcheck.evaluate import derived
+from cfcheck.evaluate import derived, drawing, statistics
 from cfcheck.evaluate.analysis import Gathering
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
@@ -17,8 +17,8 @@ from cfcheck.formula.estimates import TooClose
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.printer import literal_text, term_text, world_text
 from cfcheck.formula.rationals import Rationals
-from cfcheck.formula.rewrite import simplify
-from cfcheck.formula.terms import Compare, Const, Member, Term, Var, number
+from cfcheck.formula.rewrite import simplify, subterms
+from cfcheck.formula.terms import Average, Chance, Compare, Const, Member, Term, Var, number
 from cfcheck.model.groups import NAME_TAG, Listed, Population, Sample
 from cfcheck.runtime.errors import InputError
 from cfcheck.spec import arguments, functions, literals
@@ -129,20 +129,31 @@ def declared(node: Node, context: Context) -> Population:
 def target(node: Node, resolver: Resolver) -> Population:
     base, condition = node.children
     group = _base(base, resolver)
-    return derived.where(group, resolver.formula(condition), resolver.context.judge) if condition else group
+    if not condition:
+        return group
+    formula = resolver.formula(condition)
+    for part in subterms(formula, lambda term: term.leaves_point or statistics.is_statistic(term)):
+        if isinstance(part, Chance | Average) and not drawing.drawn_arrows(part.children[0]):
+            raise condition.error(
+                "`where` reads each member alone, so this would not be a figure of the group",
+                "put the condition in the formula, as in `x > mean(x) -> …`",
+            )
+    return derived.where(group, formula, resolver.context.judge)
 
 
 def membership(node: Node, context: Context) -> Term:
     name = node.children[0].text
+    if node.kind == "world":
+        codes = context.world(name).codes[0].tolist()
+        term = build.conjunction(build.has_code(feature, codes[feature.index]) for feature in context.space.features)
+        return context.called(term, name) if len(codes) > 1 else term
     group = context.group(name)
     conditions: list[Term] = []
     while isinstance(group, derived.Filtered):
         conditions.insert(0, derived.alone(group.condition))
         group = group.base
     if group is context.everything:
-        term = build.conjunction(conditions)
-        context.names.setdefault(term, name)
-        return term
+        return context.called(build.conjunction(conditions), name)
     return Member(name, context.space.features)
 
 

@@ -14,6 +14,7 @@ from cfcheck.syntax.quoting import quote_name
 from cfcheck.syntax.tree import Node
 
 if TYPE_CHECKING:
+    from cfcheck.spec.context import Context
     from cfcheck.spec.resolver import Resolver
 
 
@@ -75,7 +76,7 @@ def _meaning(node: Node, expected: Sort | None, resolver: Resolver) -> Term:
         meanings["a definition"] = resolver.define(declaration)
     elif kind == "classifier":
         meanings["a classifier"] = context.classifier(name)
-    elif declaration and kind in ("group", "data") and expected in (None, BOOL):
+    elif declaration and expected in (None, BOOL) and _names_members(declaration, context):
         meanings["a group"] = groups.membership(declaration, context)
     if kind != "define" and (name != "row" or not meanings) and (column := context.column(name)):
         meanings["a column"] = column
@@ -97,6 +98,14 @@ def _meaning(node: Node, expected: Sort | None, resolver: Resolver) -> Term:
     if name == "missing":
         return Const(None, expected or NUMBER)
     raise _unknown(node, expected, resolver)
+
+
+def _names_members(declaration: Node, context: Context) -> bool:
+    """Whether the name means membership. A world's or an SCM's gives way to a column or a label."""
+    name = declaration.children[0].text
+    if declaration.kind not in ("world", "closeness"):
+        return declaration.kind in ("group", "data")
+    return not (name in context.space.named or context.column(name) or classifiers.owners_of(name, context, True))
 
 
 def _unknown(node: Node, expected: Sort | None, resolver: Resolver) -> InputError:

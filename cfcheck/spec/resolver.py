@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from cfcheck.formula import build
 from cfcheck.formula import terms as t
 from cfcheck.formula.domains import BOOL, NUMBER, Categories, Sort
+from cfcheck.formula.printer import Verbatim
 from cfcheck.formula.rewrite import simplify
 from cfcheck.formula.terms import Term, Trait
 from cfcheck.runtime import limits
@@ -96,9 +97,7 @@ class Resolver:
         name, body = declaration.children
         plainly = replace(self, locals={}, calls={})
         term = self.context.once((name.text, plainly), declaration, lambda: plainly.term(body))
-        if term.children:
-            self.context.names.setdefault(term, name.text)
-        return term
+        return self.context.called(term, name.text)
 
     def term(self, node: Node, expected: Sort | None = None) -> Term:
         """`expected` only guides the reading of bare names and literals. `typed` also enforces it."""
@@ -149,7 +148,9 @@ class Resolver:
                 operand = self.typed(parts[1], NUMBER)
                 return operand if parts[0].text == "+" else t.Math("negate", (operand,))
             case "call":
-                return functions.call(node, expected, self)
+                term = functions.call(node, expected, self)
+                spelled = isinstance(term, t.Keep | t.Call)
+                return self.context.called(term, Verbatim(" ".join(node.written.split()))) if spelled else term
         raise node.error(_MISPLACED[node.kind])
 
     def _arrow(self, node: Node) -> Term:
@@ -194,6 +195,8 @@ class Resolver:
         first, second = self._alike(left, right, None, lambda term, _sort, _node: term)
         if relation in ("=", "!="):
             equality = sorts.equality(first, second, left, right)
+            if not isinstance(equality, t.Compare):
+                self.context.called(equality, Verbatim(f"({left.written} = {right.written})"))
             return equality if relation == "=" else t.Not(equality)
         if isinstance(first.sort, Categories) and first.sort.ordered and first.sort == second.sort:
             return t.Compare(relation, first, second)

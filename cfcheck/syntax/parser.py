@@ -41,6 +41,7 @@ _HINTS = {
     "`": "this name is not closed on its line",
     "if": "put the `if … then … else …` in brackets",
     "not": "put the `not …` in brackets",
+    "=>": "write `->` for an implication, or `[]->` for a counterfactual",
     ";": "statements need no separator",
     **dict.fromkeys("'“”‘’„", 'write strings in straight double quotes, as in "text"'),
 }
@@ -108,7 +109,7 @@ def _diagnostic(error: lark.UnexpectedToken | lark.UnexpectedCharacters, source:
     if not word:
         end = len(source.text.rstrip())
         return Diagnostic(f"the text ends too soon{wanted}", source.place(end, end + 1))
-    hint = _HINTS.get(word[0])
+    hint = _HINTS.get("=>" if source.text[at - 1 : at + 1] == "=>" else word[0])
     if "VERB" in accepted and not hint:
         hint = did_you_mean(word[0], [*STATEMENTS, "and", "or", "where", "using"])
     line_start = source.text.rfind("\n", 0, at) + 1

@@ -59,7 +59,7 @@ class _Reader(Valuation):
 
     def _roughly(self, term: Term, frame: Frame) -> tuple[Floats, Floats]:
         """The value in floats, and a size to which its rounding error is proportional."""
-        match term:
+        match term if frame.recall(term) is None else None:
             case Const(value) if not isinstance(value, str):
                 code = np.array(math.nan if value is None else nearest_float(value))
                 return code, np.abs(code)

@@ -6,7 +6,7 @@ from fractions import Fraction
 import pytest
 
 from cfcheck.closeness import norm
-from cfcheck.evaluate import statistics, truth, whenever
+from cfcheck.evaluate import statistics, whenever
 from cfcheck.search import finder
 from tests import naive
 from tests.random_specs import TRUE, RandomSpec, number
@@ -23,13 +23,14 @@ def engine(request, monkeypatch):
         for module, limit in [
             (finder, "FEW"),
             (finder, "FEW_WITH_A_MODEL"),
-            (truth, "LISTED"),
-            (truth, "LISTED_WITH_ARROWS"),
+            (statistics, "LISTED"),
+            (statistics, "LISTED_WITH_ARROWS"),
         ]:
             monkeypatch.setattr(module, limit, 0.5)
         monkeypatch.setattr(statistics, "_LISTED", 0)
         monkeypatch.setattr(whenever, "_FEW", 0)
         monkeypatch.setattr(norm, "_FEW_TIES", 1)
+        monkeypatch.setattr(norm, "_UNFOLDED_CASES", 3)
 
 
 def expected_truth(case, formula, at):

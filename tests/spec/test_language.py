@@ -252,3 +252,50 @@ def test_a_space_of_2e18_worlds_gets_a_proof_or_a_witness(formula, holds):
 def test_membership_inside_a_probability_is_not_drawn():
     spec = cfcheck.loads("feature a, b : bool  group sure = all where a or b □→ a")
     assert spec.ask("P((a or b □→ a) and sure), P(a or b □→ a)").value == (Fraction(1, 2), Fraction(5, 8))
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "show: z > old(z) □→ z > 0",
+        "check: whenever(b, z > old(z) □→ z > 0)",
+        "check: share(z > old(z) □→ z > 0) = 1",
+    ],
+)
+@pytest.mark.parametrize("top", [5, 50_000])
+def test_vacuity_is_seen_wherever_the_arrow_stands(query, top):
+    (verdict,) = cfcheck.loads(f"feature b, unread : bool  feature z : 0..{top}  {query}").check(strict=True)
+    assert (verdict.status, verdict.vacuous) == ("fail", 4)
+
+
+def test_groups_and_worlds_as_goals_in_a_large_space(tmp_path):
+    (tmp_path / "d.csv").write_text("a,b,c,d\n0,0,0,0\n900,5,5,5\n999,999,999,999\n600,1,1,1\n")
+    spec = cfcheck.loads('data rows = "d.csv"  group high = rows where a > 700  world w = rows[1]', folder=tmp_path)
+    assert spec.ask("nearest(rows and a > 100), distance(w)", at=0).value[0].changes == (
+        {"a": 600, "b": 1, "c": 1, "d": 1},
+    )
+    assert spec.ask("high -> a >= 900")
+    assert spec.ask("rows -> high").witness.world["a"] == 0
+
+
+def test_the_counterparts_of_a_large_space():
+    spec = cfcheck.loads(HUGE + "group moved = counterparts(all, a = 7)")
+    assert spec.ask("a = 7 and P(b < 100) = 0.1", "moved")
+    assert spec.ask("b < 999", "moved").witness.world.items() >= {("a", 7), ("b", 999)}
+
+
+def test_a_figure_of_the_group_in_where_is_an_error():
+    assert "each member alone" in str(only("check at all where income >= mean(income): true"))
+    assert only("check at all where P(income = 100 □→ approved) > 0.5: not fraud")
+
+
+def test_a_pass_at_all_names_the_rows_that_it_leaves_out(people):
+    assert people().ask("age >= 30").notes[0].startswith("not covered: 1 of the rows")
+
+
+def test_an_outer_intervention_stays_in_force_in_a_large_space():
+    spec = cfcheck.loads(
+        "feature x, y : 0..9  feature pad : 0..999  measure uniform  closeness m = scm { y := x + residual }"
+    )
+    assert spec.ask("P(y = 2 □→ (x = 0 □→ y = 2 and pad >= 0))").value == 1
+    assert spec.ask("P(x = 0 □→ y <= old(y))").value == 1

@@ -1,0 +1,123 @@
+"""At how many members an arrow had no counterpart."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cfcheck.evaluate import statistics
+from cfcheck.formula import build
+from cfcheck.formula.points import Frame
+from cfcheck.formula.rewrite import guarded, subterms
+from cfcheck.formula.terms import (
+    FALSE,
+    TRUE,
+    Alone,
+    Average,
+    Chance,
+    Modal,
+    Not,
+    Observe,
+    Old,
+    Term,
+    Trait,
+    Whenever,
+    Would,
+)
+from cfcheck.model.groups import Listed, Population, stretches
+from cfcheck.runtime.errors import Undecided
+
+if TYPE_CHECKING:
+    from cfcheck.evaluate.evaluator import Evaluator
+
+
+@dataclass(frozen=True)
+class Vacuity:
+    """`members` is None if it is not known, and only a lower bound unless `counted`.
+
+    `unintended` says whether one of those arrows asked more than whether there is a counterpart.
+    """
+
+    members: int | None = 0
+    counted: bool = True
+    unintended: bool | None = False
+
+
+def asks_for_none(arrow: Would) -> bool:
+    """`ψ □→ false` and `ψ ◇→ true` are about whether there is a counterpart."""
+    return arrow.consequent in (FALSE, Not(TRUE))
+
+
+def after_reading(terms: Sequence[Term], group: Population, judge: Evaluator, scale: int | None = 1) -> Vacuity:
+    """Once the terms have been read at each listed member, which stands for `scale` of the group's."""
+    if any(term.has(Trait.ARROW) and _hides_arrows(term) for term in terms):
+        return by_formula(terms, group, judge)
+    record = judge.record
+    if not record.vacuous:
+        return Vacuity()
+    return Vacuity(len(np.unique(np.concatenate(record.vacuous))) * (scale or 1), scale is not None, record.unintended)
+
+
+def by_formula(terms: Sequence[Term], group: Population, judge: Evaluator) -> Vacuity:
+    """By asking where a formula holds that says so."""
+    terms = [term for term in terms if term.has(Trait.ARROW)]
+    anywhere, unintended = (build.disjunction(_met(term, every) for term in terms) for every in (True, False))
+    try:
+        members, counted = _count(anywhere, group, judge)
+        careless = members > 0 and (unintended is anywhere or _count(unintended, group, judge)[0] > 0)
+    except Undecided:
+        return Vacuity(None, False, False if unintended is FALSE else None)
+    return Vacuity(members, counted, careless)
+
+
+def _count(formula: Term, group: Population, judge: Evaluator) -> tuple[int, bool]:
+    if formula is FALSE:
+        return 0, True
+
+    def searched() -> tuple[int, bool]:
+        if group.find(formula, judge) is None:
+            return 0, True
+        try:
+            return group.count(formula, judge), True
+        except Undecided:
+            return 1, False
+
+    features = judge.depends_on(formula)
+    if found := statistics.without_listing(formula, group, judge, searched):
+        return found
+    whole = isinstance(group, Listed) or group.size(None) == group.size(features)
+    sample = group.sample(None if whole else features, judge)
+    count = sum(int(judge.truth(formula, Frame(sample.points.take(part))).sum()) for part in stretches(len(sample)))
+    scale = 1 if whole else sample.stands_for
+    return count * (scale or 1), scale is not None or not count
+
+
+def _hides_arrows(term: Term) -> bool:
+    """Whether some arrow is read on no one member's behalf, so that the evaluator's record misses it."""
+    parts = subterms(term, lambda part: not part.has(Trait.ARROW))
+    return any(isinstance(part, Whenever | Alone | Observe) and _met(part, False) is not FALSE for part in parts)
+
+
+def _met(term: Term, every: bool) -> Term:
+    """True where reading the term meets an arrow with no counterpart: `every` one, or those that ask for more."""
+    cases = []
+    for part, guard in guarded(term, lambda part: isinstance(part, Modal | Old), Trait.ARROW):
+        found: list[Term] = []
+        match part:
+            case Would(antecedent, consequent) | Whenever(antecedent, consequent):
+                if isinstance(part, Would) and (every or not asks_for_none(part)):
+                    found.append(Would(antecedent, FALSE, part.closeness))
+                if (inner := _met(consequent, every)) is not FALSE:
+                    found.append(Not(type(part)(antecedent, build.negation(inner), part.parts[2])))
+            case Chance(body, given) | Observe(body, given) if isinstance(part, Observe) or _hides_arrows(part):
+                found += [_met(given, every), build.conjunction([given, _met(body, every)])]
+            case Alone(body) | Average(_, body):
+                found.append(_met(body, every))
+            case Old(body) if (inner := _met(body, every)) is not FALSE:
+                found.append(Old(inner))
+        if (either := build.disjunction(found)) is not FALSE:
+            cases.append(build.conjunction([*build.conjuncts(guard), either]))
+    return build.disjunction(cases)

@@ -1,0 +1,35 @@
+"""The search for a goal that demands membership of a listed group: only its members are candidates."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cfcheck.formula import build
+from cfcheck.formula.arrays import Floats, distinct_rows, same
+from cfcheck.search.grid import GridSearch
+from cfcheck.search.protocol import Bounds, Problem, Search
+
+
+def prepare(problem: Problem) -> Search | None:
+    for part in build.conjuncts(problem.goal):
+        rows = problem.judge.members_of(part)
+        if rows is not None and rows.shape[1] == len(problem.features):
+            return MemberSearch(problem, rows[distinct_rows(rows)[0]])
+    return None
+
+
+class MemberSearch(GridSearch):
+    def __init__(self, problem: Problem, rows: Floats) -> None:
+        super().__init__(problem)
+        self.rows = rows
+        self.on_grid = np.column_stack([f.domain.holds(rows[:, f.index]) for f in problem.features])
+
+    def find(self, origin: Floats, bounds: Bounds) -> Floats | None:
+        return next(iter(self.satisfying(origin, bounds)), None)
+
+    def satisfying(self, origin: Floats, bounds: Bounds) -> Floats:
+        rows = self.rows
+        lacking = np.isnan(rows) & np.isin(np.arange(len(origin)), list(self.problem.missable)) & bounds.movable
+        reached = (self.on_grid & (bounds.low <= rows) & (rows <= bounds.high)) | lacking | same(rows, origin)
+        rows = rows[reached.all(axis=1)]
+        return rows[self.problem.holds(origin, rows)] if len(rows) else rows
