@@ -65,7 +65,7 @@ def details(verdict: Verdict) -> Iterator[str]:
         yield _coverage(verdict)
     if verdict.witness:
         yield from _witnessed(verdict.witness, verdict.scope)
-    if verdict.vacuous:
+    if verdict.vacuous and not (verdict.witness and verdict.unintended is False):
         members = f"{verdict.vacuous:,} member{'s' * (verdict.vacuous > 1)}"
         vacuous = f"vacuous at {members}: an antecedent has no counterpart there"
         yield f"no counterpart at {members}" if verdict.unintended is False else vacuous
