@@ -16,7 +16,7 @@ from cfcheck.formula.rewrite import simplify
 from cfcheck.formula.terms import And, Changes, Compare, Const, Math, Not, Old, Or, Predict, Score, Var, Would, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import OutOfTime, TooLarge
+from cfcheck.runtime.errors import InputError, OutOfTime, TooLarge
 from cfcheck.search import boxes
 from cfcheck.search.boxes import layout, tables, walks
 from cfcheck.search.cost import Metric
@@ -128,6 +128,10 @@ def test_other_heads_agree_with_brute_force(relaxed):
     goals = [
         Not(Compare("=", forest, strict)),
         Compare(">=", mean, number(7)),
+        Compare(
+            ">=", Math("abs", (Math("-", (Score(forest, 1), Score(at(forest, 0, number(0)), 1))),)), number(F(1, 3))
+        ),
+        Compare("<", Math("abs", (Math("-", (Old(Score(forest, 1)), Score(forest, 1))),)), number(F(1, 10))),
         Compare(">", mean, at(mean, 1, number(2))),
         Not(Compare("=", three, Const("no", three.sort))),
         Not(Compare("=", three, at(three, 0, NUMBERS[2]))),
@@ -255,6 +259,13 @@ def test_a_hard_goal_without_a_model_is_passed_on(monkeypatch):
     apart = And(tuple(Not(Compare("=", a, b)) for a in pigeons for b in pigeons[: a.index]))
     with pytest.raises(TooLarge):
         boxes.prepare(problem(pigeons, apart)).find(np.zeros(13), free(pigeons))
+
+
+def test_a_missing_value_that_the_library_refuses_is_an_error():
+    booster = small_model(GradientBoostingClassifier(n_estimators=4, random_state=0))
+    search = boxes.prepare(problem(NUMBERS, Compare("=", booster, YES)))
+    with pytest.raises(InputError):
+        search.find(np.array([math.nan, 5, 0, 0, 0]), Bounds.freeing([1], 5))
 
 
 def test_it_declines_what_it_cannot_express():

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from fractions import Fraction
 from functools import cache, cached_property, lru_cache, partial
 
+import numpy as np
+
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.model.space import Block
@@ -53,6 +55,7 @@ class BoxSearch(Search):
     def __init__(self, problem: Problem, goal: Goal) -> None:
         self._problem, self._goal = problem, goal
         self._plan = lru_cache(maxsize=64)(lambda givens: _Plan(problem, goal.circuit(givens)))
+        self._last_origin = b""
         cost = problem.cost
         # Under other costs ties are the rule, and they are listed only on request.
         self._ties_are_few = isinstance(cost, Norm) and cost.power in (1, 2) and all(cost.weights)
@@ -137,6 +140,10 @@ class BoxSearch(Search):
         return Walk(self._problem, self._plan_at(origin).whole, origin, bounds)
 
     def _plan_at(self, origin: Floats) -> _Plan:
+        if (key := origin.tobytes()) != self._last_origin and np.isnan(origin).any():
+            # Some libraries refuse a missing value. That is an error, and must not pass for a class.
+            self._problem.holds(origin, origin[None, :])
+        self._last_origin = key
         try:
             return self._plan(self._goal.read_givens(origin) if self._goal.givens else ())
         except Inexpressible:

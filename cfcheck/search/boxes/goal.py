@@ -29,6 +29,7 @@ from cfcheck.formula.terms import (
     Term,
     Trait,
     Var,
+    number,
 )
 from cfcheck.formula.values import MIRRORED, RELATIONS
 from cfcheck.search.boxes import arithmetic, models
@@ -40,6 +41,8 @@ _STANDINGS = {"=": UNCHANGED, "<": BELOW, "<=": BELOW | EQUAL, ">": ABOVE, ">=":
 
 # Two categorical terms are compared value by value.
 _MOST_CASES = 500
+# The translation is recursive.
+_DEEPEST = 100
 
 
 class Goal:
@@ -47,7 +50,7 @@ class Goal:
     are `givens`: they become literals, so there is a circuit for each combination of their values."""
 
     def __init__(self, problem: Problem) -> None:
-        if problem.goal.has(Trait.MODAL | Trait.ROW):
+        if problem.goal.has(Trait.MODAL | Trait.ROW) or problem.goal.depth > _DEEPEST:
             raise Inexpressible
         self._problem = problem
         parts = rewrite.subterms(problem.goal, lambda part: not part.reads or _versus_old(part) is not None)
@@ -176,7 +179,7 @@ class _Translation:
                 return self._among(left, _related(relation, _loose(right), left.sort.size))
             case Changes() | Predict() | Score(), Const(None):
                 return circuit.false
-            case _, Const(Fraction() as bound) if isinstance(left, Changes | Predict | Score) or _is_abs(left):
+            case _, Const(Fraction() as bound) if _is_bounded(left):
                 return self._bounded(relation, left, bound)
             case Predict() | Score(), Predict() | Score():
                 return models.contest(circuit, relation, left, right)
@@ -196,7 +199,7 @@ class _Translation:
         circuit = self.circuit
         if relation == "=":
             return circuit.every(self._bounded(side, left, bound) for side in ("<=", ">="))
-        if isinstance(left, Math):
+        if isinstance(left, Math) and left.operation == "abs":
             sides = ((relation, bound), (MIRRORED[relation], -bound))
             join = circuit.every if relation[0] == "<" else circuit.some
             return join(self._comparison(side, left.terms[0], Const(end, left.sort)) for side, end in sides)
@@ -205,8 +208,16 @@ class _Translation:
         if isinstance(left, Changes):
             changed = map(circuit.negation, self._unchanged(left.features))
             return circuit.at_least(math.floor(bound) + 1 if relation == ">" else math.ceil(bound), changed)
-        assert isinstance(left, Predict | Score)
-        return models.exceeds(circuit, left, relation, bound)
+        match left:
+            case Predict() | Score():
+                return models.exceeds(circuit, left, relation, bound)
+            case Math("-", (Score() as first, Score() as second)):
+                return models.lead(circuit, relation, first, second, bound)
+            case Math("-", (score, Const(Fraction() as taken))):
+                return self._comparison(relation, score, number(bound + taken))
+            case Math("-", (Const(Fraction() as whole), score)):
+                return self._comparison(MIRRORED[relation], score, number(whole - bound))
+        raise Inexpressible
 
     def _ordered(self, relation: str, left: Var, right: Var) -> int:
         circuit = self.circuit
@@ -240,8 +251,15 @@ def _needs_cases(term: Compare) -> bool:
     return isinstance(term.left.sort, Categories) and not literal and _versus_old(term) is None
 
 
-def _is_abs(term: Term) -> bool:
-    return isinstance(term, Math) and term.operation == "abs"
+def _is_bounded(term: Term) -> bool:
+    """Whether the term is one that `_bounded` compares with a literal."""
+    if isinstance(term, Math):
+        scores = all(
+            isinstance(part, Predict | Score) or (isinstance(part, Const) and part.value is not None)
+            for part in term.terms
+        )
+        return term.operation == "abs" or (term.operation == "-" and scores)
+    return isinstance(term, Changes | Predict | Score)
 
 
 def _loose(literal: Const) -> int:

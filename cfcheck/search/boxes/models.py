@@ -16,10 +16,12 @@ from cfcheck.classifiers.forms import Halfspace, Region, TreeEnsemble
 from cfcheck.classifiers.heads import Argmax
 from cfcheck.formula.domains import Categories, decimal, decode
 from cfcheck.formula.rationals import nearest_float
-from cfcheck.formula.terms import Compare, Const, Predict, Score, Term, Var, number
+from cfcheck.formula.terms import Compare, Const, Math, Predict, Score, Term, Var, number
 from cfcheck.formula.values import RELATIONS
 from cfcheck.search.boxes import arithmetic
 from cfcheck.search.boxes.circuit import JUDGED, ORDER, ROUND, SCREEN, SUM, WITHIN, Circuit, Gate, Inexpressible, Sum
+
+_STAIRS = 16
 
 
 class _Claim(NamedTuple):
@@ -60,6 +62,32 @@ def contest(circuit: Circuit, relation: str, left: Term, right: Term) -> int:
     if relation != ">":
         gate = contest(circuit, ">", *((left, right) if relation == "<=" else (right, left)))
         return gate if relation == "<" else circuit.negation(gate)
+    screen, sums = _ahead(circuit, left, right)
+    return circuit.add(Gate(JUDGED, (screen,), sums=sums, term=Compare(">", left, right)))
+
+
+def lead(circuit: Circuit, relation: str, left: Score, right: Score, bound: Fraction) -> int:
+    """The gate for `left - right` being > or >= the bound.
+
+    A gap in probabilities is no halfspace, so it is hemmed in between two staircases of them.
+    """
+    if bound < 0:
+        return circuit.negation(lead(circuit, ">=" if relation == ">" else ">", right, left, -bound))
+    if bound == 0 or bound > 1:
+        return circuit.false if bound else contest(circuit, relation, left, right)
+    levels = [(1 - bound) * step / _STAIRS for step in range(_STAIRS + 1)]
+    low = [circuit.negation(exceeds(circuit, right, ">", level)) for level in levels]
+    high = [exceeds(circuit, left, relation, level + bound) for level in levels]
+    sure = circuit.some(map(circuit.every, zip(low, high, strict=True)))
+    possible = circuit.some(map(circuit.every, zip(low[1:], high[:-1], strict=True)))
+    screen, sums = _ahead(circuit, left, right)
+    child = circuit.some([sure, circuit.every([possible, screen])])
+    term = Compare(relation, Math("-", (left, right)), number(bound))
+    return circuit.add(Gate(JUDGED, (child,), sums=sums, term=term))
+
+
+def _ahead(circuit: Circuit, left: Term, right: Term) -> tuple[int, tuple[Sum, ...]]:
+    """A gate that is false where the left score cannot be the greater, and the sums that fix both."""
     (first, position), (second, other) = _parts(left), _parts(right)
     direction = ensemble(first).head.direction(position)
     if direction is None or position != other or first.model is not second.model:
@@ -67,8 +95,7 @@ def contest(circuit: Circuit, relation: str, left: Term, right: Term) -> int:
     first, second = _applied(circuit, first), _applied(circuit, second)
     weights, slack = tuple(direction.weights.tolist()), 2 * direction.slack
     screen = Gate(SCREEN, need=True, low=-slack, high=math.inf, sums=(Sum(first, weights, second, slack=slack),))
-    sums = _covering([Sum(first, weights)]) + _covering([Sum(second, weights)])
-    return circuit.add(Gate(JUDGED, (circuit.add(screen),), sums=sums, term=Compare(">", left, right)))
+    return circuit.add(screen), _covering([Sum(first, weights)]) + _covering([Sum(second, weights)])
 
 
 def screened(circuit: Circuit, root: int) -> int:

@@ -37,14 +37,14 @@ class Walk:
         while outcome in (DEEP, HARD):
             (deepen if outcome == DEEP else equip)(state)
             outcome = run(state.address, -1)
-        if outcome in (DONE, FULL):
+        if outcome == DONE:
             return outcome
         clock.check()
         if outcome == ASKING:
             self._judge()
         if state.nodes > _NODES_WITHOUT_A_MODEL and not len(state.totals) and state.task != LIST:
             raise TooLarge("the box search gave up on a goal without a model")
-        return PAUSED
+        return FULL if outcome == FULL else PAUSED
 
     def finish(self) -> int:
         while (outcome := self.advance()) == PAUSED:
