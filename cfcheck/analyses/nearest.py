@@ -54,7 +54,9 @@ class Nearest(Finding):
             return ["no such world (proved)"]
         if self.total == 1:
             return [f"{moves[0]} (distance {distance})"]
-        counted = "perhaps many" if self.total is None else spoken(self.total)
+        if self.total is None:
+            return [f"some of the closest worlds, at distance {distance}:", *moves]
+        counted = spoken(self.total)
         listed = "" if self.total == len(moves) else f", of which {len(moves)} are"
         return [f"{counted} worlds at distance {distance}{listed}:", *moves]
 

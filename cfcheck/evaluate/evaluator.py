@@ -36,6 +36,7 @@ from cfcheck.formula.values import Values
 from cfcheck.model.groups import Listed, Population, Sample
 from cfcheck.model.space import Space
 from cfcheck.runtime import clock
+from cfcheck.runtime.errors import Undecided
 
 
 class Declarations(Protocol):
@@ -77,7 +78,7 @@ class Record:
 
     def remarks(self) -> tuple[str, ...]:
         counted = [Tally(message, count) for message, count in self.tallies.items() if count]
-        return (*self.notes, *counted)
+        return tuple(sorted([*self.notes, *counted]))
 
 
 class Evaluator(Valuation):
@@ -196,7 +197,12 @@ class Evaluator(Valuation):
 
     def _analyse(self, call: Call, origin: Frame, group: Population | None, counted: bool) -> object:
         site = Site(self, origin, group, call.closeness, counted)
-        return self.declarations.analysis(call.name).run(site, **dict(call.arguments))
+        try:
+            return self.declarations.analysis(call.name).run(site, **dict(call.arguments))
+        except Undecided as error:
+            if isinstance(error.partial, Finding):
+                error.asked = call
+            raise
 
 
 def _gathered(call: Call, results: list[object]) -> Values:

@@ -36,7 +36,7 @@ from cfcheck.formula.terms import (
 )
 from cfcheck.formula.values import Values
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import InputError
+from cfcheck.runtime.errors import InputError, Undecided
 
 # Terms with these traits are read only at the points that their guards let through.
 _GUARDED = int(Trait.PARTIAL | Trait.TRAINED)
@@ -66,7 +66,11 @@ class Valuation:
         values = frame.recall(term)
         if values is None:
             clock.check()
-            values = frame.known[term] = self._compute(term, frame)
+            try:
+                values = frame.known[term] = self._compute(term, frame)
+            except Undecided as error:
+                error.partial = error.partial if error.asked is term else None
+                raise
         return values
 
     def matrix(self, terms: Sequence[Term], frame: Frame) -> Floats:

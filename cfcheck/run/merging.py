@@ -69,4 +69,4 @@ def _notes(parts: Sequence[Verdict]) -> tuple[str, ...]:
         if isinstance(note, Tally):
             counts[note.message] += note.total
     plain = dict.fromkeys(note for note in notes if not isinstance(note, Tally))
-    return (*plain, *(Tally(message, count) for message, count in counts.items()))
+    return tuple(sorted([*plain, *(Tally(message, count) for message, count in counts.items())]))

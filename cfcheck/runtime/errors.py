@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from unicodedata import normalize
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,12 @@ class InputError(Exception):
 
 
 class Undecided(Exception):
-    """No exact answer is within reach. The verdict is `unknown`, and `partial` is what was proved so far."""
+    """No exact answer is within reach. The verdict is `unknown`, and `partial` is what was proved so far.
+
+    `partial` answers one question, the term `asked`, and is dropped when the error leaves any other term.
+    """
+
+    asked: object = None
 
     def __init__(self, reason: str, partial: object = None) -> None:
         super().__init__(reason, partial)
@@ -88,6 +94,9 @@ class TooLarge(Undecided):
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:
+    known = list(known)
+    if any(other != name and normalize("NFC", other) == normalize("NFC", name) for other in known):
+        return "a known name looks the same, but its accents are encoded differently: copy it from where it is declared"
     by_folded = {other.casefold(): other for other in known}
     close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     return f"did you mean `{by_folded[close[0]]}`?" if close else None

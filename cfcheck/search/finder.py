@@ -154,7 +154,11 @@ class Finder:
         engines = self._engines_for(goal, self.cost)
         if engines.fault is not FALSE:
             row = origin.points.codes[0]
-            faulty = self._engines_for(engines.fault, None).ask(lambda search: search.find(row, bounds), bounds)
+            try:
+                faulty = self._engines_for(engines.fault, None).ask(lambda search: search.find(row, bounds), bounds)
+            except Undecided as error:
+                error.partial = None  # What was proved about the faults says nothing about the goal.
+                raise
             if faulty is not None:
                 engines.raise_fault(row, faulty)
         return engines

@@ -29,6 +29,8 @@ class MemberSearch(GridSearch):
 
     def satisfying(self, origin: Floats, bounds: Bounds) -> Floats:
         rows = self.rows
+        if not self.on_grid.all():
+            self.problem.judge.note("a search does not move to a row's values that are missing or between the steps")
         lacking = np.isnan(rows) & np.isin(np.arange(len(origin)), list(self.problem.missable)) & bounds.movable
         reached = (self.on_grid & (bounds.low <= rows) & (rows <= bounds.high)) | lacking | same(rows, origin)
         rows = rows[reached.all(axis=1)]

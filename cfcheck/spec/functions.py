@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING
 
 from cfcheck.analyses import every_analysis, find_analysis
 from cfcheck.evaluate.derived import alone
+from cfcheck.evaluate.drawing import drawn_arrows
+from cfcheck.evaluate.statistics import is_statistic
 from cfcheck.formula import terms as t
 from cfcheck.formula.domains import BOOL, FINDING, NUMBER, Categories, Sort
-from cfcheck.formula.rewrite import mentioned
+from cfcheck.formula.rewrite import mentioned, subterms
 from cfcheck.formula.terms import Term, Trait
 from cfcheck.runtime.errors import did_you_mean
 from cfcheck.spec import arguments
@@ -72,7 +74,8 @@ def call(node: Node, expected: Sort | None, resolver: Resolver) -> Term:
             return t.Changes(context.space.features)
         case "whenever":
             antecedent = resolver.antecedent(given[0])
-            return t.Whenever(antecedent, resolver.inside().formula(given[1]), mentioned(antecedent))
+            consequent = of_one_world(resolver.inside().formula(given[1]), given[1], name)
+            return t.Whenever(antecedent, consequent, mentioned(antecedent))
         case "P" | "share" | "mean" | "median":
             return _statistic(name, node, given[0], resolver)
         case "count":
@@ -97,6 +100,17 @@ def chance(node: Node, resolver: Resolver, body: Callable[[Resolver], Term], giv
     return _lifted(
         resolver, lambda moved: t.Chance(moved(outcome), t.TRUE if condition is t.TRUE else moved(condition))
     )
+
+
+def of_one_world(formula: Term, node: Node, place: str) -> Term:
+    """The formula, unless it has a statistic that draws nothing, and so must have been meant of a group."""
+    for part in subterms(formula, lambda term: term.leaves_point or isinstance(term, t.Old) or is_statistic(term)):
+        if isinstance(part, t.Chance | t.Average) and not drawn_arrows(part.children[0]):
+            raise node.error(
+                f"`{place}` reads each member alone, so this would not be a figure of the group",
+                "compare it outside, as in `x > mean(x) -> …`, or write `old(mean(x))` in a consequent",
+            )
+    return formula
 
 
 def analysis(node: Node, given: list[Node], resolver: Resolver) -> t.Call:

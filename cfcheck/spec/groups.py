@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cfcheck.evaluate import derived, drawing, statistics
+from cfcheck.evaluate import derived
 from cfcheck.evaluate.analysis import Gathering
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
@@ -17,8 +17,8 @@ from cfcheck.formula.estimates import TooClose
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.printer import literal_text, term_text, world_text
 from cfcheck.formula.rationals import Rationals
-from cfcheck.formula.rewrite import simplify, subterms
-from cfcheck.formula.terms import Average, Chance, Compare, Const, Member, Term, Var, number
+from cfcheck.formula.rewrite import simplify
+from cfcheck.formula.terms import Compare, Const, Member, Term, Var, number
 from cfcheck.model.groups import NAME_TAG, Listed, Population, Sample
 from cfcheck.runtime.errors import InputError
 from cfcheck.spec import arguments, functions, literals
@@ -131,13 +131,7 @@ def target(node: Node, resolver: Resolver) -> Population:
     group = _base(base, resolver)
     if not condition:
         return group
-    formula = resolver.formula(condition)
-    for part in subterms(formula, lambda term: term.leaves_point or statistics.is_statistic(term)):
-        if isinstance(part, Chance | Average) and not drawing.drawn_arrows(part.children[0]):
-            raise condition.error(
-                "`where` reads each member alone, so this would not be a figure of the group",
-                "put the condition in the formula, as in `x > mean(x) -> …`",
-            )
+    formula = functions.of_one_world(resolver.formula(condition), condition, "where")
     return derived.where(group, formula, resolver.context.judge)
 
 

@@ -102,8 +102,14 @@ class Query:
         except InputError as error:
             outcome, status, errors = Outcome(), "error", error.at(self.node.place).diagnostics
         except Undecided as error:
-            partial = error.partial if isinstance(error.partial, Finding | Rows) and self.verb == "show" else None
-            outcome, status, reason = Outcome(partial), "unknown", error.reason
+            is_answer = isinstance(error.partial, Rows) or (
+                isinstance(error.partial, Finding) and len(self.columns) == 1
+            )
+            outcome, status, reason = (
+                Outcome(error.partial if is_answer and self.verb == "show" else None),
+                "unknown",
+                error.reason,
+            )
         except (MemoryError, RecursionError) as error:
             outcome, status = Outcome(), "unknown"
             reason = "memory ran out" if isinstance(error, MemoryError) else "the formula is too deeply nested"

@@ -9,12 +9,15 @@ from pathlib import Path
 import numpy as np
 
 import cfcheck
+from cfcheck.classifiers.forms import Classifier
 from cfcheck.classifiers.load import load_classifier
-from cfcheck.formula.domains import BOOL, Categories, Grid
+from cfcheck.formula.arrays import Floats
+from cfcheck.formula.domains import BOOL, NUMBER, Categories, Grid
 from cfcheck.model.readers import EVERY_COLUMN, looks_like_identifier, read_table
 from cfcheck.model.readers.cells import likeness
 from cfcheck.model.readers.numerals import numeral
 from cfcheck.model.table import Series, Table
+from cfcheck.runtime import limits
 from cfcheck.runtime.errors import Diagnostic, InputError, did_you_mean
 from cfcheck.syntax.quoting import quote_category, quote_name, quote_string
 from cfcheck.workbench.saving import written_path
@@ -68,6 +71,7 @@ def declarations(
     group, classifier = _free("rows", taken), _free("model", taken)
 
     lines = [line for name, series in table.columns.items() if name in features for line in _feature(name, series)]
+    lines += _numbered_categories(loaded, table)
     exception = f" except {_listed(map(quote_name, excepted))}" if excepted else ""
     lines.append(f"data {group} = {written_path(data, folder)}{exception}")
     sort = f" : {_listed(map(quote_category, labels))}" if labels else ""
@@ -149,6 +153,28 @@ def _feature(name: str, series: Series) -> Iterator[str]:
     elif looks_like_identifier(name, series):
         yield f"# The model reads {quote_name(name)}, which looks like an identifier."
         yield f"feature {quote_name(name)} : {np.nanmin(series.codes):.0f}..{np.nanmax(series.codes):.0f}"
+
+
+def _numbered_categories(model: Classifier, table: Table) -> Iterator[str]:
+    """Declarations for the columns of whole numbers between whose values the model has no answer."""
+    row = np.array([[table.columns[name].codes[0] for name in model.inputs]])
+    for position, name in enumerate(model.inputs):
+        series = table.columns[name]
+        values = np.unique(series.codes[~np.isnan(series.codes)])
+        gaps = values[:-1][np.diff(values) > 1] + 1
+        if series.sort is NUMBER and len(gaps) and len(values) <= limits.CATEGORIES and not (values % 1).any():
+            between = row.copy()
+            between[0, position] = gaps[0]
+            if _answers(model, row) and not _answers(model, between):
+                yield f"feature {quote_name(name)} : {_listed(f'{value:.0f}' for value in values)}"
+
+
+def _answers(model: Classifier, row: Floats) -> bool:
+    try:
+        model.predict(row)
+    except InputError:
+        return False
+    return True
 
 
 def _free(name: str, taken: Collection[str]) -> str:

@@ -6,6 +6,10 @@ from fractions import Fraction
 import pytest
 
 import cfcheck
+from cfcheck.formula.terms import Trait
+from cfcheck.runtime import clock
+from cfcheck.search.grid import GridSearch
+from cfcheck.search.protocol import Bracket
 
 BASE = """
 feature income : 0..200 step 10
@@ -299,3 +303,19 @@ def test_an_outer_intervention_stays_in_force_in_a_large_space():
     )
     assert spec.ask("P(y = 2 □→ (x = 0 □→ y = 2 and pad >= 0))").value == 1
     assert spec.ask("P(x = 0 □→ y <= old(y))").value == 1
+
+
+def test_what_an_inner_search_had_proved_is_not_an_outer_answer(monkeypatch):
+    spec = cfcheck.loads(BASE)
+    cheapest = GridSearch.cheapest
+
+    def runs_out_on_the_inner_goal(search, origin, bounds, budget):
+        if not search.problem.goal.has(Trait.MODAL):
+            raise clock.expired(Bracket(Fraction(5), None))
+        return cheapest(search, origin, bounds, budget)
+
+    monkeypatch.setattr(GridSearch, "cheapest", runs_out_on_the_inner_goal)
+    assert spec.ask("nearest(approved)", "eve").value.lower_bound == 5
+    for term in ("nearest(fraud and distance(approved) > 0)", "count(nearest(approved))", "income, nearest(approved)"):
+        verdict = spec.ask(term, "eve")
+        assert (verdict.status, verdict.value) == ("unknown", None)

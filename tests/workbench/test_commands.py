@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from xgboost import XGBClassifier
 
 import cfcheck
 from cfcheck.cli import main
@@ -160,3 +161,13 @@ def test_a_starter_for_a_function_needs_its_labels(table):
     assert (run("init", "rule.py", "my data.csv", "--trust")[0], Path("rule.cf").exists()) == (2, False)
     run("init", "rule.py", "my data.csv", "--trust", "--labels", "no,yes")
     assert run("check", "rule.cf", "--trust")[0] == 0
+
+
+def test_a_column_of_numbered_categories_is_declared(cli, tmp_path):
+    table = pd.DataFrame({"zone": [1, 3, 20] * 10, "age": range(20, 80, 2)})
+    model = XGBClassifier(n_estimators=3, enable_categorical=True)
+    model.fit(table.astype({"zone": "category"}), table.zone == 3).save_model(tmp_path / "m.json")
+    table.to_csv(tmp_path / "t.csv", index=False)
+    cli("init", tmp_path / "m.json", tmp_path / "t.csv", "-o", tmp_path / "m.cf")
+    assert "feature zone : {1, 3, 20}" in (tmp_path / "m.cf").read_text(encoding="utf-8")
+    assert cli("check", tmp_path / "m.cf").exit_code == 0
