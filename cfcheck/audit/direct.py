@@ -1,0 +1,74 @@
+"""Whether a protected column alone can change a decision."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cfcheck.audit.chapter import Chapter, Standing, listed
+from cfcheck.audit.results import Results, cause
+from cfcheck.explain.coupling import percent
+from cfcheck.report.html import pair
+from cfcheck.report.markup import Markup, tag
+from cfcheck.spec.verdict import Verdict
+
+_TOPICS = ("gain", "lose", "anywhere")
+
+
+def direct(results: Results) -> Chapter:
+    chapter = Chapter(
+        "Can a protected feature alone change a decision?",
+        [
+            "Only the protected column changes, to any other value, or from an empty cell to any value. Everything else"
+            " about the person stays as it is.",
+            "Every row is tried. “Any possible input” is every combination of the values listed under “What was"
+            " audited”, realistic or not, with no empty cell. Nothing is sampled.",
+            "A proof here does not show that the model is fair: other columns can stand in for a protected one.",
+        ],
+    )
+    shown = 0
+    for topic, names in results.plan.keys:
+        if topic == "anywhere" and isinstance(names, tuple):
+            verdicts = {topic: results.verdicts[topic, names] for topic in _TOPICS}
+            chapter.answer(*_answer(results, names, *verdicts.values()))
+            failed = [topic for topic in _TOPICS if verdicts[topic].status == "fail"]
+            if failed and not (len(names) > 1 and shown):
+                chapter.evidence += _example(verdicts[failed[0]], names, failed[0] == "gain")
+                shown += 1
+    return chapter
+
+
+def _answer(
+    results: Results, names: tuple[str, ...], gain: Verdict, lose: Verdict, anywhere: Verdict
+) -> tuple[Standing, str]:
+    subject = f"only {names[0]}" if len(names) == 1 else f"only {listed(names)}, one or several at once,"
+    undecided = [verdict for verdict in (gain, lose) if verdict.status not in ("pass", "fail")]
+    if "fail" in (gain.status, lose.status):
+        rows = results.plan.rows
+        if gain.failures is None or lose.failures is None or undecided:
+            return Standing.FOUND, f"Yes. Changing {subject} changes the decision for some rows. They were not counted."
+        many = gain.failures + lose.failures
+        return Standing.FOUND, (
+            f"Yes. Changing {subject} changes the decision for {many:,} of the {rows:,} rows ({percent(many / rows)}):"
+            f" {gain.failures:,} would gain the favourable decision, and {lose.failures:,} would lose it."
+        )
+    in_data = f"For the rows it is not known, because {cause(undecided[0])}." if undecided else "No row is affected."
+    if anywhere.status == "fail":
+        return Standing.FOUND, f"Yes. For some possible input, changing {subject} changes the decision. {in_data}"
+    if anywhere and not undecided:
+        unread = " The model does not read this column." * (names[0] not in results.plan.read)
+        return (
+            Standing.PROVED,
+            f"No. Changing {subject} changes no decision, for any row or any possible input.{unread}",
+        )
+    beyond = "" if anywhere else f" For other possible inputs it is not known, because {cause(anywhere)}."
+    return Standing.UNKNOWN, f"Whether changing {subject} can change a decision is open. {in_data}{beyond}"
+
+
+def _example(verdict: Verdict, names: tuple[str, ...], gains: bool) -> Iterator[Markup]:
+    witness = verdict.witness
+    if witness is None or witness.world is None or not witness.counterparts:
+        return
+    yield tag("h3", f"Two cases that differ only in {listed(names, 'or')}")
+    first = "A possible input" if witness.row is None else f"Row {witness.row}"
+    before, after = ("refused", "favourable") if gains else ("favourable", "refused")
+    yield pair(witness.world, witness.counterparts[0], (first, "Its twin"), ("The decision", before, after))

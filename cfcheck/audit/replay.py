@@ -1,0 +1,140 @@
+"""Replay the witnesses of a record by evaluating the model at them. No search takes part."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cfcheck.audit.record import Record
+from cfcheck.audit.request import RECORD
+from cfcheck.formula import build
+from cfcheck.formula.arrays import Floats, Mask, same
+from cfcheck.formula.domains import BOOL, encode
+from cfcheck.formula.points import Frame, Points
+from cfcheck.formula.rewrite import subterms
+from cfcheck.formula.terms import Call, Term, Whenever
+from cfcheck.run.tasks import Job
+from cfcheck.runtime.errors import InputError
+from cfcheck.search.cost import Norm
+from cfcheck.spec.queries import Query
+from cfcheck.syntax.parser import parse
+from cfcheck.syntax.tree import Source
+
+# What kind of witness, and whether each one holds.
+Replayed = Iterator[tuple[str, Mask]]
+
+
+def replay(job: Job, results: Sequence[Record]) -> tuple[Counter[str], list[str]]:
+    """How many witnesses of each kind hold, and what is wrong with the others."""
+    queries, held, faults = job.queries(), Counter[str](), []
+    if len(queries) != len(results):
+        return held, [f"the spec has {len(queries)} queries, and the record {len(results)} results"]
+    for query, result in zip(queries, results, strict=True):
+        try:
+            for kind, holds in _Replay(query).witnesses(result):
+                held[kind] += int(holds.sum())
+                if not holds.all():
+                    faults.append(f"{query.label}: {(~holds).sum():,} of {len(holds):,} witnesses do not hold")
+        except (InputError, LookupError, TypeError, ValueError, AttributeError, AssertionError, OverflowError):
+            faults.append(f"{query.label}: a witness is missing or malformed")
+    return +held, faults
+
+
+def _alike(these: Floats, those: Floats) -> Mask:
+    return np.asarray(same(these, those).all(axis=1))
+
+
+class _Replay:
+    def __init__(self, query: Query) -> None:
+        self.query, self.judge, self.space = query, query.context.judge, query.context.space
+        self.data = next(iter(query.context.rows.values())).points.codes
+
+    def witnesses(self, result: Record) -> Replayed:
+        if result["status"] == "error" or (result["value"] is None and result["status"] == "unknown"):
+            return
+        term = self.query.terms[0]
+        if result["status"] == "fail":
+            (claim,) = (part for part in subterms(term) if isinstance(part, Whenever))
+            yield from self.pair(claim, result["witness"])
+        elif isinstance(term, Call):
+            arguments = dict(term.arguments)
+            if term.name == "cheapest":
+                yield from self.ways(arguments["goal"], self.judge.closeness(term.closeness).cost, result)
+            elif term.name == "grounds":
+                yield from self.reasons(arguments["formula"], result)
+            elif term.name == "disparity":
+                yield from self.matches(result["value"], **arguments)
+            elif term.name == "proxies":
+                yield from self.proxies(arguments["property"], result["value"]["proxies"])
+
+    def pair(self, claim: Whenever, witness: Record) -> Replayed:
+        after = self.worlds(witness["counterparts"])
+        before = self.worlds([witness["world"]] * len(after))
+        kept = [feature.index for feature in self.space.features if feature.index not in claim.free]
+        if self.query.group is self.query.context.all:
+            real = self.space.on_grid(before)
+        else:
+            real = _alike(before, self.data[witness["row"]])
+        breach = build.conjunction([claim.antecedent, build.negation(claim.consequent)])
+        alone = _alike(before[:, kept], after[:, kept])
+        parted = self.holds(claim.consequent, before) & self.reaches(breach, before, after)
+        yield "pairs that differ only in what is protected", real & alone & parted
+
+    def ways(self, goal: Term, cost: object, result: Record) -> Replayed:
+        assert isinstance(cost, Norm)
+        found = {row: way for row, way in zip(result["rows"], result["value"], strict=True) if way is not None}
+        if found:
+            before = self.data[list(found)]
+            after = self.changed(before, [way["changes"] for way in found.values()])
+            distances = (cost.distance(cost.between(old, new))[0] for old, new in zip(before, after, strict=True))
+            priced = [math.isclose(far, way["distance"]) for far, way in zip(distances, found.values(), strict=True)]
+            yield "changes that undo a refusal, with their costs", self.reaches(goal, before, after) & np.array(priced)
+
+    def reasons(self, formula: Term, result: Record) -> Replayed:
+        if result["rows"]:
+            rows = self.data[result["rows"]]
+            own = _alike(rows, self.changed(rows, [reason["features"] for reason in result["value"]]))
+            yield "reasons, as values of a refused row", own & self.holds(formula, rows)
+
+    def matches(self, found: Record, outcome: Term, first: Term, second: Term) -> Replayed:
+        for direction, (start, end) in zip(found["directions"], [(first, second), (second, first)], strict=True):
+            for flip, gained in (("gain", True), ("lose", False)):
+                if pairs := direction[flip]["typical"]:
+                    before, after = (self.worlds([pair[side] for pair in pairs]) for side in ("member", "counterpart"))
+                    flipped = (self.holds(outcome, before) != gained) & (self.holds(outcome, after) == gained)
+                    yield "typical pairs from two groups", flipped & self.holds(start, before) & self.holds(end, after)
+
+    def proxies(self, group: Term, found: Sequence[Record]) -> Replayed:
+        inside = self.holds(group, self.data)
+        for proxy in found:
+            (rule,) = parse(Source(RECORD, proxy["formula"]), "terms").children
+            picked = self.holds(self.query.resolver.plain(rule, "a proxy", BOOL), self.data)
+            both = (picked & inside).sum()
+            recorded = [proxy["precision"] * picked.sum(), proxy["recall"] * inside.sum()]
+            yield "proxies, with their precision and recall", np.array([np.allclose(recorded, both)])
+
+    def holds(self, formula: Term, worlds: Floats) -> Mask:
+        return self.judge.truth(formula, Frame(Points(worlds)))
+
+    def reaches(self, goal: Term, before: Floats, after: Floats) -> Mask:
+        """Whether each move is to values that the features have, and meets the goal."""
+        holds = self.judge.truth(goal, Frame(Points(before)).step(Points(after), np.arange(len(after))))
+        for feature in self.space.features:
+            old, new = before[:, feature.index], after[:, feature.index]
+            holds = holds & (same(old, new) | feature.domain.holds(new))
+        return holds
+
+    def worlds(self, written: Sequence[Mapping[str, Any]]) -> Floats:
+        return np.array([[encode(world[f.name], f.sort) for f in self.space.features] for world in written])
+
+    def changed(self, worlds: Floats, changes: Sequence[Mapping[str, Any]]) -> Floats:
+        moved = worlds.copy()
+        for world, change in zip(moved, changes, strict=True):
+            for name, value in change.items():
+                feature = self.space.named[name]
+                world[feature.index] = encode(value, feature.sort)
+        return moved

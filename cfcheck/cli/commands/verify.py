@@ -1,0 +1,38 @@
+"""`cfcheck verify`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from cfcheck.cli import options
+from cfcheck.cli.commands import audit
+from cfcheck.syntax.quoting import printable
+
+_MARKS = {"pass": ("", None), "fail": ("FAIL: ", "red"), "unknown": ("UNKNOWN: ", "yellow")}
+_ENDINGS = {0: "verified", 1: "NOT verified: the record does not hold", 3: "NOT verified: a query was not decided"}
+
+
+@click.command("verify")
+@click.argument("record", type=click.Path(path_type=Path))
+@click.option("--rerun/--no-rerun", default=True, help="Run the queries again, for the claims that have no witness.")
+@options.timeout
+@options.trust
+@options.jobs
+def command(record: Path, rerun: bool, timeout: float, trust: bool, jobs: int) -> None:
+    """Check an audit's record, or its folder: the hashes, every witness, and a second run.
+
+    Exits with 2 on bad input, else 1 if the record does not hold, else 3 if a query is unknown, else 0.
+    """
+    with audit.scheduling(jobs, timeout) as schedule:
+        from cfcheck.audit.verification import verify
+        from cfcheck.spec.verdict import exit_code
+
+        lines = list(verify(record, schedule, trust=trust, rerun=rerun))
+    for line in lines:
+        mark, colour = _MARKS[line.status]
+        click.secho(f"{line.step:10}{mark}{printable(line.text)}", fg=colour)
+    code = exit_code({line.status for line in lines})
+    click.echo(_ENDINGS[code] + " in part: hashes and witnesses only" * (not code and not rerun))
+    raise SystemExit(code)
