@@ -26,6 +26,7 @@ def flips(results: Results) -> Chapter:
             "“Matched” pairs the group’s rows with real rows of the reference group, so that the pairs are as alike as"
             " they can be overall (optimal transport). It includes whatever goes with the group in this data, justified"
             " or not, and shows no cause.",
+            "Together, a group’s matches have the reference’s own rate. The matching tells who gains and who loses.",
             "Where several matchings are equally good, the figure is their most even blend, and the range covers them"
             " all.",
             "The figures describe these rows. They carry no margin of error for a wider population.",
@@ -52,7 +53,7 @@ def _sentence(column: Protected, group: Group, known: dict[str, Disparity]) -> s
         f" {percent(back.before)} with {column.reference.label}."
     ]
     for topic, opening in (
-        ("flipped", f"With only {column.name} changed"),
+        ("flipped", f"With only {column.name} {'moved just across the cut' if column.banded else 'changed'}"),
         ("matched", "Matched with comparable rows of that group"),
     ):
         if topic in known:

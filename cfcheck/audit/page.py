@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 from cfcheck.audit import comparisons, refusals
 from cfcheck.audit.chapter import Chapter, Standing, listed
@@ -74,9 +75,15 @@ def _appendix(results: Results, head: Record) -> Iterator[Markup]:
     roles |= dict.fromkeys(plan.fixed, "cannot change") | protected
     yield tag("h2", "What was audited")
     yield tag("p", "Rows count from 0, not counting the header. Columns that are not listed here play no part.")
-    lines = ((name, roles.get(name, "can change"), tag("code", domain)) for name, domain in plan.features.items())
+    lines = (
+        (name, tag("span.label", roles.get(name, "can change")), tag("code", domain))
+        for name, domain in plan.features.items()
+    )
     yield table(("Feature", "Role", "Possible values"), lines)
-    yield table(("Input", "SHA-256"), ((path, tag("code", digest)) for path, digest in head["inputs"].items()))
+    yield table(
+        ("Input", "SHA-256"),
+        ((PurePosixPath(path).name, tag("code", digest)) for path, digest in head["inputs"].items()),
+    )
     if notes := dict.fromkeys(note for verdict in results.verdicts.values() for note in verdict.notes):
         yield tag("ul.note", (tag("li", note) for note in notes))
     yield tag("h3", "Checking this report")

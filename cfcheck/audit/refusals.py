@@ -14,6 +14,7 @@ from cfcheck.audit.plan import Key
 from cfcheck.audit.request import REASONS
 from cfcheck.audit.results import Results
 from cfcheck.explain.coupling import percent
+from cfcheck.explain.listing import counted
 from cfcheck.explain.ways import Way
 from cfcheck.formula.printer import changes_text
 from cfcheck.report import charts
@@ -151,7 +152,7 @@ def _reached(chapter: Chapter, results: Results, key: Key, what: str) -> bool:
 
 
 def _covered(results: Results, key: Key = _RECOURSE) -> str:
-    return f"the {'' if results.verdicts[key] else 'first '}{len(results.by_row(key)):,} refused rows"
+    return f"the {'' if results.verdicts[key] else 'first '}{counted(len(results.by_row(key)), 'refused row')}"
 
 
 def _so_far(results: Results, key: Key) -> str:
@@ -165,9 +166,10 @@ def _restricted(results: Results) -> bool:
 
 def _limits(results: Results) -> Iterator[str]:
     request = results.plan.request
-    yield f"These cannot change: {listed(results.plan.fixed)}. All others can, within the range of the data."
+    yield f"These cannot change: {listed(results.plan.fixed)}."
     for names, direction in ((request.only_up, "rise"), (request.only_down, "fall")):
         yield from [f"These can only {direction}: {listed(names)}."] if names else []
+    yield "Any other feature can take any of its values under “What was audited”, which come from the data."
     if not _restricted(results):
         yield "No other limit was given, so recourse may look easier than it is. See --fixed and --changeable."
 

@@ -120,6 +120,7 @@ def test_numbers_are_cut_and_many_values_are_capped_in_the_open(audit):
     audit("--protected", "region", "--cut", "age=25", data="many.csv", protected="age")
     text = Page.read("out/report.html").text
     assert f"{(people.age.drop(3) < 25).sum()} rows with age < 25" in text
+    assert "With only age moved just across the cut" in text
     assert "age is empty in 1 of the rows" in text
     assert "Only 8 of the 11 values of region are compared" in text
     assert "region: 3 more" in {line["group_by_region"] for line in reasons()}
