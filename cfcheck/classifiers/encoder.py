@@ -58,7 +58,7 @@ class Encoder:
                 shown = wire.source.show(float(codes[rows[0], column]))
                 raise InputError(
                     f"the model has no answer where `{wire.source.name}` is {shown}: {wire.refusal[piece[rows[0]]]}",
-                    hint="leave such worlds out with `where` or a `constraint`, or list the values: `feature x : {1, 3}`",
+                    hint="leave such worlds out with `where` or a `constraint`, or declare the values, as in {1, 3}",
                 )
 
     def admitted(self, column: int, codes: Floats) -> Floats:

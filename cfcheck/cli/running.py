@@ -1,10 +1,10 @@
-"""What `check` and `eval` share: the options for running queries, and the run itself."""
+"""The options for running queries, and the run itself."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +15,7 @@ from cfcheck.cli import options, terminal
 from cfcheck.runtime.errors import InputError
 
 if TYPE_CHECKING:
+    from cfcheck.run.schedule import Schedule
     from cfcheck.run.tasks import Job
     from cfcheck.spec.verdict import Status, Verdict
 
@@ -35,6 +36,20 @@ def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
+@contextmanager
+def scheduling(
+    jobs: int, timeout: float, strict: bool = False, cluster: str | None = None
+) -> Iterator[tuple[Schedule, terminal.Progress]]:
+    from cfcheck.run import workers
+    from cfcheck.run.cluster import Cluster
+    from cfcheck.run.schedule import Schedule
+
+    with terminal.progress() as line:
+        pool = Cluster(cluster) if cluster else workers.local(jobs or os.cpu_count() or 1, line)
+        with closing(pool):
+            yield Schedule(pool, timeout, strict, line.start), line
+
+
 @dataclass(frozen=True)
 class Run:
     format: str
@@ -46,9 +61,6 @@ class Run:
 
     def report(self, jobs: Iterable[Job], render: Callable[[Iterator[Verdict]], Iterable[str]]) -> int:
         """Run the jobs, write their report, and give the exit code."""
-        from cfcheck.run import workers
-        from cfcheck.run.cluster import Cluster
-        from cfcheck.run.schedule import Schedule
         from cfcheck.spec.verdict import exit_code
 
         statuses: set[Status] = set()
@@ -61,11 +73,8 @@ class Run:
                     click.echo(str(InputError.of(verdict.errors)), err=True)
                 yield verdict
 
-        with terminal.progress() as line:
-            pool = Cluster(self.cluster) if self.cluster else workers.local(self.jobs or os.cpu_count() or 1, line)
-            with closing(pool):
-                verdicts = Schedule(pool, self.timeout, self.strict, line.start).verdicts(jobs)
-                terminal.write(render(noted(verdicts)), line, self.output)
+        with scheduling(self.jobs, self.timeout, self.strict, self.cluster) as (schedule, line):
+            terminal.write(render(noted(schedule.verdicts(jobs))), line, self.output)
         if not statuses:
             raise InputError("there is no query to run")
         return exit_code(statuses)

@@ -2,35 +2,21 @@
 
 from __future__ import annotations
 
-import os
 import textwrap
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
 from cfcheck.audit.request import OUTPUTS, Request
-from cfcheck.cli import options, terminal
+from cfcheck.cli import options, running
 from cfcheck.runtime.errors import InputError
 from cfcheck.syntax.quoting import printable
-
-if TYPE_CHECKING:
-    from cfcheck.run.schedule import Schedule
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 _COLOURS = {"FOUND": "red", "PROVED": "green", "MEASURED": "cyan", "UNKNOWN": "yellow"}
-
-
-@contextmanager
-def scheduling(jobs: int, timeout: float) -> Iterator[Schedule]:
-    from cfcheck.run import workers
-    from cfcheck.run.schedule import Schedule
-
-    with terminal.progress() as line, closing(workers.local(jobs or os.cpu_count() or 1, line)) as pool:
-        yield Schedule(pool, timeout, False, line.start)
 
 
 def _repeated(name: str, metavar: str, help: str, required: bool = False) -> Callable[[Command], Command]:
@@ -75,7 +61,7 @@ def command(out: Path, force: bool, jobs: int, **asked: Any) -> None:
     unknown, else 0.
     """
     request = Request(**asked)
-    with scheduling(jobs, request.timeout) as schedule:
+    with running.scheduling(jobs, request.timeout) as (schedule, _):
         from cfcheck.audit import conduct, page
 
         results = conduct.audit(request, out, schedule, replace=force)

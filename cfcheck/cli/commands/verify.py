@@ -25,7 +25,7 @@ def command(record: Path, rerun: bool, timeout: float, trust: bool, jobs: int) -
 
     Exits with 2 on bad input, else 1 if the record does not hold, else 3 if a query is unknown, else 0.
     """
-    with audit.scheduling(jobs, timeout) as schedule:
+    with audit.scheduling(jobs, timeout) as (schedule, _):
         from cfcheck.audit.verification import verify
         from cfcheck.spec.verdict import exit_code
 
