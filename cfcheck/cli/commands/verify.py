@@ -6,8 +6,7 @@ from pathlib import Path
 
 import click
 
-from cfcheck.cli import options
-from cfcheck.cli.commands import audit
+from cfcheck.cli import options, running
 from cfcheck.syntax.quoting import printable
 
 _MARKS = {"pass": ("", None), "fail": ("FAIL: ", "red"), "unknown": ("UNKNOWN: ", "yellow")}
@@ -25,7 +24,7 @@ def command(record: Path, rerun: bool, timeout: float, trust: bool, jobs: int) -
 
     Exits with 2 on bad input, else 1 if the record does not hold, else 3 if a query is unknown, else 0.
     """
-    with audit.scheduling(jobs, timeout) as (schedule, _):
+    with running.scheduling(jobs, timeout) as (schedule, _):
         from cfcheck.audit.verification import verify
         from cfcheck.spec.verdict import exit_code
 
