@@ -13,7 +13,7 @@ import pytest
 
 import cfcheck
 from cfcheck.closeness.scm import closeness, prediction
-from cfcheck.evaluate import statistics, truth
+from cfcheck.evaluate import statistics
 from cfcheck.runtime.errors import TooLarge
 from cfcheck.weigh import eliminate, setting, tables
 
@@ -169,7 +169,7 @@ def method(request, monkeypatch):
         monkeypatch.setattr(closeness.Causal, "truth", lambda *_: None)
     if request.param in ("by elimination", "by search"):
         monkeypatch.setattr(statistics, "_LISTED", 0)
-        monkeypatch.setattr(truth, "LISTED_WITH_ARROWS", 0)
+        monkeypatch.setattr(statistics, "LISTED_WITH_ARROWS", 0)
         monkeypatch.setattr(prediction, "LISTED", 0)
     if request.param == "by elimination":
         monkeypatch.setattr(tables, "_READ_WHOLE", 1)
