@@ -32,6 +32,8 @@ def main(data: Path, names: tuple[str, ...], quick: bool, publishing: bool, here
         for ratio in importlib.import_module(f"benchmarks.jobs.{names[0]}").run(data, quick):
             print("RATIO", json.dumps(asdict(ratio)), flush=True)
         return
+    # Whole processes, ours and the peers', start from cached bytecode, as they do after `pip install`.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     for name in names or JOBS:
         # A process per job, so that none inherits another's memory, caches or threads.
         command = [sys.executable, "-m", "benchmarks", str(data), name, "--here", *["--quick"] * quick]

@@ -101,11 +101,12 @@ def _growth(given: Case, rows: int) -> Iterator[Ratio]:
         model = XGBClassifier(n_estimators=50 * size, max_depth=4, learning_rate=0.3 / size).fit(given.encoded, labels)
         return partial(_loaded_and_asked, model, given.features, given.refused(50))
 
-    def by_formula(size: int) -> Callable[[], object]:
-        claims = " and ".join(f"(x = {n % 100} □→ x + y >= {n % 100} - {n})" for n in range(200 * size))
-        return lambda: cfcheck.loads(f"feature x, y : 0..99 check: {claims}").check()
+    def by_formula(top: int, size: int) -> Callable[[], object]:
+        claims = " and ".join(f"(x = {n % 30} □→ x + y >= {n % 30} - {n})" for n in range(200 * size))
+        return lambda: cfcheck.loads(f"feature x, y : 0..{top - 1} check: {claims}").check()
 
-    for what, work in [("rows", by_rows), ("trees", by_trees), ("formula size", by_formula)]:
+    formulas = [(f"formula size, {top**2:,} worlds", partial(by_formula, top)) for top in (30, 10_000)]
+    for what, work in [("rows", by_rows), ("trees", by_trees), *formulas]:
         small, large = _best(work(1)), _best(work(10))
         # Linear growth gives 1. The target allows for the noise of two timings.
         yield Ratio("ten times the size", what, large, "ten runs at the small size", 10 * small, 0.8)

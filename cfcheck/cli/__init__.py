@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import io
 import pkgutil
@@ -48,6 +49,8 @@ class _Commands(click.Group):
 @click.version_option(package_name="cfcheck")
 def main() -> None:
     """Check counterfactuals about rules and trained models, exactly."""
+    # Most objects here live until exit, so frequent collections only cost time: a tenth of a small run.
+    gc.set_threshold(100_000)
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):

@@ -18,7 +18,7 @@ from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rationals import Rationals
-from cfcheck.formula.rewrite import fault, guarded
+from cfcheck.formula.rewrite import reaching, zero_divisor
 from cfcheck.formula.terms import FALSE, TRUE, Alone, Compare, Modal, Not, Old, Term, Trait, Whenever, Would
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
@@ -144,22 +144,20 @@ class Everything(Population):
 
     def _faulty(self, formula: Term) -> Term:
         """True, or an error, exactly where reading the formula divides by zero."""
-        cases = [fault(formula)]
-        everything = frozenset(range(len(self.space.features)))
-        for part, guard in guarded(formula, lambda term: isinstance(term, Modal | Old), Trait.PARTIAL):
+
+        def at(part: Term) -> Term | None:
+            if not isinstance(part, Modal | Old):
+                return zero_divisor(part, self._faulty)
             inner = [self._faulty(child) for child in part.children]
             if all(case is FALSE for case in inner):
-                continue
+                return FALSE
             if isinstance(part, Would | Whenever):
-                free = part.free if isinstance(part, Whenever) else everything
+                free = part.free if isinstance(part, Whenever) else frozenset(range(len(self.space.features)))
                 reached = type(part)(part.antecedent, build.negation(inner[1]), part.parts[2])
-                found = build.disjunction([Not(Whenever(inner[0], FALSE, free)), Not(reached)])
-            elif isinstance(part, Old | Alone):
-                found = type(part)(inner[0])
-            else:
-                found = Not(Compare("=", part, part))
-            cases.append(build.conjunction([guard, found]))
-        return build.disjunction(cases)
+                return build.disjunction([Not(Whenever(inner[0], FALSE, free)), Not(reached)])
+            return type(part)(inner[0]) if isinstance(part, Old | Alone) else Not(Compare("=", part, part))
+
+        return reaching(formula, at, Trait.PARTIAL)
 
     def _telling(self, features: frozenset[int] | None) -> frozenset[int]:
         if features is None:

@@ -11,13 +11,15 @@ import numpy as np
 from cfcheck.evaluate import statistics
 from cfcheck.formula import build
 from cfcheck.formula.points import Frame
-from cfcheck.formula.rewrite import guarded, subterms
+from cfcheck.formula.rewrite import reaching, subterms
 from cfcheck.formula.terms import (
     FALSE,
     TRUE,
     Alone,
     Average,
     Chance,
+    Const,
+    If,
     Modal,
     Not,
     Observe,
@@ -103,21 +105,22 @@ def _hides_arrows(term: Term) -> bool:
 
 def _met(term: Term, every: bool) -> Term:
     """True where reading the term meets an arrow with no counterpart: `every` one, or those that ask for more."""
-    cases = []
-    for part, guard in guarded(term, lambda part: isinstance(part, Modal | Old), Trait.ARROW):
-        found: list[Term] = []
+
+    def at(part: Term) -> Term | None:
         match part:
             case Would(antecedent, consequent) | Whenever(antecedent, consequent):
+                found: list[Term] = []
                 if isinstance(part, Would) and (every or not asks_for_none(part)):
                     found.append(Would(antecedent, FALSE, part.closeness))
                 if (inner := _met(consequent, every)) is not FALSE:
                     found.append(Not(type(part)(antecedent, build.negation(inner), part.parts[2])))
+                return build.disjunction(found)
             case Chance(body, given) | Observe(body, given) if isinstance(part, Observe) or _hides_arrows(part):
-                found += [_met(given, every), build.conjunction([given, _met(body, every)])]
+                return _met(If(given, body, Const(None, body.sort)), every)
             case Alone(body) | Average(_, body):
-                found.append(_met(body, every))
-            case Old(body) if (inner := _met(body, every)) is not FALSE:
-                found.append(Old(inner))
-        if (either := build.disjunction(found)) is not FALSE:
-            cases.append(build.conjunction([*build.conjuncts(guard), either]))
-    return build.disjunction(cases)
+                return _met(body, every)
+            case Old(body):
+                return FALSE if (inner := _met(body, every)) is FALSE else Old(inner)
+        return FALSE if isinstance(part, Modal) else None
+
+    return reaching(term, at, Trait.ARROW)

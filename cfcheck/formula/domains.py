@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from cfcheck.formula.arrays import Array, Floats, Mask
 Value = bool | str | Fraction | None
 
 
+@lru_cache(maxsize=2**14)
 def decimal(code: float) -> Fraction:
     """The number that a finite code stands for."""
     if code.is_integer() and abs(code) < 2**53:

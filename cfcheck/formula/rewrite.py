@@ -35,6 +35,7 @@ from cfcheck.formula.terms import (
     number,
 )
 from cfcheck.formula.valuation import Valuation
+from cfcheck.runtime import clock
 
 
 def subterms(term: Term, stop: Callable[[Term], bool] = lambda _: False) -> Iterator[Term]:
@@ -55,6 +56,7 @@ def bottom_up(term: Term, change: Callable[[Term], Term]) -> Term:
 
     def visit(node: Term) -> Term:
         if node not in done:
+            clock.check()
             # A score reads its model directly, so the prediction inside it must stay one.
             inner = node.map(lambda p: p.map(visit)) if isinstance(node, Score) else node.map(visit)
             done[node] = change(inner)
@@ -180,19 +182,50 @@ def guarded(term: Term, wanted: Callable[[Term], bool], within: int) -> Iterator
     return visit(term, TRUE)
 
 
+def reaching(term: Term, at: Callable[[Term], Term | None], within: int) -> Term:
+    """True where reading the term comes to a subterm s, guards permitting, and `at(s)` is true.
+
+    `at` gives None for a subterm that should be looked into. Only those with one of the traits `within` count.
+    """
+
+    @cache
+    def visit(node: Term) -> Term:
+        if not node.has(within):
+            return FALSE
+        if (found := at(node)) is not None:
+            return found
+        match node:
+            case And(terms) | Or(terms) if len(terms) > 1:
+                # By halves, so that a long list of operands does not repeat in the guard of each later one.
+                first, rest = (type(node)(half) for half in (terms[: len(terms) // 2], terms[len(terms) // 2 :]))
+                return build.disjunction([visit(first), behind(first if isinstance(node, And) else Not(first), rest)])
+            case If(condition, then, otherwise):
+                return build.disjunction([visit(condition), behind(condition, then), behind(Not(condition), otherwise)])
+        return build.disjunction(map(visit, node.children))
+
+    def behind(guard: Term, node: Term) -> Term:
+        return FALSE if (found := visit(node)) is FALSE else And((guard, found))
+
+    return visit(term)
+
+
+def zero_divisor(node: Term, inside: Callable[[Term], Term]) -> Term | None:
+    """For a division: where it divides by zero, or else `inside` is true of an operand."""
+    if not (isinstance(node, Math) and node.operation in ("/", "mod")):
+        return None
+    dividend, *divisors = node.terms
+    present = Not(Compare("=", dividend, Const(None, dividend.sort)))
+    zero = build.disjunction(Compare("=", divisor, number(0)) for divisor in divisors)
+    return Or((*map(inside, node.terms), And((present, zero))))
+
+
 def fault(term: Term) -> Term:
     """True where reading the term, outside its modal parts and `old`, divides by zero. Itself never fails."""
 
-    def divides(node: Term) -> bool:
-        return isinstance(node, Math) and node.operation in ("/", "mod")
+    def at(node: Term) -> Term | None:
+        return FALSE if isinstance(node, Modal | Old) else zero_divisor(node, fault)
 
-    cases = []
-    for division, guard in guarded(term, divides, Trait.PARTIAL):
-        dividend, *divisors = division.children
-        present = Not(Compare("=", dividend, Const(None, dividend.sort)))
-        zero = build.disjunction(Compare("=", divisor, number(0)) for divisor in divisors)
-        cases.append(And((guard, Or((*map(fault, division.children), And((present, zero)))))))
-    return simplify(build.disjunction(cases))
+    return simplify(reaching(term, at, Trait.PARTIAL))
 
 
 def mentioned(term: Term) -> frozenset[int]:

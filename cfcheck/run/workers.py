@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import math
 import multiprocessing
 import os
@@ -65,6 +66,7 @@ class Processes:
         self.count, self._listener = count, listener
         if method == "fork":
             grammar()
+            gc.freeze()  # Neither the workers nor the exit need look through the imported modules again.
         self._all = [_Worker(method) for _ in range(count)]
         # The worker that finished last has the spec loaded, so it is asked first.
         self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
