@@ -24,12 +24,14 @@ from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
 from cfcheck.model.groups import Population, Sample, stretches
 from cfcheck.model.space import every_value
-from cfcheck.runtime.errors import InputError, TooLarge
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import InputError, TooLarge, Undecided
 from cfcheck.search.finder import finder
 
 # Rows of data are tried before any search: as many as this for a plain formula, and a few for one with arrows.
 _HINTS = 2048
 _COSTLY_HINTS = 32
+_GUESSING_SECONDS = 15
 
 
 class Everything(Population):
@@ -92,18 +94,24 @@ class Everything(Population):
         for part in required:
             if (members := judge.members_of(part)) is not None:
                 return _first_true(formula, Points(members[self.space.on_grid(members)]), judge)
-        rows = Frame(Points(self._rows))
-        plain = build.conjunction(takewhile(lambda part: not part.has(Trait.MODAL), required))
-        hints = rows.points.take(np.flatnonzero(judge.truth(plain, rows))) if len(rows) else rows.points
+        plain = build.conjunction([*self.space.constraints, *takewhile(lambda p: not p.has(Trait.MODAL), required)])
+
+        def promising(rows: Floats) -> Points:
+            return Points(rows[judge.truth(plain, Frame(Points(rows)))] if len(rows) else rows)
+
+        hints = promising(self._rows)
         tried = _COSTLY_HINTS if judge.unfold(formula).has(Trait.MODAL) else _HINTS
         if (found := _first_true(formula, hints.take(slice(tried)), judge)) is not None:
             return found
-        try:
-            world = relaxation.satisfying(formula, self.evaluator)
-        except TooLarge:
-            if (found := _first_true(formula, hints.take(slice(tried, None)), judge)) is None:
-                raise
-            return found
+
+        def guess() -> Floats | None:
+            with contextlib.suppress(Undecided), clock.TimeLimit(min(clock.remaining() / 4, _GUESSING_SECONDS)):
+                worlds = Points.concatenate([hints.take(slice(tried, None)), promising(self._scattered())])
+                if (guessed := _first_true(formula, worlds, judge)) is not None:
+                    return np.array(guessed.codes[0])
+            return None
+
+        world = relaxation.satisfying(formula, self.evaluator, guess)
         return None if world is None else Points(world[None, :])
 
     def weight(self, formula: Term, judge: Valuation) -> Numbers:
@@ -159,6 +167,11 @@ class Everything(Population):
 
         return reaching(formula, at, Trait.PARTIAL)
 
+    def _scattered(self) -> Floats:
+        """Seeded random assignments. One of them may be a witness, and they are never a proof."""
+        random = np.random.default_rng(0)
+        return np.column_stack([f.domain.at(random.integers(f.domain.size, size=_HINTS)) for f in self.space.features])
+
     def _telling(self, features: frozenset[int] | None) -> frozenset[int]:
         if features is None:
             return frozenset(range(len(self.space.features)))
@@ -180,7 +193,7 @@ class Everything(Population):
 
 
 def _first_true(formula: Term, points: Points, judge: Valuation) -> Points | None:
-    for part in stretches(len(points), 256):
+    for part in stretches(len(points), 32):
         if len(found := np.flatnonzero(judge.truth(formula, Frame(points.take(part))))):
             return points.take(found[:1] + part.start)
     return None

@@ -60,7 +60,8 @@ Move = tuple[tuple[int, Term], ...]
 _BLIND_ROUNDS = 32
 
 
-def satisfying(formula: Term, judge: Evaluator) -> Floats | None:
+def satisfying(formula: Term, judge: Evaluator, guess: Callable[[], Floats | None] = lambda: None) -> Floats | None:
+    """`guess` may know a world that satisfies the formula. It is asked once, if the first round has not decided."""
     space = judge.space
     unfolded = _with_radii(judge.unfold(formula), judge)
     telling = [space.features[index] for index in sorted(judge.depends_on(formula))]
@@ -79,6 +80,8 @@ def satisfying(formula: Term, judge: Evaluator) -> Floats | None:
             return world
         _learn(unfolded, frame, judge, moves)
         ruled_out.append(build.negation(build.conjunction(build.has_code(f, world[f.index]) for f in telling)))
+        if len(ruled_out) == 1 and (guessed := guess()) is not None:
+            return guessed
         if len(ruled_out) > _BLIND_ROUNDS and not moves:
             raise TooLarge("there are too many worlds to read this formula at each, and no proof covers them at once")
         clock.progress(f"ruled out {len(ruled_out):,} kinds of world")

@@ -42,7 +42,7 @@ def truth_at(formula: Term, group: Population, judge: Evaluator, each: bool = Fa
     ):
         settled = _settled(formula, group, judge)
     if searched := statistics.without_listing(settled, group, judge, lambda: _by_search(settled, group, judge)):
-        found = replace(searched, vacuity=vacuity.by_formula([formula], group, judge))
+        found = replace(searched, vacuity=vacuity.by_formula([formula], group, judge, searched.falsifier))
         # A search reads only some members, so what it counted on the way says nothing about the group.
         judge.record.tallies.clear()
         return found

@@ -10,7 +10,7 @@ import numpy as np
 
 from cfcheck.evaluate import statistics
 from cfcheck.formula import build
-from cfcheck.formula.points import Frame
+from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import reaching, subterms
 from cfcheck.formula.terms import (
     FALSE,
@@ -63,24 +63,24 @@ def after_reading(terms: Sequence[Term], group: Population, judge: Evaluator, sc
     return Vacuity(len(np.unique(np.concatenate(record.vacuous))) * (scale or 1), scale is not None, record.unintended)
 
 
-def by_formula(terms: Sequence[Term], group: Population, judge: Evaluator) -> Vacuity:
-    """By asking where a formula holds that says so."""
+def by_formula(terms: Sequence[Term], group: Population, judge: Evaluator, member: Points | None = None) -> Vacuity:
+    """By asking where a formula holds that says so. `member` is one that is worth trying first."""
     terms = [term for term in terms if term.has(Trait.ARROW)]
     anywhere, unintended = (build.disjunction(_met(term, every) for term in terms) for every in (True, False))
     try:
-        members, counted = _count(anywhere, group, judge)
-        careless = members > 0 and (unintended is anywhere or _count(unintended, group, judge)[0] > 0)
+        members, counted = _count(anywhere, group, judge, member)
+        careless = members > 0 and (unintended is anywhere or _count(unintended, group, judge, member)[0] > 0)
     except Undecided:
         return Vacuity(None, False, False if unintended is FALSE else None)
     return Vacuity(members, counted, careless)
 
 
-def _count(formula: Term, group: Population, judge: Evaluator) -> tuple[int, bool]:
+def _count(formula: Term, group: Population, judge: Evaluator, member: Points | None) -> tuple[int, bool]:
     if formula is FALSE:
         return 0, True
 
     def searched() -> tuple[int, bool]:
-        if group.find(formula, judge) is None:
+        if not (member and judge.truth(formula, Frame(member))[0]) and group.find(formula, judge) is None:
             return 0, True
         try:
             return group.count(formula, judge), True
