@@ -20,7 +20,7 @@ from cfcheck.syntax.quoting import quote_name
 
 if TYPE_CHECKING:
     from cfcheck.closeness.scm.closeness import Causal
-    from cfcheck.explain.causes import Contingency
+    from cfcheck.explain.causal.causes import Contingency
 
 _NOTED = 4
 _DRAWN_VALUES = 4
@@ -101,7 +101,7 @@ class CauseAccount(Finding):
 
 def why_cause(site: Site, cause: Term, effect: Term) -> CauseAccount:
     from cfcheck.closeness.scm.evidence import observation_in
-    from cfcheck.explain.causes import causation
+    from cfcheck.explain.causal.causes import causation
 
     parts = [observation_in(part) for part in build.conjuncts(cause)]
     features = list(dict.fromkeys(part[0] for part in parts if part))
@@ -207,7 +207,7 @@ class Graph(Finding):
         return lines
 
     def svg(self) -> str:
-        from cfcheck.explain.causal_graph import Box, picture
+        from cfcheck.explain.causal.graph import Box, picture
 
         place = {vertex.name: index for index, vertex in enumerate(self.vertices)}
         boxes = [

@@ -8,10 +8,12 @@ from typing import Any
 
 from cfcheck.analyses.nearest import GOAL, WITHIN
 from cfcheck.evaluate.analysis import Analysis, Kind, Parameter, Site
-from cfcheck.explain import account, bias, definitions, fairness, proxies, strategies
-from cfcheck.explain.explainee import Explainee, Inquiry
-from cfcheck.explain.games import Game
-from cfcheck.explain.investigation import Investigation
+from cfcheck.explain import account
+from cfcheck.explain.fairness import adequacy, bias, definitions, proxies
+from cfcheck.explain.fairness.explainee import Explainee, Inquiry
+from cfcheck.explain.games import strategies
+from cfcheck.explain.games.investigation import Investigation
+from cfcheck.explain.games.referee import Game
 from cfcheck.explain.listing import whole
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.terms import TRUE, Term, Var
@@ -37,8 +39,8 @@ def new_game(site: Site, goal: Term, explainee: Record, rules: str, explainer: s
     return Game(Inquiry(site, goal, Explainee(**dict(explainee))), rules, explainer)
 
 
-def judgement(site: Site, goal: Term, explainee: Record, offered: tuple[Term, ...]) -> fairness.Judgement:
-    return fairness.judgement(site, goal, Explainee(**dict(explainee)), offered)
+def judgement(site: Site, goal: Term, explainee: Record, offered: tuple[Term, ...]) -> adequacy.Judgement:
+    return adequacy.judgement(site, goal, Explainee(**dict(explainee)), offered)
 
 
 def explanation(
@@ -114,14 +116,14 @@ ANALYSES = [
         "hides",
         "Whether some way to the goal goes through a protected factor.",
         (GOAL, Parameter("protected", Kind.TERM, many=True), WITHIN),
-        lambda site, goal, protected, within: any(fairness.protected_ways(site, goal, protected, within)),
+        lambda site, goal, protected, within: any(adequacy.protected_ways(site, goal, protected, within)),
         BOOL,
     ),
     Analysis(
         "fair_explanation",
         "A smallest set of counterfactuals that is fair and adequate for an explainee.",
         (GOAL, EXPLAINEE),
-        lambda site, goal, explainee: fairness.fair_explanation(site, goal, Explainee(**dict(explainee))),
+        lambda site, goal, explainee: adequacy.fair_explanation(site, goal, Explainee(**dict(explainee))),
     ),
     Analysis(
         "judgement",

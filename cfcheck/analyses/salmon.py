@@ -7,7 +7,7 @@ from typing import Any
 
 from cfcheck.analyses.transport import ANTECEDENT, OUTCOME, group
 from cfcheck.evaluate.analysis import Analysis, Kind, Parameter, Site
-from cfcheck.explain import salmon, salmon_interventions
+from cfcheck.explain.salmon import interventions, partitions
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.terms import Term, Var, Would
 
@@ -23,17 +23,17 @@ SCREENING = (
 )
 
 
-def partition(site: Site, outcome: Term, by: tuple[Term, ...], level: Fraction | None) -> salmon.Partition:
-    return salmon.Cells(outcome, by, level, group(site), site.judge).partition
+def partition(site: Site, outcome: Term, by: tuple[Term, ...], level: Fraction | None) -> partitions.Partition:
+    return partitions.Cells(outcome, by, level, group(site), site.judge).partition
 
 
 def relevance(
     site: Site, outcome: Term, among: str, by: tuple[Term, ...], times: Fraction, level: Fraction | None
-) -> salmon.Relevance:
-    judge, key = site.judge, (salmon.Cells, outcome, among, by, level)
+) -> partitions.Relevance:
+    judge, key = site.judge, (partitions.Cells, outcome, among, by, level)
     if key not in judge.prepared:
-        judge.prepared[key] = salmon.Cells(outcome, by, level, judge.group(among), judge)
-    cells: salmon.Cells = judge.prepared[key]
+        judge.prepared[key] = partitions.Cells(outcome, by, level, judge.group(among), judge)
+    cells: partitions.Cells = judge.prepared[key]
     return cells.relevance(site.origin, times, judge)
 
 
@@ -43,9 +43,9 @@ def relevant(site: Site, **arguments: Any) -> bool:
 
 def screening(
     site: Site, antecedent: Term, consequent: Term, by: tuple[Var, ...], at_least: Fraction, tolerance: Fraction
-) -> salmon_interventions.Screening:
+) -> interventions.Screening:
     arrow = Would(antecedent, consequent, site.closeness_name)
-    return salmon_interventions.screening(arrow, by, at_least, tolerance, group(site), site.judge)
+    return interventions.screening(arrow, by, at_least, tolerance, group(site), site.judge)
 
 
 def explains(site: Site, **arguments: Any) -> bool:
@@ -53,7 +53,7 @@ def explains(site: Site, **arguments: Any) -> bool:
 
 
 def more_specific(site: Site, first: Term, second: Term) -> bool:
-    return salmon_interventions.more_specific(first, second, site.origin, site.closeness_name, site.judge)
+    return interventions.more_specific(first, second, site.origin, site.closeness_name, site.judge)
 
 
 ANALYSES = [

@@ -7,7 +7,8 @@ from fractions import Fraction
 from cfcheck.analyses.nearest import GOAL, WITHIN
 from cfcheck.analyses.reasons import LIMIT, WIDEN
 from cfcheck.evaluate.analysis import Analysis, Finding, Kind, Parameter, Site
-from cfcheck.explain import connection, flips, guarantees, specificity, surroundings
+from cfcheck.explain import guarantees
+from cfcheck.explain.geometry import connection, flips, specificity, surroundings
 from cfcheck.explain.listing import limited
 from cfcheck.formula.domains import BOOL, NUMBER
 from cfcheck.formula.terms import TRUE, Term

@@ -5,7 +5,8 @@ from __future__ import annotations
 from fractions import Fraction
 
 from cfcheck.evaluate.analysis import Analysis, Kind, Parameter, Site
-from cfcheck.explain import coupling, coupling_audit, coupling_ranking, exogeneity
+from cfcheck.explain.coupling import exogeneity, pairs, ranking
+from cfcheck.explain.coupling.disparity import Disparity, disparity
 from cfcheck.formula import build
 from cfcheck.formula.domains import BOOL, NUMBER
 from cfcheck.formula.rationals import Rationals
@@ -25,32 +26,32 @@ def group(site: Site) -> Population:
     return site.group
 
 
-def disparity(site: Site, outcome: Term, first: Term, second: Term | None) -> coupling_audit.Disparity:
+def _disparity(site: Site, outcome: Term, first: Term, second: Term | None) -> Disparity:
     second = build.negation(first) if second is None else second
     if any(term.has(Trait.ARROW) for term in (outcome, first, second)):
         raise InputError("the outcome and the two groups cannot hold arrows")
-    coupling.tell_apart(site.judge, outcome, first, second)
-    return coupling_audit.disparity(outcome, first, second, group(site), site.closeness_name, site.judge)
+    pairs.tell_apart(site.judge, outcome, first, second)
+    return disparity(outcome, first, second, group(site), site.closeness_name, site.judge)
 
 
 def likeliest(
     site: Site, outcome: Term, among: tuple[Term, ...], of: tuple[Var, ...], limit: Fraction, explained: Fraction
-) -> coupling_ranking.Ranking:
+) -> ranking.Ranking:
     if limit < 1 or explained < 0 or limit.denominator * explained.denominator != 1:
         raise InputError("`limit` must be a whole number from 1, and `explained` one from 0")
-    coupling.tell_apart(site.judge, outcome)
+    pairs.tell_apart(site.judge, outcome)
     features = of if of or among else site.space.features
-    antecedents = dict.fromkeys([*among, *coupling.settings(features, group(site), site.closeness_name, site.judge)])
+    antecedents = dict.fromkeys([*among, *pairs.settings(features, group(site), site.closeness_name, site.judge)])
     if not antecedents:
         raise InputError("there is no antecedent to rank")
     arrows = [Would(antecedent, outcome, site.closeness_name) for antecedent in antecedents]
-    return coupling_ranking.rank(arrows, int(limit), int(explained), group(site), site.judge)
+    return ranking.rank(arrows, int(limit), int(explained), group(site), site.judge)
 
 
-def chance_range(site: Site, formula: Term) -> coupling.ChanceRange:
-    least, greatest = map(coupling.share, _extremes(site, formula))
-    even = least if least == greatest else coupling.share(site.judge.statistic(Chance(formula, TRUE), group(site)))
-    return coupling.ChanceRange(least, even, greatest)
+def chance_range(site: Site, formula: Term) -> pairs.ChanceRange:
+    least, greatest = map(pairs.share, _extremes(site, formula))
+    even = least if least == greatest else pairs.share(site.judge.statistic(Chance(formula, TRUE), group(site)))
+    return pairs.ChanceRange(least, even, greatest)
 
 
 def _extremes(site: Site, formula: Term) -> tuple[Rationals, Rationals]:
@@ -60,8 +61,8 @@ def _extremes(site: Site, formula: Term) -> tuple[Rationals, Rationals]:
                 raise InputError(
                     "`◇→` is not allowed inside a probability", hint="write `□→`, which draws a counterpart"
                 )
-    coupling.tell_apart(site.judge, formula)
-    return coupling.extremes(formula, coupling.weighed(group(site), site.judge), site.judge)
+    pairs.tell_apart(site.judge, formula)
+    return pairs.extremes(formula, pairs.weighed(group(site), site.judge), site.judge)
 
 
 def _end_of_range(name: str, end: int) -> Analysis:
@@ -89,7 +90,7 @@ ANALYSES = [
         "disparity",
         "Who in two groups would get another outcome as a member of the other, and what shifts with that.",
         (OUTCOME, Parameter("first", Kind.FORMULA), Parameter("second", Kind.FORMULA, None)),
-        disparity,
+        _disparity,
         of_group=True,
     ),
     Analysis(

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from cfcheck.audit.chapter import Chapter, Standing
 from cfcheck.audit.groups import Group, Protected
 from cfcheck.audit.results import Results
-from cfcheck.explain.coupling import percent
-from cfcheck.explain.coupling_audit import Direction, Disparity, Flips
+from cfcheck.explain.coupling.disparity import Direction, Disparity, Flips
+from cfcheck.explain.coupling.pairs import percent
 from cfcheck.report import charts
 from cfcheck.report.charts import Bar
 from cfcheck.report.markup import Markup, figure, table, tag

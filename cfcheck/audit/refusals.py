@@ -13,7 +13,7 @@ from cfcheck.audit.groups import Group, Protected
 from cfcheck.audit.plan import Key
 from cfcheck.audit.request import REASONS
 from cfcheck.audit.results import Results
-from cfcheck.explain.coupling import percent
+from cfcheck.explain.coupling.pairs import percent
 from cfcheck.explain.listing import counted
 from cfcheck.explain.ways import Way
 from cfcheck.formula.printer import changes_text

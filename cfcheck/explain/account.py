@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from cfcheck.evaluate.analysis import Finding, Site
 from cfcheck.explain import reasons, ways
-from cfcheck.explain.explainee import Condition, Explainee
+from cfcheck.explain.fairness.explainee import Condition, Explainee
+from cfcheck.explain.geometry.surroundings import outcome_at
 from cfcheck.explain.obstacles import obstacles
 from cfcheck.explain.reach import freeing
 from cfcheck.explain.sets import mask
-from cfcheck.explain.surroundings import outcome_at
 from cfcheck.explain.ways import Way
 from cfcheck.formula import build
 from cfcheck.formula.printer import changes_text, literal_text, term_text

@@ -8,7 +8,8 @@ from fractions import Fraction
 import pytest
 
 from cfcheck import InputError
-from cfcheck.explain import flips, reach
+from cfcheck.explain import reach
+from cfcheck.explain.geometry import flips
 from cfcheck.search import finder
 from tests import naive
 from tests.explain.brute import APPROVED, Case, keys, subsets

@@ -17,8 +17,8 @@ from cfcheck.runtime.errors import InputError
 from cfcheck.syntax.quoting import printable
 
 if TYPE_CHECKING:
-    from cfcheck.explain.games import Game
-    from cfcheck.explain.investigation import Investigation
+    from cfcheck.explain.games.investigation import Investigation
+    from cfcheck.explain.games.referee import Game
     from cfcheck.spec.queries import Query
 
 
@@ -52,7 +52,7 @@ def command(
     trust: bool,
 ) -> None:
     """Be the explainee in an explanation game. The exit code is 0 if you win, and otherwise 1."""
-    from cfcheck.explain.session import Session
+    from cfcheck.explain.games.session import Session
 
     path = options.spec_path(file)
     decision, explainee = asking.defaults(path, decision or ("true" if goal and not investigate else None), explainee)
@@ -90,10 +90,10 @@ def command(
 def _game(query: Query, rules: str, explainer: str) -> Game | Investigation:
     from cfcheck.evaluate.analysis import Site
     from cfcheck.evaluate.statistics import some_member
-    from cfcheck.explain.explainee import Explainee, Inquiry
-    from cfcheck.explain.games import Game
-    from cfcheck.explain.investigation import Investigation
-    from cfcheck.explain.surroundings import outcome_at
+    from cfcheck.explain.fairness.explainee import Explainee, Inquiry
+    from cfcheck.explain.games.investigation import Investigation
+    from cfcheck.explain.games.referee import Game
+    from cfcheck.explain.geometry.surroundings import outcome_at
     from cfcheck.formula import build
     from cfcheck.formula.points import Frame
     from cfcheck.formula.terms import Call

@@ -8,7 +8,7 @@ from html import escape
 
 import numpy as np
 
-from cfcheck.explain.coupling import percent
+from cfcheck.explain.coupling.pairs import percent
 from cfcheck.formula.arrays import Floats, Index
 from cfcheck.formula.domains import Categories, decode
 from cfcheck.formula.printer import literal_text

@@ -12,7 +12,7 @@ import numpy as np
 from cfcheck.closeness.transport.closeness import Transport
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.evaluate.evaluator import Evaluator
-from cfcheck.explain.coupling import Share, chance_after, percent, settings, share, written
+from cfcheck.explain.coupling.pairs import Share, chance_after, percent, settings, share, written
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.points import Frame, Points

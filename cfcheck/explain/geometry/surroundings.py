@@ -9,7 +9,7 @@ import numpy as np
 
 from cfcheck.evaluate.analysis import Gathering, Site
 from cfcheck.evaluate.evaluator import Evaluator
-from cfcheck.explain import ball
+from cfcheck.explain.geometry import ball
 from cfcheck.explain.listing import counted
 from cfcheck.explain.reach import Reach, freeing
 from cfcheck.explain.sets import mask, singletons

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from cfcheck.explain.explainee import Condition
-from cfcheck.explain.games import Game, Transcript
+from cfcheck.explain.fairness.explainee import Condition
+from cfcheck.explain.games.referee import Game, Transcript
 from cfcheck.explain.sets import singletons
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import OutOfTime

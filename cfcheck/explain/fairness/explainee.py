@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import chain, combinations
 
 from cfcheck.evaluate.analysis import Site
-from cfcheck.explain import ball
+from cfcheck.explain.geometry import ball
 from cfcheck.explain.reach import Reach, freeing
 from cfcheck.explain.sets import mask
 from cfcheck.explain.ways import Way

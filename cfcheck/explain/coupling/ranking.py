@@ -10,7 +10,7 @@ import numpy as np
 
 from cfcheck.evaluate.analysis import Finding, Site
 from cfcheck.evaluate.evaluator import Evaluator
-from cfcheck.explain.coupling import Pairs, Share, chance_after, oddness, percent, share, weighed, written
+from cfcheck.explain.coupling.pairs import Pairs, Share, chance_after, oddness, percent, share, weighed, written
 from cfcheck.explain.reasons import Reason, reason
 from cfcheck.explain.regions import Interval
 from cfcheck.formula.arrays import Floats, Mask

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from cfcheck.evaluate.analysis import Finding, Site
-from cfcheck.explain import ball
-from cfcheck.explain.surroundings import focal_label
+from cfcheck.explain.geometry import ball
+from cfcheck.explain.geometry.surroundings import focal_label
 from cfcheck.formula import build
 from cfcheck.formula.printer import changes_text, term_text
 from cfcheck.formula.rewrite import simplify, substitute

@@ -8,8 +8,8 @@ from fractions import Fraction
 from typing import Literal
 
 from cfcheck.evaluate.analysis import Finding, Site
-from cfcheck.explain import ball
-from cfcheck.explain.explainee import Condition, Explainee, Inquiry, Offer
+from cfcheck.explain.fairness.explainee import Condition, Explainee, Inquiry, Offer
+from cfcheck.explain.geometry import ball
 from cfcheck.explain.listing import counted
 from cfcheck.explain.ways import Way
 from cfcheck.formula.printer import term_text

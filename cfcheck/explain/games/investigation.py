@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cfcheck.evaluate.analysis import Site
-from cfcheck.explain.games import Table, Transcript, Turn
+from cfcheck.explain.games.referee import Table, Transcript, Turn
+from cfcheck.explain.geometry.surroundings import outcome_at
 from cfcheck.explain.listing import row_numbers
 from cfcheck.explain.reach import freeing
 from cfcheck.explain.sets import mask
-from cfcheck.explain.surroundings import outcome_at
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.points import Frame, Points

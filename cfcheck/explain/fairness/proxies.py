@@ -13,7 +13,7 @@ import numpy as np
 
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.evaluate.evaluator import Evaluator
-from cfcheck.explain.definitions import labelled, one_of
+from cfcheck.explain.fairness.definitions import labelled, one_of
 from cfcheck.explain.regions import has_order
 from cfcheck.formula.arrays import Floats, Index, Mask
 from cfcheck.formula.domains import decode

@@ -10,7 +10,7 @@ from itertools import islice, pairwise
 import numpy as np
 
 from cfcheck.evaluate.analysis import Site
-from cfcheck.explain import ball
+from cfcheck.explain.geometry import ball
 from cfcheck.formula import build
 from cfcheck.formula.arrays import same
 from cfcheck.formula.points import Frame, Points

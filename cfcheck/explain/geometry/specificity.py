@@ -8,7 +8,7 @@ from fractions import Fraction
 from itertools import pairwise
 
 from cfcheck.evaluate.analysis import Finding, Site
-from cfcheck.explain import ball
+from cfcheck.explain.geometry import ball
 from cfcheck.explain.ways import Way
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats

@@ -10,7 +10,7 @@ import numpy as np
 from cfcheck.closeness.transport.members import keys, table
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.evaluate.evaluator import Evaluator
-from cfcheck.explain.coupling import Share, percent, share, written
+from cfcheck.explain.coupling.pairs import Share, percent, share, written
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Index, distinct_rows
 from cfcheck.formula.domains import BOOL, Value, decode

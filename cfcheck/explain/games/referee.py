@@ -11,8 +11,8 @@ from itertools import combinations
 import numpy as np
 
 from cfcheck.evaluate.analysis import Finding
-from cfcheck.explain.explainee import Inquiry, Offer
-from cfcheck.explain.fairness import Standing, standings
+from cfcheck.explain.fairness.adequacy import Standing, standings
+from cfcheck.explain.fairness.explainee import Inquiry, Offer
 from cfcheck.explain.listing import counted
 from cfcheck.explain.sets import mask, members
 from cfcheck.formula.printer import term_text

@@ -11,7 +11,7 @@ from cfcheck.closeness.scm.model import CausalModel
 from cfcheck.closeness.transport.members import keys
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.evaluate.evaluator import Evaluator
-from cfcheck.explain.coupling import Pairs, Share, percent, share, spread, transport, weighed
+from cfcheck.explain.coupling.pairs import Pairs, Share, percent, share, spread, transport, weighed
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.points import Frame
 from cfcheck.formula.printer import value_text

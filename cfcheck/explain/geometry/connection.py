@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from cfcheck.evaluate.analysis import Finding, Site
-from cfcheck.explain import ball
+from cfcheck.explain.geometry import ball
 from cfcheck.explain.listing import counted, row_numbers
 from cfcheck.formula.arrays import Floats, same
 from cfcheck.formula.points import Frame, Points

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from cfcheck.explain.games import Game, Turn
-from cfcheck.explain.investigation import Investigation
+from cfcheck.explain.games.investigation import Investigation
+from cfcheck.explain.games.referee import Game, Turn
 from cfcheck.explain.sets import mask
 from cfcheck.formula import build
 from cfcheck.formula.domains import BOOL

@@ -12,8 +12,8 @@ import numpy as np
 from cfcheck.closeness.transport.closeness import Transport
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.evaluate.evaluator import Evaluator
-from cfcheck.explain import coupling_picture
-from cfcheck.explain.coupling import Pairs, Share, extremes, is_nominal, oddness, percent, share, weighed, written
+from cfcheck.explain.coupling import picture
+from cfcheck.explain.coupling.pairs import Pairs, Share, extremes, is_nominal, oddness, percent, share, weighed, written
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows, same
 from cfcheck.formula.domains import Value, decode
@@ -126,7 +126,7 @@ class Disparity(Finding):
 
     outcome: str
     directions: tuple[Direction, Direction]
-    axes: tuple[coupling_picture.Axis, ...]
+    axes: tuple[picture.Axis, ...]
 
     def data(self) -> object:
         return {"outcome": self.outcome, "directions": [direction.data() for direction in self.directions]}
@@ -140,7 +140,7 @@ class Disparity(Finding):
     def svg(self) -> str:
         way = self.directions[0]
         shares = (float(way.before), float(way.gain.share), float(way.lose.share))
-        return coupling_picture.draw(self.outcome, way.source, way.target, *shares, self.axes)
+        return picture.draw(self.outcome, way.source, way.target, *shares, self.axes)
 
 
 def disparity(
@@ -154,7 +154,7 @@ def disparity(
 
 def _direction(
     outcome: Term, start: Term, end: Term, group: Population, closeness: str, judge: Evaluator
-) -> tuple[Direction, tuple[coupling_picture.Axis, ...]]:
+) -> tuple[Direction, tuple[picture.Axis, ...]]:
     space, sample = judge.space, weighed(group, judge, start)
     pairs = Pairs.of(sample, end, closeness, judge)
     had, has = judge.truth(outcome, pairs.before), judge.truth(outcome, pairs.after)
@@ -185,7 +185,7 @@ def _direction(
     leading = [space.named[shift.feature] for shift in max(gain, lose, key=lambda flips: flips.share).shifts]
     drawn = moves.selection(2 * had + has)
     axes = tuple(
-        coupling_picture.Axis.of(f, moves.before[drawn, f.index], moves.after[drawn, f.index], (1 * has - had)[drawn])
+        picture.Axis.of(f, moves.before[drawn, f.index], moves.after[drawn, f.index], (1 * has - had)[drawn])
         for f in list(dict.fromkeys([*leading, *features]))[:_SHIFTS]
     )
     return direction, axes

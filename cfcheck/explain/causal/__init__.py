@@ -1,0 +1,1 @@
+"""Causes in an SCM, and its picture."""

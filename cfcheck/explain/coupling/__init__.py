@@ -1,0 +1,1 @@
+"""What the pairing of a group with its counterparts shows."""

@@ -1,0 +1,1 @@
+"""Bias, proxies, and fair and adequate explanations."""

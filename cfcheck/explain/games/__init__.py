@@ -1,0 +1,1 @@
+"""The explanation games (Defs. 14, 15)."""

@@ -1,0 +1,1 @@
+"""The shape of a model around one world."""

@@ -1,0 +1,1 @@
+"""Salmon's explanatory relevance (Defs. 24 to 26)."""
