@@ -31,7 +31,7 @@ from cfcheck.search.protocol import Bounds, Optimum, Problem, Search
 Answer = TypeVar("Answer")
 
 # Tried in this order, with the grid first when there are few candidates. Tests narrow the list.
-ENGINES = ["members", "boxes", "milp", "smt", "grid", "outward"]
+ENGINES = ["members", "additive", "boxes", "milp", "smt", "grid", "outward"]
 FEW = 2**16
 FEW_WITH_A_MODEL = 64
 _KEPT = 512

@@ -1,0 +1,128 @@
+"""A goal as a sum that must be large enough, a condition per feature, and a limit on the changes."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from cfcheck.classifiers.forms import Halfspace, Network, Piecewise, Region
+from cfcheck.formula import build
+from cfcheck.formula.arrays import Floats
+from cfcheck.formula.domains import decimal, encode
+from cfcheck.formula.rationals import nearest_float
+from cfcheck.formula.terms import TRUE, Changes, Compare, Const, Keep, Not, Old, Predict, Score, Term, Trait, Var
+from cfcheck.formula.values import MIRRORED
+from cfcheck.runtime.errors import TooLarge
+from cfcheck.search.inputs import head_for, size_of
+from cfcheck.search.protocol import Problem
+
+_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!="}
+
+
+class Gain:
+    """What one input adds to the sum."""
+
+    def __init__(self, piecewise: Piecewise, weights: Floats) -> None:
+        self.cuts, self.slope, self.offset = piecewise.cuts, piecewise.slope @ weights, piecewise.offset @ weights
+        self._missing = None if piecewise.missing is None else float(piecewise.missing @ weights)
+
+    def __call__(self, codes: Floats) -> Floats:
+        piece = self.cuts.searchsorted(codes)
+        gains: Floats = self.slope[piece] * codes + self.offset[piece]
+        if (absent := np.isnan(codes)).any():
+            if self._missing is None:
+                raise TooLarge("the model refuses a missing value")
+            gains[absent] = self._missing
+        return gains
+
+
+@dataclass(frozen=True, eq=False)
+class Goal:
+    """The model's part fails where the `gains` add up to less than `need`, and holds where they exceed it by more
+    than `doubt`. Both allow for an error of `grain` in each gain, and for the rounding of their sum."""
+
+    gains: list[Gain]
+    need: float
+    doubt: float
+    grain: float
+    conditions: list[Term]
+    most_changes: int
+
+
+def read(problem: Problem) -> Goal | None:
+    """None if the goal has another shape."""
+    width = len(problem.features)
+    conditions: list[list[Term]] = [[] for _ in range(width)]
+    boundaries, most = [], width
+    for part in build.conjuncts(problem.goal):
+        if part.has(Trait.PARTIAL):
+            return None
+        if part.has(Trait.TRAINED):
+            boundaries.append(_boundary(*_comparison(part)))
+        elif isinstance(part, Keep):
+            for feature in part.kept:
+                conditions[feature.index].append(Compare("=", feature, Old(feature)))
+        elif len(features := frozenset[int]().union(*part.levels)) == 1:
+            conditions[min(features)].append(part)
+        else:
+            match _comparison(part):
+                case ("<" | "<=" as relation, Changes(counted), Const(Fraction() as limit)) if len(counted) == width:
+                    most = min(most, math.ceil(limit) - 1 if relation == "<" else math.floor(limit))
+                case _:
+                    return None
+    match boundaries:
+        case [(Predict(model=Network() as model, inputs=inputs), [[side]])] if math.isfinite(side.bound + side.slack):
+            return _summed(model, inputs, side, [build.conjunction(parts) for parts in conditions], most)
+    return None
+
+
+def _comparison(term: Term) -> tuple[str, Term, Term]:
+    """A formula as a comparison with any literal on the right. Only right for sides that are never missing."""
+    match term:
+        case Not(body):
+            relation, left, right = _comparison(body)
+            return _OPPOSITE.get(relation, "="), left, right
+        case Compare(relation, Const() as left, right):
+            return MIRRORED[relation], right, left
+        case Compare(relation, left, right):
+            return relation, left, right
+    return "=", term, TRUE
+
+
+def _boundary(relation: str, left: Term, right: Term) -> tuple[Predict, Region | None] | None:
+    use, label = (left.prediction, left.label) if isinstance(left, Score) else (left, None)
+    if not (isinstance(use, Predict) and isinstance(model := use.model, Network)) or model.layers:
+        return None
+    features = [term for term in use.inputs if not isinstance(term, Const)]
+    if not all(isinstance(term, Var) for term in features) or len(set(features)) < len(features):
+        return None
+    if not isinstance(right, Const) or right.value is None:
+        return None
+    head = head_for(model, [size_of(term) for term in use.inputs])
+    if isinstance(right.value, Fraction):
+        bound = nearest_float(right.value)
+        plain = relation[0] in "<>" and math.isfinite(bound) and decimal(bound) == right.value
+        return (use, head.score_region(label, relation, bound)) if plain else None
+    if relation not in ("=", "!=") or len(model.classes or ()) != 2:
+        return None
+    position = int(encode(right.value, right.of))
+    return use, head.label_region(position if relation == "=" else 1 - position)
+
+
+def _summed(model: Network, inputs: tuple[Term, ...], side: Halfspace, conditions: list[Term], most: int) -> Goal:
+    nothing = np.zeros((1, len(side.weights)))
+    gains = [Gain(Piecewise(np.zeros(0), nothing, nothing, nothing[0]), side.weights)] * len(conditions)
+    edge, sizes = side.bound - float(model.bias @ side.weights), np.abs(model.bias)
+    for term, part in zip(inputs, model.contributions, strict=True):
+        sizes = sizes + (np.abs(part.slope) * size_of(term) + np.abs(part.offset)).max(axis=0)
+        sizes += 0 if part.missing is None else np.abs(part.missing)
+        if isinstance(term, Var):
+            gains[term.index] = Gain(part, side.weights)
+        elif isinstance(term, Const):
+            edge -= float(Gain(part, side.weights)(np.array([encode(term.value, term.of)]))[0])
+    grain = 2.0**-50 * (float(sizes @ np.abs(side.weights)) + abs(side.bound) + side.slack)
+    slack = side.slack + 16 * (len(inputs) + 4) * grain
+    return Goal(gains, edge - slack, 2 * slack, grain, conditions, most)
