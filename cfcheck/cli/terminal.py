@@ -23,12 +23,12 @@ class Progress:
 
     def __init__(self) -> None:
         self._shown = self._compiling = False
-        self.start("")
+        self._title = self._message = ""
+        self._started = time.monotonic()
+        self._next = self._started + _PATIENCE
 
     def start(self, title: str) -> None:
-        self.clear()
-        self.title, self._message, self._started = title, "", time.monotonic()
-        self._next = self._started + _PATIENCE
+        self._title, self._message = title, ""
 
     def __call__(self, message: str) -> None:
         if message == clock.COMPILING and not self._compiling:
@@ -38,7 +38,7 @@ class Progress:
         elif sys.stderr.isatty() and time.monotonic() >= self._next:
             self._message = self._message if message in (clock.STILL_WORKING, clock.STARTED) else message
             seconds = f"{time.monotonic() - self._started:.0f} s"
-            line = printable("  ".join(filter(None, [seconds, self.title, self._message])))[
+            line = printable("  ".join(filter(None, [seconds, self._title, self._message])))[
                 : shutil.get_terminal_size().columns - 1
             ]
             click.echo(f"\r\x1b[K{line}", err=True, nl=False)

@@ -191,8 +191,6 @@ class Evaluator(Valuation):
             clock.check()
             group = Listed.of("world", Sample.evenly(origin.points)) if call.of_group else None
             results.append(self._analyse(call, origin, group, counted))
-            if len(frame) > 1:
-                clock.progress(f"{call.name}: {len(results):,} of {len(frame):,}")
         return _gathered(call, results)
 
     def _analyse(self, call: Call, origin: Frame, group: Population | None, counted: bool) -> object:

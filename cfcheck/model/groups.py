@@ -62,7 +62,7 @@ def stretches(members: int, length: int = 1024) -> Iterator[slice]:
     start = 0
     while start < members:
         if start:
-            clock.progress(f"{start:,} of {members:,}")
+            clock.progress(f"{start:,} of a batch of {members:,}")
         started = time.monotonic()
         yield slice(start, stop := min(start + length, members))
         if time.monotonic() - started < 0.25:

@@ -30,7 +30,9 @@ def merged(parts: Sequence[Verdict], members: int, noun: str, strict: bool) -> V
     if last.verb == "show":
         whole = replace(whole, value=joined(part.value for part in parts), scope=answers.listed_scope(noun, members, 0))
         if not finished:
-            return replace(whole, status="unknown", scope="", members=None)
+            done = sum(part.members or len(joined([part.value]).members) for part in parts)
+            why = answers.cut_short(last.reason or "", done, members)
+            return replace(whole, status="unknown", reason=why, scope="", members=None)
         cut_off = next((part.reason for part in parts if part.status == "unknown"), None)
         status, reason = ("unknown", cut_off) if cut_off else judged(last.verb, whole, strict)
         return replace(whole, status=status, reason=reason)

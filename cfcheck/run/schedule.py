@@ -71,6 +71,8 @@ class Schedule:
                 query.seconds += answer.seconds
                 if answer.members is None:
                     break
+                done = sum(part.members or 0 for part in query.parts)
+                self.announce(f"{query.heading.title}: {done:,} of {query.division.members:,} done")
                 tables = [part.value for part in query.parts if isinstance(part.value, Rows)]
                 if sum(len(rows.members) for rows in tables) >= PIECE and (query.waiting or query.started):
                     yield replace(answer, value=merging.joined(tables), scope="", continues=True)

@@ -91,6 +91,11 @@ def incomplete(value: object) -> str | None:
     return next((why for found in findings if isinstance(found, Finding) and (why := found.incomplete())), None)
 
 
+def cut_short(reason: str, done: int, members: int) -> str:
+    """Why a table is incomplete, in place of any count that a stretch of it gave."""
+    return f"{reason.partition(', after ')[0]}, after {done:,} of {members:,} members"
+
+
 def naming(points: Points, context: Context) -> tuple[list[int | None], list[str | None]]:
     """Each point's row number and name, where it has them."""
     numbers: list[int | None] = [None] * len(points)
@@ -141,7 +146,7 @@ def _table(terms: Sequence[Term], points: Points, context: Context) -> Rows:
             frame = Frame(points.take(part), members=np.arange(part.start, part.stop))
             values += zip(*(ops.items(judge.values(term, frame), term.sort) for term in terms), strict=True)
     except Undecided as error:
-        raise type(error)(f"{error.reason} after {len(values):,} of {len(points):,} members", table()) from None
+        raise type(error)(cut_short(error.reason, len(values), len(points)), table()) from None
     return table()
 
 

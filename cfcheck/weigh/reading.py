@@ -11,6 +11,7 @@ from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Index, distinct_rows
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rationals import Rationals, nearest_float
+from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import Const, If, Math, Term, Var
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Values
@@ -85,15 +86,7 @@ def read(term: Term, columns: Mapping[Term, Values], size: int) -> Values:
 
 
 def variables(term: Term) -> list[Var]:
-    found, seen, pending = [], {term}, [term]
-    while pending:
-        if isinstance(node := pending.pop(), Var):
-            found.append(node)
-        for child in node.children:
-            if child not in seen:
-                seen.add(child)
-                pending.append(child)
-    return found
+    return [part for part in subterms(term) if isinstance(part, Var)]
 
 
 def distinct(values: Values) -> tuple[Values, Index]:

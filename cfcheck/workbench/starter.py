@@ -84,6 +84,8 @@ def _without_a_spec(found: Diagnostic) -> Diagnostic:
     """The hints of a model's reader speak of a spec, and there is none yet."""
     if "inputs: {" in (found.hint or ""):
         return replace(found, hint="list them in order, as in --inputs age,income,sex_male")
+    if "opaque: true" in (found.hint or ""):
+        return replace(found, hint=f"write a spec yourself, and {found.hint}")
     if "`define` it" in (found.hint or ""):
         return replace(found, hint="the table needs a column for it")
     return found

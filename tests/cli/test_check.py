@@ -6,6 +6,8 @@ from xml.etree import ElementTree
 import pytest
 
 from cfcheck.run import schedule
+from cfcheck.runtime import clock
+from cfcheck.search.finder import Finder
 
 BANK = """
 feature income : 0..200 step 10
@@ -126,3 +128,21 @@ def test_a_streamed_table_says_what_a_whole_one_does(cli, tmp_path, monkeypatch,
     monkeypatch.setattr(schedule, "PIECE", 20)
     monkeypatch.setattr(schedule, "_LENGTHS", (10, 20))
     assert report() == whole
+
+
+def test_a_table_that_is_cut_short_counts_all_its_members(cli, tmp_path, monkeypatch):
+    (tmp_path / "d.csv").write_text("x\n" + "".join(f"{n}\n" for n in range(45)))
+    (tmp_path / "s.cf").write_text('data d = "d.csv" show at each d: distance(x = 44)')
+    monkeypatch.setattr(schedule, "PIECE", 20)
+    monkeypatch.setattr(schedule, "_LENGTHS", (10, 20))
+    closest = Finder.closest
+
+    def runs_out_at_22(finder, origin, **more):
+        if origin.points.codes[0, 0] == 22:
+            raise clock.expired()
+        return closest(finder, origin, **more)
+
+    monkeypatch.setattr(Finder, "closest", runs_out_at_22)
+    (result,) = json.loads(cli("check", tmp_path / "s.cf", "--format", "json").stdout)["results"]
+    assert (result["status"], result["rows"]) == ("unknown", list(range(22)))
+    assert result["message"].endswith("after 22 of 45 members")
