@@ -25,7 +25,7 @@ from benchmarks.models import FAVOURABLE, SEED
 TRAINING_ROWS = 8000
 PEER_SECONDS = 8.0
 MODELS = {
-    "logistic": (lambda: LogisticRegression(max_iter=500), 15, 1.0),
+    "logistic": (lambda: LogisticRegression(max_iter=500), 15, 2.0),
     "mlp 32x16": (lambda: MLPClassifier((32, 16), max_iter=100, random_state=SEED), 7, 3.0),
 }
 

@@ -98,9 +98,20 @@ def _count(formula: Term, group: Population, judge: Evaluator, member: Points | 
 
 
 def _hides_arrows(term: Term) -> bool:
-    """Whether some arrow is read on no one member's behalf, so that the evaluator's record misses it."""
-    parts = subterms(term, lambda part: not part.has(Trait.ARROW))
-    return any(isinstance(part, Whenever | Alone | Observe) and _met(part, False) is not FALSE for part in parts)
+    """Whether the evaluator's record may miss an arrow: one read on no member's behalf, or at unlisted ties."""
+    return any(
+        part.consequent.has(Trait.ARROW)
+        if isinstance(part, Would)
+        else isinstance(part, Whenever | Alone | Observe) and _met(part, False) is not FALSE
+        for part in subterms(
+            term, lambda part: not part.has(Trait.ARROW) or (isinstance(part, Chance) and not _takes_alone(part))
+        )
+    )
+
+
+def _takes_alone(chance: Chance) -> bool:
+    """Arrows that draw are never vacuous, since a probability without counterparts is an error."""
+    return any(isinstance(part, Whenever | Alone) and _met(part, False) is not FALSE for part in subterms(chance))
 
 
 def _met(term: Term, every: bool) -> Term:
@@ -115,7 +126,7 @@ def _met(term: Term, every: bool) -> Term:
                 if (inner := _met(consequent, every)) is not FALSE:
                     found.append(Not(type(part)(antecedent, build.negation(inner), part.parts[2])))
                 return build.disjunction(found)
-            case Chance(body, given) | Observe(body, given) if isinstance(part, Observe) or _hides_arrows(part):
+            case Chance(body, given) | Observe(body, given) if isinstance(part, Observe) or _takes_alone(part):
                 return _met(If(given, body, Const(None, body.sort)), every)
             case Alone(body) | Average(_, body):
                 return _met(body, every)

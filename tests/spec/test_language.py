@@ -319,3 +319,8 @@ def test_what_an_inner_search_had_proved_is_not_an_outer_answer(monkeypatch):
     for term in ("nearest(fraud and distance(approved) > 0)", "count(nearest(approved))", "income, nearest(approved)"):
         verdict = spec.ask(term, "eve")
         assert (verdict.status, verdict.value) == ("unknown", None)
+
+
+def test_vacuity_is_seen_at_ties_that_are_too_many_to_list():
+    spec = cfcheck.loads("feature a : bool  feature z : 0..999  closeness c = l1(weights: {z: 0})")
+    assert spec.ask("a □→ (z > old(z) □→ z > 0)", {"a": False, "z": 0}, strict=True).status == "fail"
