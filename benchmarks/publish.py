@@ -12,7 +12,7 @@ from benchmarks.harness import Ratio
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 HEADER = "| job | case | cfcheck | peer | its time | ratio | target | note |\n" + "| --- " * 8 + "|"
-_LOW, _HIGH, _LEFT, _WIDTH, _LINE = -1, 4, 420, 440, 20
+_LOW, _HIGH, _LEFT, _WIDTH, _LINE = -1, 4, 450, 440, 20
 
 
 def row(ratio: Ratio) -> str:
@@ -49,7 +49,7 @@ def chart(page: str) -> str:
         marks.append(f'<text x="{x}" y="33" text-anchor="middle">{10**power:,g}</text>')
     for position, (name, cases) in enumerate(lines.items()):
         y = _LINE * (position + 2) + 12
-        marks.append(f'<text x="{_LEFT - 10}" y="{y + 4}" text-anchor="end">{escape(name[:68])}</text>')
+        marks.append(f'<text x="{_LEFT - 10}" y="{y + 4}" text-anchor="end">{escape(name)}</text>')
         marks += [f'<path d="M{_x(target)} {y - 7}v14" stroke="black"/>' for target in sorted({t for _, t in cases})]
         for speedup, target in cases:
             colour = "#0b6bcb" if speedup >= target else "#d1495b"

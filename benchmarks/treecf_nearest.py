@@ -22,7 +22,7 @@ def explainer(model: Any, features: pd.DataFrame, **options: Any) -> Callable[[i
     for name in features.columns.difference(encoded.columns):
         constraints.append(treecf.OneHot(tuple(pd.get_dummies(features[[name]]).columns)))
     search = treecf.Explainer(model, normalizers=scales, constraints=constraints)
-    forest = hasattr(model, "estimators_")
+    forest = type(model).__name__ == "RandomForestClassifier"
     target = treecf.Target.raw(op=">=", value=0.5) if forest else treecf.Target.probability(op=">=", value=0.5)
     rows = encoded.to_numpy(float)
     return lambda row: search.explain(rows[row], target, backend="exact", seed=0, **options)

@@ -47,8 +47,8 @@ def run(data: Path, quick: bool) -> Iterator[Ratio]:
 
 def _warm(case: models.Case, dataset: str, count: int) -> Iterator[Ratio]:
     rows, spec = case.refused(count), cfcheck.load(case.spec, trust=True)
-    ours, found = _ours(spec, PLAIN, rows)
-    theirs, answers = _theirs(case, rows)
+    ours, found = our_times(spec, PLAIN, rows)
+    theirs, answers = their_times(case, rows)
     _require_approved(case, found)
     for nearest, answer in zip(found, answers, strict=True):
         # treecf may stop between the points of a grid, so what it proves is a lower bound.
@@ -58,9 +58,9 @@ def _warm(case: models.Case, dataset: str, count: int) -> Iterator[Ratio]:
     if unproved := sum(answer.proof != "optimal" for answer in answers):
         notes.append(f"treecf proved no optimum for {unproved} of {len(rows)} rows, given {PEER_SECONDS} s each")
     # Without its warm start, treecf is often quicker on boosted models, and far slower on forests.
-    if "xgb" in case.name and (cold := statistics.median(_theirs(case, rows, warm_start=False)[0])) < statistics.median(
-        theirs
-    ):
+    if "xgb" in case.name and (
+        cold := statistics.median(their_times(case, rows, warm_start=False)[0])
+    ) < statistics.median(theirs):
         notes.append(f"{cold / plain:.0f} times with treecf's warm start turned off")
     yield Ratio("nearest, median", case.name, plain, PEER, statistics.median(theirs), 30, "; ".join(notes))
     own, other = min(zip(ours, theirs, strict=True), key=lambda pair: pair[1] / pair[0])
@@ -78,7 +78,7 @@ def _warm(case: models.Case, dataset: str, count: int) -> Iterator[Ratio]:
         spec = cfcheck.loads(text, folder=case.spec.parent, trust=True)
         medians = {}
         for name, (term, using) in variants.items():
-            seconds, found = _ours(spec, term, rows, using)
+            seconds, found = our_times(spec, term, rows, using)
             _require_approved(case, found)
             medians[name] = statistics.median(seconds)
         slowest = max(medians, key=medians.__getitem__)
@@ -86,7 +86,9 @@ def _warm(case: models.Case, dataset: str, count: int) -> Iterator[Ratio]:
         yield Ratio(job, case.name, medians[slowest], "our plain query", plain, 1 / 3, f"the slowest: {slowest}")
 
 
-def _ours(spec: cfcheck.Spec, term: str, rows: list[int], using: str | None = None) -> tuple[list[float], list[Any]]:
+def our_times(
+    spec: cfcheck.Spec, term: str, rows: list[int], using: str | None = None
+) -> tuple[list[float], list[Any]]:
     """After one call that prepares the model, as the peer's first does."""
     spec.ask(term, rows[0], using=using)
     runs = [timed(partial(spec.ask, term, row, using=using)) for row in rows]
@@ -94,7 +96,7 @@ def _ours(spec: cfcheck.Spec, term: str, rows: list[int], using: str | None = No
     return [seconds for seconds, _ in runs], [verdict.value for _, verdict in runs]
 
 
-def _theirs(case: models.Case, rows: list[int], **options: Any) -> tuple[list[float], list[Any]]:
+def their_times(case: models.Case, rows: list[int], **options: Any) -> tuple[list[float], list[Any]]:
     explain = treecf_nearest.explainer(case.estimator, case.features, time_budget_s=PEER_SECONDS, **options)
     explain(rows[0])
     runs = [timed(partial(explain, row)) for row in rows]
