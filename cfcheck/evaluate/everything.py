@@ -141,7 +141,8 @@ class Everything(Population):
             formula = Would(formula.antecedent, self._plain(formula.consequent), formula.closeness)
             against = judge.unfold(Would(formula.antecedent, Not(formula.consequent), formula.closeness))
             either_way = Compare("=", judge.unfold(formula), against)
-            if either_way.has(Trait.MODAL) or self.find(either_way, judge) is not None:
+            # An inner arrow that reads where the outer one left from cannot be tested at one world alone.
+            if either_way.has(Trait.MODAL) or len(either_way.levels) > 1 or self.find(either_way, judge) is not None:
                 raise TooLarge("this probability needs the counterparts of more worlds than can be listed")
         elif not isinstance(formula, Modal | Old) and formula.has(Trait.MODAL):
             return formula.map(self._plain)

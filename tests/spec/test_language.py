@@ -324,3 +324,8 @@ def test_what_an_inner_search_had_proved_is_not_an_outer_answer(monkeypatch):
 def test_vacuity_is_seen_at_ties_that_are_too_many_to_list():
     spec = cfcheck.loads("feature a : bool  feature z : 0..999  closeness c = l1(weights: {z: 0})")
     assert spec.ask("a □→ (z > old(z) □→ z > 0)", {"a": False, "z": 0}, strict=True).status == "fail"
+
+
+def test_a_nested_draw_that_reads_two_steps_back():
+    spec = cfcheck.loads("feature x, y : 0..299")
+    assert spec.ask("P(x = 0 □→ (y = 1 □→ old(old(x)) < 30))").value == Fraction(1, 10)
