@@ -76,6 +76,9 @@ def _by_listing(
     failed = np.concatenate(failing)
     falsifier = sample.points.take(failed[:1]) if len(failed) else None
     found = vacuity.after_reading([formula], group, judge, scale if finished else None)
+    if not finished and formula.has(Trait.ARROW):
+        # The members that were not read may be vacuous.
+        found = Vacuity(found.members or None, False, found.unintended or None)
     return Truth(falsifier, members, len(failed) * scale if scale and finished else None, found)
 
 

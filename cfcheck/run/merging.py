@@ -19,14 +19,17 @@ def merged(parts: Sequence[Verdict], members: int, noun: str, strict: bool) -> V
     falsified = [part for part in parts if part.verb != "show" and part.value is False]
     if last.status == "error" or (last.verb != "show" and last.value is None and not falsified):
         return last
+    finished = all(part.members is not None for part in parts) and sum(p.members or 0 for p in parts) == members
+    vacuous, unintended = sum(part.vacuous or 0 for part in parts), any(part.unintended for part in parts)
+    # What one stretch leaves open, or a stretch that was never read, stays open for the whole.
+    unread = not finished and last.verb != "show"
     whole = replace(
         last,
-        vacuous=sum(part.vacuous or 0 for part in parts),
-        unintended=any(part.unintended for part in parts),
+        vacuous=(vacuous or None) if unread or any(part.vacuous is None for part in parts) else vacuous,
+        unintended=(unintended or None) if unread or any(part.unintended is None for part in parts) else unintended,
         notes=_notes(parts),
         members=members,
     )
-    finished = all(part.members is not None for part in parts) and sum(p.members or 0 for p in parts) == members
     if last.verb == "show":
         whole = replace(whole, value=joined(part.value for part in parts), scope=answers.listed_scope(noun, members, 0))
         if not finished:

@@ -5,7 +5,10 @@ from xml.etree import ElementTree
 
 import pytest
 
+import cfcheck
+from cfcheck.closeness.norm import Distance
 from cfcheck.run import schedule
+from cfcheck.run.merging import merged
 from cfcheck.runtime import clock
 from cfcheck.search.finder import Finder
 
@@ -146,3 +149,28 @@ def test_a_table_that_is_cut_short_counts_all_its_members(cli, tmp_path, monkeyp
     (result,) = json.loads(cli("check", tmp_path / "s.cf", "--format", "json").stdout)["results"]
     assert (result["status"], result["rows"]) == ("unknown", list(range(22)))
     assert result["message"].endswith("after 22 of 45 members")
+
+
+@pytest.mark.parametrize("divided", [False, True])
+def test_a_refutation_that_is_cut_short_is_no_strict_pass(tmp_path, monkeypatch, divided):
+    """The first row refutes, and the last, which is never reached, is vacuous."""
+    (tmp_path / "d.csv").write_text("x\n" + "0\n" * 1500 + "1\n")
+    spec = cfcheck.loads('data d = "d.csv" refute at d: x > old(x) □→ x = 0', folder=tmp_path)
+    (query,) = spec.queries
+    assert query.run(strict=True).status == "fail"
+    decisive = Distance.decisive
+
+    def runs_out_at_the_last_row(closeness, arrow, frame, judge):
+        if frame.points.codes.any():
+            raise clock.expired()
+        return decisive(closeness, arrow, frame, judge)
+
+    monkeypatch.setattr(Distance, "decisive", runs_out_at_the_last_row)
+
+    def run(strict):
+        if not divided:
+            return query.run(strict=strict)
+        parts = [query.run(strict=strict, at=spec.target(f"d where x = {x}")) for x in (0, 1)]
+        return merged(parts, 1501, "row", strict)
+
+    assert (run(False).status, run(False).vacuous, run(True).status) == ("pass", None, "unknown")
