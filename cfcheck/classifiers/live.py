@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -60,6 +61,13 @@ def library(
         return answers.argmax(axis=1) if answers.ndim == 2 else answers > 0.5 if len(classes) == 2 else answers
 
     return Opaque(inputs, classes, name, from_booster)
+
+
+def release(model: Any) -> str:
+    """The name and version of the library that an object is from."""
+    name = type(model).__module__.partition(".")[0]
+    version = getattr(sys.modules.get(name), "__version__", "")
+    return f"{'scikit-learn' if name == 'sklearn' else name} {version}".strip()
 
 
 def unread(model: Any, columns: Columns, labels: tuple[Label, ...] | None) -> Opaque:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 import re
+import sys
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from cfcheck.classifiers.forms import Classifier, Label
 from cfcheck.classifiers.names import Columns
 from cfcheck.classifiers.opaque import describe
 from cfcheck.classifiers.options import Options
+from cfcheck.classifiers.provenance import Provenance, Unsupported
 from cfcheck.formula.domains import Domain, Sort
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError, Undecided
@@ -35,6 +37,7 @@ _EXTRAS = {
     "catboost": "catboost",
 }
 _PICKLES = (".joblib", ".pkl", ".pickle", ".sav", ".gz", ".z", ".xz", ".bz2", ".lzma")
+_TRUST_HINT = "pass --trust if you trust the file"
 _FORMATS = "XGBoost's JSON or UBJSON, LightGBM's text, CatBoost's JSON or .cbm, ONNX, skops, joblib, pickle or Python"
 
 
@@ -45,9 +48,17 @@ def load_classifier(
     trust: bool,
     options: Mapping[str, object] = {},
     labels: tuple[Label, ...] | None = None,
+    coded: frozenset[str] = frozenset(),
+    confirm: bool = False,
+    fallback: bool = False,
+    provenance: Provenance | None = None,
 ) -> Classifier:
-    """Read a model, with its inputs tied to `columns`. `labels` are the classes that the spec declares, if any."""
-    request = _Request(columns, trust, Options(options), labels)
+    """Read a model, with its inputs tied to `columns`. `labels` are the classes that the spec declares, if any.
+
+    The `coded` columns hold numbers that the user gave as the model's own codes. An object is always held against its
+    library, and with `confirm` so is a file. With `fallback`, an estimator that no reader takes is opaque.
+    """
+    request = _Request(columns, trust, Options(options), labels, coded, confirm, fallback, provenance or Provenance())
     try:
         with _explained(source):
             model = request.from_file(source) if isinstance(source, Path) else request.from_object(source)
@@ -76,6 +87,10 @@ class _Request:
     trust: bool
     options: Options
     labels: tuple[Label, ...] | None
+    coded: frozenset[str]
+    confirm: bool
+    fallback: bool
+    provenance: Provenance
 
     def columns(self) -> Columns:
         return Columns(self.domains, self.options.names("inputs"))
@@ -138,11 +153,30 @@ class _Request:
             if is_function:
                 return functions.read(model, self.columns(), self.labels, self.options.flag("batch"))
             return live.unread(model, self.columns(), self.labels)
+        try:
+            return self._from_estimator(model)
+        except InputError as error:
+            first = error.diagnostics[0]
+            if not (self.fallback and (isinstance(error, Unsupported) or "`opaque: true`" in (first.hint or ""))):
+                raise
+        if not may_run:
+            raise InputError(
+                f"{first.message}, so it can only be run as it is, and could run any code", hint=_TRUST_HINT
+            )
+        self.provenance.fallback = first.message
+        return live.unread(model, self.columns(), self.labels)
+
+    def _from_estimator(self, model: Any) -> Classifier:
+        from cfcheck.classifiers import live
+        from cfcheck.classifiers.readers import objects
+
         if not objects.is_known(model):
             return self._from_plugin(model, objects.unknown(model))
         columns = self.columns()
         ours = columns.read(partial(objects.read, model))
-        return live.confirmed(ours, live.library(model, columns, ours.inputs, ours.classes))
+        ours = live.confirmed(ours, live.library(model, columns, ours.inputs, ours.classes))
+        self.provenance.library = live.release(model)
+        return ours
 
     def _from_document(self, document: Any, path: Path) -> Classifier:
         keys = document if isinstance(document, dict) else ()
@@ -161,7 +195,9 @@ class _Request:
     def _from_onnx(self, source: Any) -> Classifier:
         from cfcheck.classifiers.readers import onnx
 
-        return self.columns().read(partial(onnx.read, source, labels=self.labels))
+        model = self.columns().read(partial(onnx.read, source, labels=self.labels))
+        self.provenance.library = f"onnxruntime {sys.modules['onnxruntime'].__version__}"
+        return model
 
     def _from_plugin(self, source: object, otherwise: InputError) -> Classifier:
         """A third party's reader is called like `load_classifier`, and returns None for what is not its own."""
@@ -176,7 +212,7 @@ class _Request:
 
     def _require_trust(self, what: str) -> None:
         if not self.trust:
-            raise InputError(f"it is {what}, and could run any code", hint="pass --trust if you trust the file")
+            raise InputError(f"it is {what}, and could run any code", hint=_TRUST_HINT)
 
 
 @contextmanager

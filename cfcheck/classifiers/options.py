@@ -9,6 +9,8 @@ from cfcheck.runtime.errors import InputError, did_you_mean
 
 _KNOWN = {
     "inputs": "any model",
+    "codes": "any model",
+    "recorded": "any model",
     "threshold": "a model with probabilities",
     "opaque": "an estimator in a joblib, pickle or skops file",
     "function": "a Python file",

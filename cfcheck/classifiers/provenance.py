@@ -1,0 +1,25 @@
+"""What a caller can learn of how a model was read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from cfcheck.runtime.errors import InputError
+
+
+@dataclass
+class Provenance:
+    """Filled in by `load_classifier`.
+
+    `library` is the one that our reading agreed with, as in "xgboost 3.2.0". `unconfirmed` says why a reading was held
+    against none. `fallback` says why no reader took an estimator, which is therefore opaque. A model that is only
+    asked has no reading, so it has neither of the first two.
+    """
+
+    library: str | None = None
+    unconfirmed: str | None = None
+    fallback: str | None = None
+
+
+class Unsupported(InputError):
+    """No reader takes the model, though its own `predict` may well work."""
