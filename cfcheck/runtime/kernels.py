@@ -10,13 +10,16 @@ import numba
 from numba.core import event
 
 from cfcheck.runtime import clock
+from cfcheck.runtime.kernel_cache import cache_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled._cache = cache_of(function)
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:
