@@ -27,7 +27,8 @@ class Source:
 
     `spelling` has the library's way of writing a value, and `native` the categories of a pandas `category` column.
     `required` says why it rejects `missing`, in a step that passes nothing of the column on.
-    `strangers` are the values that the model does not know.
+    `strangers` are the values that the model does not know, and `specials` the numbers that it treats apart
+    from their neighbours, as a scorecard may -9. `coded` says that the user gave the numbers as the model's own codes.
     """
 
     name: str
@@ -36,6 +37,8 @@ class Source:
     native: list[Any] | None = None
     required: str = ""
     strangers: set[str] = field(default_factory=set)
+    specials: set[float] = field(default_factory=set)
+    coded: bool = False
 
     def show(self, code: float) -> str:
         if code != code:
@@ -138,6 +141,13 @@ class Wire:
         """The same function, cut so that each of these values has pieces to itself."""
         levels = np.array([value for value in values if value == value], np.float64)
         return self.split(np.append(below(levels), levels))
+
+    def singling_out(self, values: Sequence[float]) -> Wire:
+        """`isolate`, for special codes. The source learns of those that are values of the column itself."""
+        if not self.is_categorical:
+            codes = np.array(values, np.float64)
+            self.source.specials.update(codes[self(codes) == codes].tolist())
+        return self.isolate(values)
 
     def crossings(self, levels: Floats) -> tuple[Index, Index, Floats]:
         """Each (level, piece) in which the value passes the level, with the last code before it does."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from cfcheck.classifiers import limits
 from cfcheck.classifiers.forms import Label
+from cfcheck.classifiers.provenance import Unsupported
 from cfcheck.classifiers.wires import Supply, Wire
 from cfcheck.runtime.errors import InputError
 
@@ -45,8 +46,8 @@ def single_target(holds: bool) -> None:
         raise InputError("the model has several targets, and only one is supported")
 
 
-def unsupported(what: str) -> InputError:
-    return InputError(
+def unsupported(what: str) -> Unsupported:
+    return Unsupported(
         f"{what} is not supported",
         hint="load the model with `opaque: true` to check it by asking its own `predict`, world by world",
     )

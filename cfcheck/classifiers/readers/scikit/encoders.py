@@ -103,7 +103,7 @@ def _blanks(step: Any, wire: Wire) -> tuple[Wire, Mask]:
         blank = np.array([isinstance(value, str) and value.strip() == marker.strip() for value in wire.table.tolist()])
         wire.source.spelling.update(dict.fromkeys(wire.table[blank].tolist(), marker))
         return wire, blank
-    wire = wire.complete(f"an imputer of {marker}").isolate([marker])
+    wire = wire.complete(f"an imputer of {marker}").singling_out([marker])
     return wire, wire.samples() == marker
 
 
