@@ -19,7 +19,7 @@ from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, Undecided, did_you_mean
 from cfcheck.spec import groups
 from cfcheck.spec.context import Context, Supplies
-from cfcheck.spec.data import described
+from cfcheck.spec.literals import described
 from cfcheck.spec.queries import DEFAULT_TIMEOUT, Query
 from cfcheck.spec.statements import QUERIES, statements
 from cfcheck.spec.verdict import Verdict

@@ -1,4 +1,7 @@
-"""Sorts of terms, and the finite domains of features.
+"""Sorts of terms, and the domains of features.
+
+A domain's *steps* are finite: they are where a closest change lands, and what a uniform measure weighs. Its *possible*
+values are the steps, every number between them if it is real, and its *extras*: `missing` and any special codes.
 
 In arrays every value is a float, its *code*: 0 or 1 for a bool, the position for a category, and NaN for
 `missing`. A number's code is the float whose shortest decimal is that number, so comparing codes is exact.
@@ -7,15 +10,16 @@ In arrays every value is a float, its *code*: 0 or 1 for a bool, the position fo
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
 from functools import cached_property, lru_cache
+from typing import ClassVar
 
 import numpy as np
 
-from cfcheck.formula.arrays import Array, Floats, Mask
+from cfcheck.formula.arrays import Array, Floats, Mask, same
 
 Value = bool | str | Fraction | None
 
@@ -42,10 +46,14 @@ class Categories:
     names: tuple[str, ...]
     ordered: bool = False
     boolean: bool = False
+    missing: bool = False
 
-    @property
+    real: ClassVar[bool] = False
+    special: ClassVar[tuple[float, ...]] = ()
+
+    @cached_property
     def sort(self) -> Categories:
-        return self
+        return replace(self, missing=False) if self.missing else self
 
     @property
     def size(self) -> int:
@@ -54,6 +62,10 @@ class Categories:
     @property
     def span(self) -> Fraction:
         return Fraction(self.size - 1)
+
+    @property
+    def scale(self) -> Fraction:
+        return self.span
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -82,12 +94,25 @@ class Categories:
 
 @dataclass(frozen=True)
 class Grid:
-    """The numbers `first`, `first + step`, … up to `high`. A world's own value may be any in `low..high`."""
+    """The steps `first`, `first + step`, … up to `high`. A world's own value may be any in `low..high`.
+
+    `special` codes such as "no record" are sorted, and neither end of the range is one. `observed` is the width of the
+    table's range, where `low..high` reaches past it.
+    """
 
     low: Fraction
     high: Fraction
     step: Fraction
     first: Fraction
+    real: bool = False
+    missing: bool = False
+    special: tuple[float, ...] = ()
+    observed: Fraction | None = None
+
+    @classmethod
+    def counting(cls, size: int) -> Grid:
+        """The whole numbers from 0, below `size`."""
+        return cls(Fraction(0), Fraction(size - 1), Fraction(1), Fraction(0))
 
     @property
     def sort(self) -> Unlisted:
@@ -100,6 +125,16 @@ class Grid:
     @property
     def span(self) -> Fraction:
         return self.high - self.low
+
+    @property
+    def scale(self) -> Fraction:
+        """The difference that a norm counts as a gap of 1."""
+        return self.span if self.observed is None else self.observed
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        """The least and the greatest possible code."""
+        return min(float(self.low), *self.special, math.inf), max(float(self.high), *self.special, -math.inf)
 
     @property
     def last(self) -> Fraction:
@@ -151,6 +186,32 @@ Sort = Categories | Unlisted
 BOOL = Categories(("false", "true"), boolean=True)
 NUMBER = Unlisted.NUMBER
 FINDING = Unlisted.FINDING
+
+
+def extras(domain: Domain) -> tuple[float, ...]:
+    """The codes that are possible but not ordinary, with `missing` last."""
+    return (*domain.special, math.nan) if domain.missing else domain.special
+
+
+def is_plain(domain: Domain) -> bool:
+    """Whether the steps are all the possible values."""
+    return not (domain.real or domain.missing or domain.special)
+
+
+def ordinary(domain: Domain, codes: Floats) -> Mask:
+    """Which codes are possible, and neither missing nor special."""
+    if isinstance(domain, Grid) and domain.real:
+        inside = (float(domain.low) <= codes) & (codes <= float(domain.high))
+    else:
+        inside = domain.holds(codes)
+    return inside & ~np.isin(codes, domain.special) if domain.special else inside
+
+
+def possible(domain: Domain, codes: Floats) -> Mask:
+    inside = ordinary(domain, codes)
+    for code in extras(domain):
+        inside = inside | same(codes, np.array(code))
+    return inside
 
 
 def encode(value: Value, sort: Sort) -> float:

@@ -33,8 +33,8 @@ def size_of(term: Term) -> float:
         match part:
             case _ if isinstance(part.sort, Categories):
                 size = float(part.sort.size)
-            case Var(domain=Grid(low, high)):
-                size = math.nextafter(float(max(-low, high)), math.inf)
+            case Var(domain=Grid() as grid):
+                size = math.nextafter(max(map(abs, grid.extent)), math.inf)
             case Const(Fraction() as value):
                 size = abs(nearest_float(value))
             case Math("*"):

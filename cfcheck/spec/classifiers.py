@@ -79,7 +79,7 @@ class _Inputs(Mapping[str, Domain | Sort]):
         if name not in self.names:
             raise KeyError(name)
         feature = self.context.space.named.get(name)
-        return feature.domain if feature else self.term(name).sort
+        return feature.domain if feature and feature.sort is NUMBER else self.term(name).sort
 
     def __contains__(self, name: object) -> bool:
         return name in self.names

@@ -16,10 +16,10 @@ from cfcheck.evaluate.analysis import Analysis
 from cfcheck.evaluate.evaluator import Evaluator
 from cfcheck.evaluate.everything import Everything
 from cfcheck.formula import build
-from cfcheck.formula.domains import BOOL, NUMBER, Domain
+from cfcheck.formula.domains import BOOL, NUMBER, Domain, extras
 from cfcheck.formula.points import Points
 from cfcheck.formula.rationals import Rationals
-from cfcheck.formula.terms import Cells, Column, Compare, Term, Trait, Var, number
+from cfcheck.formula.terms import Cells, Column, Term, Trait, Var
 from cfcheck.formula.valuation import Valuation
 from cfcheck.model.groups import Listed, Population, Sample, row_tag
 from cfcheck.model.space import Space
@@ -217,7 +217,7 @@ class Context:
                 named = [statement.children[0]] if statement.kind in _NAMED else []
                 if statement.kind == "feature":
                     named = list(statement.children[0].children)
-                    features[statement] = dict.fromkeys((n.text for n in named), literals.domain(statement.children[1]))
+                    features[statement] = dict.fromkeys((n.text for n in named), literals.declared(statement))
                 elif statement.kind == "closeness":
                     features[statement] = dict(backends.features(statement))
                 for name in named:
@@ -277,7 +277,8 @@ class Context:
                 elif statement.kind == "feature" and (values := literals.listed_numbers(statement.children[1])):
                     for name in statement.children[0].children:
                         feature = self.space.named[name.text]
-                        listed = [Compare("=", feature, number(value)) for value in values]
+                        codes = [*map(float, values), *extras(feature.domain)]
+                        listed = [build.has_code(feature, code) for code in codes]
                         self.constraints[build.disjunction(listed)] = statement
                 elif statement in measures[1:]:
                     raise statement.error("a spec has only one measure")

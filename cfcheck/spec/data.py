@@ -21,6 +21,7 @@ from cfcheck.model.table import Series, Table
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError, did_you_mean
 from cfcheck.spec import literals
+from cfcheck.spec.literals import described
 from cfcheck.spec.problems import each
 from cfcheck.spec.statements import path_of
 from cfcheck.syntax.quoting import quote_name
@@ -44,7 +45,9 @@ class Data:
         name, path, excepted, weight = node.children
         named = [*excepted.children, *([weight] if weight else [])]
         apart = frozenset(map(literals.category_in, named))
-        textual = [column for column, domain in declared.items() if isinstance(domain, Categories) and domain != BOOL]
+        textual = [
+            column for column, domain in declared.items() if isinstance(domain, Categories) and not domain.boolean
+        ]
         options = {"textual": textual, "lenient": [*(apart - {weight.text}), *unused]}
         table = read_table(path_of(path), **options) if frame is None else frame_table(frame, path.text, **options)
         for column in named:
@@ -88,8 +91,10 @@ class Data:
             hint = did_you_mean(feature.name, self.table.columns.keys() - self.apart)
             raise self.node.error(f"{self.table.source} has no column for the feature `{feature.name}`", hint)
         codes, domain = self.recoded(feature.name, feature.sort), feature.domain
-        if isinstance(domain, Grid) and (outside := (codes < float(domain.low)) | (codes > float(domain.high))).any():
-            raise self._outside(feature.name, int(outside.argmax()), domain)
+        if isinstance(domain, Grid):
+            outside = (codes < float(domain.low)) | (codes > float(domain.high))
+            if outside.any() and (outside := outside & ~np.isin(codes, domain.special)).any():
+                raise self._outside(feature.name, int(outside.argmax()), domain)
         return codes
 
     def _outside(self, name: str, row: int, domain: Domain | Sort) -> InputError:
@@ -108,16 +113,6 @@ class Data:
             place = self.table.place(int(wrong.argmax()))
             raise InputError(f"the weight `{self.weight}` must be a number that is not negative", place)
         return Rationals.decimals(codes)
-
-
-def described(domain: Domain | Sort) -> str:
-    if isinstance(domain, Grid):
-        step = "" if domain.step == 1 else f" step {literal_text(domain.step)}"
-        return f"{literal_text(domain.first)}..{literal_text(domain.high)}{step}"
-    if not isinstance(domain, Categories):
-        return domain.value
-    names = [*map(literal_text, domain.names[:8]), *(["…"] if domain.size > 8 else [])]
-    return "true or false" if domain.boolean else "{" + ", ".join(names) + "}"
 
 
 def common_sort(name: str, sources: Sequence[Data]) -> Sort:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,7 +23,7 @@ from cfcheck.formula.terms import Compare, Const, Member, Term, Var, number
 from cfcheck.model.groups import NAME_TAG, Listed, Population, Sample
 from cfcheck.runtime.errors import InputError
 from cfcheck.spec import arguments, functions, literals
-from cfcheck.spec.data import described
+from cfcheck.spec.literals import described
 from cfcheck.spec.problems import Problems, each
 from cfcheck.syntax.tree import Node
 
@@ -80,7 +81,8 @@ def row(context: Context, table: str, index: int) -> Points:
 
 def code_of(value: Value, feature: Var) -> float:
     domain = feature.domain
-    if isinstance(domain, Grid) and value is not None and not domain.low <= value <= domain.high:  # type: ignore[operator]
+    is_number = isinstance(domain, Grid) and isinstance(value, Fraction) and float(value) not in domain.special
+    if is_number and not domain.low <= value <= domain.high:  # type: ignore[operator, union-attr]
         raise InputError(f"{literal_text(value)} is outside the range of `{feature.name}`, {described(domain)}")
     return encode(value, feature.sort)
 

@@ -9,7 +9,7 @@ from cfcheck.formula.printer import literal_text
 from cfcheck.formula.terms import Column, Compare, Const, Term, Var, number
 from cfcheck.runtime.errors import InputError, did_you_mean
 from cfcheck.spec import classifiers, groups, literals
-from cfcheck.spec.data import described
+from cfcheck.spec.literals import described
 from cfcheck.syntax.quoting import quote_name
 from cfcheck.syntax.tree import Node
 

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from cfcheck.formula import build
-from cfcheck.formula.domains import BOOL, FINDING, NUMBER, Categories, Grid, Sort, Value
+from cfcheck.formula.domains import BOOL, FINDING, NUMBER, Categories, Grid, Sort, Value, decimal
 from cfcheck.formula.printer import literal_text
 from cfcheck.formula.rewrite import simplify
 from cfcheck.formula.terms import And, Compare, Const, If, Old, Term, Var
-from cfcheck.spec.data import described
+from cfcheck.spec.literals import described
 from cfcheck.syntax.tree import Node
 
 _RECODED = 200
@@ -67,9 +67,9 @@ def _require_in_domain(subject: Term, other: Term, node: Node) -> None:
         return
     literal = simplify(other)
     value = literal.value if isinstance(literal, Const) else None
-    if isinstance(value, Fraction) and (
-        not domain.first <= value <= domain.high or (value - domain.first) % domain.step
-    ):
+    if not isinstance(value, Fraction) or value in map(decimal, domain.special):
+        return
+    if not domain.low <= value <= domain.high or (not domain.real and (value - domain.first) % domain.step):
         raise node.error(f"{literal_text(value)} is not a value of `{feature.name}`, which is {described(domain)}")
 
 

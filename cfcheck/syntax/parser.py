@@ -32,7 +32,7 @@ _EXPECTED = {
     "ASSIGNED": "an equation such as `x := …`",
     **{name: f"`{text}`" for name, text in [("RPAR", ")"), ("RBRACE", "}"), ("RSQB", "]"), ("LBRACE", "{")]},
     **{name: f"`{text}`" for name, text in [("COLON", ":"), ("_EQUAL", "="), ("LPAR", "("), ("TILDE", "~")]},
-    **{name: f"`{name[1:].lower()}`" for name in ("_THEN", "_ELSE", "_BY", "_UNIFORM", "_NOISE")},
+    **{name: f"`{name[1:].lower()}`" for name in ("_THEN", "_ELSE", "_BY", "_UNIFORM", "_NOISE", "_MISSING")},
 }
 _HINTS = {
     "|": "write `or` for a disjunction; `|` means “given”, inside P, share, mean and median",

@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 
@@ -166,7 +165,7 @@ class Tabulator:
         return Table((axis,), np.arange(len(values)), values) if len(values) > 1 else _constant(values)
 
 
-ANY_NUMBER = Grid(*map(Fraction, (0, 0, 1, 0)))
+ANY_NUMBER = Grid.counting(1)
 
 
 def _constant(value: Values) -> Table:

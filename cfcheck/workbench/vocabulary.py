@@ -12,8 +12,8 @@ from cfcheck.analyses import every_analysis
 from cfcheck.evaluate.analysis import REQUIRED
 from cfcheck.formula.domains import Categories, Domain, Sort
 from cfcheck.spec.context import Context
-from cfcheck.spec.data import described
 from cfcheck.spec.functions import BUILT_IN
+from cfcheck.spec.literals import described
 from cfcheck.syntax.quoting import quote_category, quote_name, unquote
 from cfcheck.workbench.outline import Declared
 

@@ -16,7 +16,7 @@ from cfcheck.search.boxes.circuit import Circuit, Inexpressible
 READ, LITERAL, ADD, NEGATE, MULTIPLY, DIVIDE, MIN, MAX, FLOOR, LESS, AT_MOST, ABSENT, CHOOSE = range(13)
 
 _FOLDED = {"+": ADD, "*": MULTIPLY, "/": DIVIDE, "min": MIN, "max": MAX}
-_ANY_NUMBER = Grid(Fraction(0), Fraction(0), Fraction(1), Fraction(0))
+_ANY_NUMBER = Grid.counting(1)
 
 
 class Step(NamedTuple):

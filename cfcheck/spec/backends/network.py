@@ -83,7 +83,7 @@ def _mechanism(variable: Variable, index: int, named: Mapping[str, Var]) -> tupl
     """The noise counts the stretches into which all the rows together cut the unit interval."""
     cuts = sorted({Fraction(0), *(cut for row in variable.rows.values() for cut in itertools.accumulate(row))})
     place = {cut: count for count, cut in enumerate(cuts)}
-    noise = Var(index, f"noise of {variable.name.text}", Grid(*map(Fraction, (0, len(cuts) - 2, 1, 0))))
+    noise = Var(index, f"noise of {variable.name.text}", Grid.counting(len(cuts) - 1))
 
     def end(count: int, row: Row) -> Term:
         return number(place[sum(row[:count], Fraction(0))])

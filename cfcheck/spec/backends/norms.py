@@ -78,13 +78,16 @@ def _scale(feature: Var, scale: str, context: Context) -> Fraction | None:
     if isinstance(domain, Categories) and not domain.ordered:
         return None
     spread = _mad(feature, context) if scale == "mad" else None
-    return Fraction(1) if scale == "none" else spread or domain.span or Fraction(1)
+    return Fraction(1) if scale == "none" else spread or domain.scale or Fraction(1)
 
 
 def _mad(feature: Var, context: Context) -> Fraction | None:
     """The weighted median absolute deviation in the first data group."""
     sample = next(iter(context.rows.values()))
-    sample = sample.take(np.flatnonzero(~np.isnan(sample.points.codes[:, feature.index]) & (sample.weights.num != 0)))
+    codes = sample.points.codes[:, feature.index]
+    sample = sample.take(
+        np.flatnonzero(~np.isnan(codes) & ~np.isin(codes, feature.domain.special) & (sample.weights.num != 0))
+    )
     if not len(sample):
         return None
     values = Rationals.decimals(sample.points.codes[:, feature.index])
