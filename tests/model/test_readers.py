@@ -13,7 +13,7 @@ import xlsxwriter
 
 from cfcheck.formula.domains import BOOL, NUMBER, Categories, decode
 from cfcheck.model.readers import bulk, delimited, frame_table, looks_like_identifier, read_table
-from cfcheck.model.table import Series
+from cfcheck.model.table import Guessed, Series
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError
 
@@ -111,9 +111,17 @@ def test_cells(read, text, expected):
         ('x,y\n1,"a\n\nb"\n\n3\n4,c\n', 6, "this row has 1 cell"),
         ("x,y\n1,2\n3,4,\n5\n6,7\n", 4, "this row has 1 cell"),
         ('x,y\n1,2\n3,"open\n4,5\n', 3, "unmatched quote"),
-        ("1,2\n3,4\n", 1, "numbers, not names"),
-        ("x\na\nJosé\n".encode("cp1252"), 3, "not UTF-8"),
-        (CLEAN.encode("utf-16"), 1, "not UTF-8"),
+        ("x\nfemale\nfemale.\nfemale\n", 3, "`female.` is also written `female`"),
+        ("x\nF\nF\nF.\n", 4, "`F.` is also written `F`"),
+        ("1,2\n3,4\n", 1, "no header"),
+        ("10,f\n10,m\n20,f\n", 1, "no header"),
+        ("39, State-gov, 77516, ?\n50, Private, 83311, 1\n", 1, "no header"),
+        ("5.1,3.5,setosa\n4.9,3.0,virginica\n", 1, "no header"),
+        ("high,high,low\nhigh,low,low\nlow,high,mid\n", 1, "no header"),
+        (b"x\na\n\x81\xe9\n", 3, "not text in UTF-8, UTF-16 or Windows-1252"),
+        (b"\xef\xbb\xbfx\na\nJos\xe9\n", 3, "not text in"),
+        (CLEAN.encode("utf-16-le"), 1, "not text"),
+        (CLEAN.encode("utf-32"), 1, "not text"),
         ("x,y\n", 0, "no rows"),
         ("\n \n", 0, "empty"),
     ],
@@ -122,6 +130,34 @@ def test_errors_name_the_line_and_the_cause(read, text, line, cause):
     with pytest.raises(InputError, match=cause) as caught:
         read(text)
     assert caught.value.diagnostics[0].place.line == line
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "land,2019,2020\nFR,1,2\nDE,3,4\n",
+        "0,1,2,label\n0,1,2,a\n0,1,0,b\n",
+        "age,10,20\n1,10,20\n",
+        "smoker,sex\nsmoker,f\nnon-smoker,m\n",
+        "grade,x\nA,1\nA+,2\nA-,3\n",
+    ],
+)
+def test_headers_that_resemble_values(read, text):
+    assert ",".join(read(text).columns) == text.partition("\n")[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_encodings(read, encoding):
+    table = read("Größe\tpay\nMünde\t€1\xa0200\n18–25\t€5\n".encode(encoding))
+    assert values(table) == {"Größe": ["Münde", "18–25"], "pay": [1200, 5]}
+    assert isinstance(table.columns["Größe"].sort, Guessed) == (encoding == "cp1252")
+
+
+def test_a_repeated_name_is_an_error_only_when_read(read):
+    table = read("x,note,note\n1,2,a\n", lenient={"note"})
+    assert table.columns["x"].codes.tolist() == [1]
+    with pytest.raises(InputError, match="csv:1: error: 2 columns are called `note`"):
+        values(table)
 
 
 def test_declared_and_unused_columns(read):
@@ -146,10 +182,10 @@ def test_files_that_cannot_be_read(tmp_path, monkeypatch):
 
 
 def test_a_small_file_does_not_import_polars(tmp_path):
-    (tmp_path / "t.csv").write_text(CLEAN)
+    (tmp_path / "t.csv").write_text(CLEAN.replace("sex", "género"), encoding="utf-8")
     code = "import sys, pathlib, cfcheck.model.readers as r; r.read_table(pathlib.Path('t.csv')); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert "polars" not in loaded.stdout.split()
+    assert not {"polars", "webencodings", "arff", "gzip"} & set(loaded.stdout.split())
 
 
 def random_file(rng):
@@ -246,6 +282,47 @@ def test_pandas_types():
 def test_parquet(tmp_path):
     pl.DataFrame(EXPECTED).cast({"sex": pl.Categorical}).write_parquet(tmp_path / "t.parquet")
     assert values(read_table(tmp_path / "t.parquet")) == EXPECTED
+
+
+def test_a_damaged_parquet_file_gives_one_error_and_no_backtrace(tmp_path, capfd):
+    path = tmp_path / "t.parquet"
+    pl.DataFrame({"flag": [True, None] * 100}).write_parquet(path, compression="uncompressed")
+    whole, errors = path.read_bytes(), set()
+    for at in range(4, 100):
+        for byte in (0, 2, 0x7F):
+            path.write_bytes(whole[:at] + bytes([byte]) + whole[at + 1 :])
+            try:
+                read_table(path)
+            except InputError as error:
+                errors.add(error.diagnostics[0].message.partition(":")[0])
+    assert errors == {"this is not a readable Parquet file"}
+    assert capfd.readouterr().err == ""
+
+
+class Unprintable:
+    def __str__(self):
+        raise ValueError("no text")
+
+
+def test_odd_columns_that_nothing_reads(tmp_path):
+    odd = {
+        "nested": pl.Series([[{"a": 1}], None]),
+        "far": pl.Series([2**31 - 1, 0]).cast(pl.Date),
+        "long": pl.Series([2**62, 0]).cast(pl.Duration("ms")),
+        "^x.*$": ["a", "b"],
+    }
+    pl.DataFrame({"x": [1, 2], **odd}).write_parquet(tmp_path / "t.parquet")
+    cells = [[1, Unprintable(), 1j, {}, pd.Period("2020"), np.ones(2), 10**400, 5, 6]] * 2
+    frame = pd.DataFrame(cells, columns=["x", "far", 1, ("a", "b"), None, 2.5, "huge", 7, "7"], dtype=object)
+    for table in (
+        read_table(tmp_path / "t.parquet", lenient=odd),
+        frame_table(frame.astype({1: complex}), "df", lenient=set(map(str, frame.columns[1:]))),
+    ):
+        assert table.columns["x"].codes[0] == 1
+        with pytest.raises(InputError, match=r"column `far`, of type \w+, cannot be read"):
+            table.columns["far"].codes.tolist()
+    with pytest.raises(InputError, match="column `far`"):
+        read_table(tmp_path / "t.parquet")
 
 
 def test_workbooks(tmp_path):

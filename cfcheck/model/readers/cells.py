@@ -16,7 +16,7 @@ import numpy as np
 from cfcheck.formula.arrays import Floats, Index
 from cfcheck.formula.domains import BOOL, NUMBER, Categories
 from cfcheck.model.readers.numerals import ABSENT, COMMA, OPENINGS, POINT, Numeral, numeral, written
-from cfcheck.model.table import Series, Table
+from cfcheck.model.table import Guessed, Series, Table, Unreadable
 from cfcheck.runtime.errors import InputError, Place
 
 _FEW_CATEGORIES = 100
@@ -34,19 +34,15 @@ EVERY_COLUMN = _Every()
 
 @dataclass(frozen=True)
 class Reading:
-    """What is being read, and what the spec says of its columns."""
+    """What is being read, and what the spec says of its columns. `guessed` is whether its encoding is a guess."""
 
     source: str
     textual: Container[str] = ()
     lenient: Container[str] = ()
+    guessed: bool = False
 
     def error(self, message: str, line: int = 0, hint: str | None = None) -> InputError:
         return InputError(message, Place(self.source, line), hint)
-
-    def require_distinct(self, names: Iterable[str], line: int = 0) -> None:
-        for name, count in Counter(names).items():
-            if count > 1:
-                raise self.error(f"{count} columns are called `{shown(name)}`", line, "give each column its own name")
 
 
 @dataclass(frozen=True)
@@ -171,30 +167,53 @@ Column = Texts | Plain | Series
 
 
 def typed_table(
-    columns: Mapping[str, Column], rows: int, lines: Index | None, reading: Reading, usual_mark: str | None = POINT
+    named: Iterable[tuple[str, Column]],
+    rows: int,
+    lines: Index | None,
+    reading: Reading,
+    usual_mark: str | None = POINT,
+    header_line: int = 0,
 ) -> Table:
     """Give each column its sort. `1.234` has `usual_mark` as its decimal mark when no other cell settles it."""
+    columns = list(named)
     if not columns or not rows:
         raise reading.error("the table has no rows" if columns else "the table is empty")
     typed: dict[str, Series] = {}
     table = Table(reading.source, typed, rows, lines)
-    marks = {mark for name, column in columns.items() if name not in reading.textual for mark in _marks(column)}
-    for name, column in columns.items():
+    marks = {mark for name, column in columns if name not in reading.textual for mark in _marks(column)}
+
+    def series_of(name: str, column: Column) -> Series:
         if isinstance(column, Series):
-            typed[name] = column
-        elif isinstance(column, Plain):
-            typed[name] = Series(NUMBER, column.values + 0.0)
-        elif name in reading.textual:
-            typed[name] = column.categories()
-        else:
-            try:
-                typed[name] = column.series(_likely_mark(column, marks, usual_mark))
-            except Unclear as unclear:
-                if name not in reading.lenient:
-                    message = f"in column `{shown(name)}`, {unclear.problem}"
-                    raise InputError(message, table.place(unclear.row), unclear.hint) from None
-                typed[name] = column.categories()
+            return column
+        if isinstance(column, Plain):
+            return Series(NUMBER, column.values + 0.0)
+        if name in reading.textual:
+            return column.categories()
+        try:
+            return column.series(_likely_mark(column, marks, usual_mark))
+        except Unclear as unclear:
+            if name in reading.lenient:
+                return column.categories()
+            message = f"in column `{shown(name)}`, {unclear.problem}"
+            raise InputError(message, table.place(unclear.row), unclear.hint) from None
+
+    counts = Counter(name for name, _ in columns)
+    for name, column in columns:
+        series = series_of(name, column)
+        if counts[name] > 1:
+            problem = f"{counts[name]} columns are called `{shown(name)}`"
+            hint = "give each column its own name, or if nothing reads them, leave the name out of the features"
+            series = Unreadable(reading.error(problem, header_line, hint), series.sort)
+        if isinstance(series, Unreadable) and name not in reading.lenient:
+            raise series.error
+        typed[name] = _doubted(series) if reading.guessed and not isinstance(series, Unreadable) else series
     return table
+
+
+def _doubted(series: Series) -> Series:
+    if isinstance(series.sort, Categories) and not all(map(str.isascii, series.sort.names)):
+        return Series(Guessed(series.sort.names), series.codes)
+    return series
 
 
 def _marks(column: Column) -> set[str]:
@@ -211,6 +230,7 @@ def _likely_mark(column: Texts, proved: set[str], usual: str | None) -> str | No
 
 def likeness(text: str) -> str:
     """What spellings of one category share. Cells are never rewritten to it, since a model knows them as they are."""
+    text = text.rstrip(".,;: ") or text
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()) if len(text) > 1 else text
 
 

@@ -13,6 +13,7 @@ from itertools import islice
 from cfcheck.model.readers.cells import Reading
 from cfcheck.model.readers.layout import HEAD_ROWS, Row, find_header, sheet_table
 from cfcheck.model.readers.numerals import POINT
+from cfcheck.model.readers.text import as_utf8
 from cfcheck.model.table import Table
 from cfcheck.runtime.errors import InputError
 
@@ -25,7 +26,7 @@ _DECLARED = re.compile(rb'(?:\xef\xbb\xbf)?"?sep=([\t;|,])"?[\r\n]')
 
 
 def read_delimited(data: bytes, reading: Reading) -> Table:
-    _require_text(data, reading)
+    data, reading = as_utf8(data, reading)
     separator = _separator(data, reading)
     # Semicolons are what spreadsheets write where the comma is the decimal mark.
     usual_mark = None if separator == ";" else POINT
@@ -38,18 +39,6 @@ def read_delimited(data: bytes, reading: Reading) -> Table:
             if body := read_body(data, separator, first.line, header.names, reading):
                 return header.table(*body, reading, usual_mark)
     return sheet_table(list(_rows(data, separator, reading)), reading, usual_mark)
-
-
-def _require_text(data: bytes, reading: Reading) -> None:
-    try:
-        bad = data.find(b"\0")
-        if not data.isascii():
-            data.decode("utf-8")
-    except UnicodeDecodeError as error:
-        bad = error.start
-    if bad >= 0:
-        hint = 'save it as "CSV UTF-8", or give a workbook or a Parquet file its usual extension'
-        raise reading.error("the table is not UTF-8 text", data.count(b"\n", 0, bad) + 1, hint)
 
 
 def _rows(data: bytes, separator: str, reading: Reading) -> Iterator[Row]:

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
-from collections.abc import Collection
+import threading
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +17,7 @@ from cfcheck.formula.arrays import Array
 from cfcheck.formula.domains import BOOL, NUMBER
 from cfcheck.model.readers.cells import Column, Reading, Texts, number_texts, shown, typed_table
 from cfcheck.model.readers.numerals import written
-from cfcheck.model.table import Series, Table
+from cfcheck.model.table import Series, Table, Unreadable
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError
 
@@ -23,32 +27,49 @@ if TYPE_CHECKING:
 # The most cells in a compressed table, which a small file can hold.
 MOST_CELLS = limits.TABLE_BYTES // 4
 
+_PROCESS_STATE = threading.RLock()
+_ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 
-def frame_table(frame: object, source: str, *, textual: Collection[str] = (), lenient: Collection[str] = ()) -> Table:
+
+def frame_table(frame: object, source: str, *, textual: Collection[str] = (), lenient: Container[str] = ()) -> Table:
     """A pandas or polars frame. Its types are kept, so a column of strings is categories. An index is not read."""
     reading = Reading(source, textual, lenient)
     polars, pandas = sys.modules.get("polars"), sys.modules.get("pandas")
     if polars and isinstance(frame, polars.DataFrame | polars.LazyFrame):
         return _polars_table(frame.lazy().collect(), reading)
     if pandas and isinstance(frame, pandas.DataFrame):
-        reading.require_distinct(map(str, frame.columns))
-        columns = {str(name): _pandas_column(column, str(name) in textual) for name, column in frame.items()}
-        return _finite(typed_table(columns, len(frame), None, reading), reading)
+        return _table(((str(name), column) for name, column in frame.items()), _pandas_column, len(frame), reading)
     raise reading.error(f"expected a pandas or polars DataFrame, not a `{type(frame).__name__}`")
 
 
 def read_parquet(data: bytes, reading: Reading) -> Table:
     import polars as pl
 
-    try:
-        scan = pl.scan_parquet(io.BytesIO(data))
-        if scan.select(pl.len()).collect().item() * len(scan.collect_schema()) > MOST_CELLS:
-            raise reading.error(f"a table may have at most {MOST_CELLS:,} cells")
-        # pandas stores an index that has no name as a column.
-        frame = scan.drop("__index_level_0__", strict=False).collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise reading.error(f"this is not a readable Parquet file: {shown(str(error))}") from None
-    return _polars_table(frame, reading)
+    with _tamed_polars():
+        try:
+            scan = pl.scan_parquet(io.BytesIO(data))
+            if scan.select(pl.len()).collect().item() * len(scan.collect_schema()) > MOST_CELLS:
+                raise reading.error(f"a table may have at most {MOST_CELLS:,} cells")
+            # pandas stores an index that has no name as a column.
+            frame = scan.drop("__index_level_0__", strict=False).collect()
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+            cause = "it is damaged" if isinstance(error, pl.exceptions.PanicException) else shown(str(error))
+            raise reading.error(f"this is not a readable Parquet file: {cause}") from None
+        return _polars_table(frame, reading)
+
+
+@contextmanager
+def _tamed_polars() -> Iterator[None]:
+    """polars prints a backtrace before it raises a panic, and one cause of panics is a time zone such as +05:30."""
+    with _PROCESS_STATE, ExitStack() as undo:
+        if _ANY_ZONE not in os.environ:
+            os.environ[_ANY_ZONE] = "1"
+            undo.callback(os.environ.pop, _ANY_ZONE)
+        with suppress(OSError), Path(os.devnull).open("wb") as nowhere:
+            undo.callback(os.close, errors := os.dup(2))
+            undo.callback(os.dup2, errors, 2)
+            os.dup2(nowhere.fileno(), 2)
+        yield
 
 
 def polars_texts(column: pl.Series) -> Texts:
@@ -60,8 +81,24 @@ def polars_texts(column: pl.Series) -> Texts:
 
 
 def _polars_table(frame: pl.DataFrame, reading: Reading) -> Table:
-    columns = {column.name: _polars_column(column, column.name in reading.textual) for column in frame}
-    return _finite(typed_table(columns, frame.height, None, reading), reading)
+    # polars would take a name such as `^a.*$` for a pattern.
+    return _table(((column.name, column.alias("cells")) for column in frame), _polars_column, frame.height, reading)
+
+
+def _table(named: Iterable[tuple[str, Any]], read: Callable[[Any, bool], Column], rows: int, reading: Reading) -> Table:
+    polars = sys.modules.get("polars")
+    faults = (Exception, polars.exceptions.PanicException) if polars else (Exception,)
+
+    def attempt(name: str, column: Any) -> Column:
+        try:
+            return read(column, name in reading.textual)
+        except MemoryError:
+            raise
+        except faults as error:  # A cell can be any object.
+            problem = f"column `{shown(name)}`, of type {shown(str(column.dtype))}, cannot be read: {shown(str(error))}"
+            return Unreadable(reading.error(problem, hint="convert it, or leave it out of the features"), NUMBER)
+
+    return _finite(typed_table([(name, attempt(name, column)) for name, column in named], rows, None, reading), reading)
 
 
 def _polars_column(column: pl.Series, textual: bool) -> Column:
@@ -111,7 +148,7 @@ def _numbers(values: Array, textual: bool) -> Column:
 def _finite(table: Table, reading: Reading) -> Table:
     columns = dict(table.columns)
     for name, series in table.columns.items():
-        if (infinite := np.isinf(series.codes)).any():
+        if not isinstance(series, Unreadable) and (infinite := np.isinf(series.codes)).any():
             if name not in reading.lenient:
                 place = table.place(int(infinite.argmax()))
                 raise InputError(f"column `{shown(name)}` holds an infinite number", place, "numbers must be finite")

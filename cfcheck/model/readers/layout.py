@@ -12,7 +12,7 @@ import numpy as np
 
 from cfcheck.formula.arrays import Index
 from cfcheck.model.readers.cells import Column, Reading, Texts, typed_table
-from cfcheck.model.readers.numerals import numeral
+from cfcheck.model.readers.numerals import ABSENT, numeral
 from cfcheck.model.table import Table
 
 # How many rows are looked at to find the separator and the header.
@@ -20,6 +20,7 @@ HEAD_ROWS = 50
 UNNAMED = "Unnamed: "
 
 _TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
+_YEAR = re.compile(r"(19|20)[0-9]{2}")
 
 
 class Row(NamedTuple):
@@ -40,12 +41,12 @@ class Header:
     names: list[str]
 
     def table(self, columns: Sequence[Column], lines: Index, reading: Reading, usual_mark: str | None) -> Table:
-        named = {
-            name: column
+        named = [
+            (name, column)
             for name, column in zip(self.names, columns, strict=True)
             if not (name.startswith(UNNAMED) and isinstance(column, Texts) and not any(column.texts))
-        }
-        return typed_table(named, len(lines), lines, reading, usual_mark)
+        ]
+        return typed_table(named, len(lines), lines, reading, usual_mark, self.line)
 
 
 def find_header(head: Sequence[Row], reading: Reading) -> Header:
@@ -56,12 +57,32 @@ def find_header(head: Sequence[Row], reading: Reading) -> Header:
     position = next(at for at in range(len(head)) if filled[at] and not _is_title(head, at, usual))
     line, cells = head[position]
     names = [cell.strip() for cell in cells]
-    given = [name for name in names if name]
-    if all(map(numeral, given)) and given != [str(number) for number in range(len(given))]:
-        raise reading.error("the first row holds numbers, not names", line, "add a row that names the columns")
-    names = [name or f"{UNNAMED}{at}" for at, name in enumerate(names)]
-    reading.require_distinct(names, line)
-    return Header(position, line, names)
+    if _is_data(names, head[position + 1 :], reading):
+        hint = "add a first row that names the columns"
+        raise reading.error("the table has no header: its first row holds values, not names", line, hint)
+    return Header(position, line, [name or f"{UNNAMED}{at}" for at, name in enumerate(names)])
+
+
+def _is_data(first: Sequence[str], below: Sequence[Row], reading: Reading) -> bool:
+    """Whether the first row is like the others: no word stands over numbers, and half its cells look like values."""
+    given = {at: cell for at, cell in enumerate(first) if cell}
+    numbers = [cell for cell in given.values() if numeral(cell)]
+    if len(numbers) == len(given):
+        return numbers != [str(number) for number in range(len(numbers))]  # As pandas names the columns of an array.
+    # Columns may well be named after years, or be numbered.
+    numbered = len(numbers) > 1 and any(numbers == [str(n + start) for n in range(len(numbers))] for start in (0, 1))
+    values = 0
+    for at, cell in given.items():
+        column = {row.cells[at].strip() for row in below if at < len(row.cells)}
+        present = [text for text in column if text.lower() not in ABSENT]
+        if numeral(cell):
+            values += not numbered and (cell in column or not _YEAR.fullmatch(cell))
+        elif cell in reading.textual or (cell.lower() not in ABSENT and present and all(map(numeral, present))):
+            return False
+        else:
+            values += cell in column
+    # One word that is also in its column proves little, as in a column `smoker` of smoker and non-smoker.
+    return 2 * values >= len(given) and (values > 1 or bool(numbers))
 
 
 def _is_title(head: Sequence[Row], at: int, usual: int) -> bool:
