@@ -29,6 +29,7 @@ class Source:
     `required` says why it rejects `missing`, in a step that passes nothing of the column on.
     `strangers` are the values that the model does not know, and `specials` the numbers that it treats apart
     from their neighbours, as a scorecard may -9. `coded` says that the user gave the numbers as the model's own codes.
+    `known` has the column's values that the model knows as categories, and is None unless it takes it as categories.
     """
 
     name: str
@@ -39,6 +40,10 @@ class Source:
     strangers: set[str] = field(default_factory=set)
     specials: set[float] = field(default_factory=set)
     coded: bool = False
+    known: set[str | float] | None = None
+
+    def knows(self, values: Iterable[str | float]) -> None:
+        self.known = {*(self.known or ()), *values}
 
     def show(self, code: float) -> str:
         if code != code:
