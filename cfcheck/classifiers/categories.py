@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from cfcheck.classifiers import limits
 from cfcheck.classifiers.wires import Wire
 from cfcheck.formula.arrays import Index
+from cfcheck.formula.domains import Categories, Grid
 from cfcheck.runtime.errors import InputError, did_you_mean
+from cfcheck.syntax.quoting import quote_category, quote_name
 
 UNKNOWN = -1
+_SHOWN = 12
 
 
 def is_blank(value: Any) -> bool:
@@ -46,6 +50,45 @@ def numbered(wire: Wire, known: Sequence[Any]) -> Wire:
     """Each value's position in `known`, and `missing` for any other."""
     wire, positions = locate(wire, known)
     return wire.stepped(np.where(positions == UNKNOWN, np.nan, positions))
+
+
+def native(wire: Wire, known: Sequence[Any], library: str) -> Wire:
+    """Each value's position in `known`, the categories of a pandas column. The model has no answer for any other.
+
+    Codes that the user gave for categories of text are those positions already.
+    """
+    if wire.source.coded and all(isinstance(_plain(value), str) for value in known):
+        wire, positions = locate(wire, range(len(known)))
+        wire.source.spelling.update(enumerate(known))
+    else:
+        wire, positions = locate(wire, known)
+    wire.source.native = list(known)
+    stray = (positions == UNKNOWN) & ~np.array([is_blank(value) for value in wire.samples().tolist()])
+    wire = wire.refusing(stray, f"{library} was not trained on that category")
+    return wire.stepped(np.where(positions == UNKNOWN, np.nan, positions))
+
+
+def values_of(wire: Wire) -> list[Any] | None:
+    """What the wire gives on its column's domain, unless there is too much to list."""
+    domain = wire.source.domain
+    if not isinstance(domain, Categories | Grid) or domain.size > limits.CATEGORY_NUMBERS:
+        return None
+    codes = np.append(domain.at(np.arange(domain.size)), domain.special)
+    return [value for value in dict.fromkeys(wire(codes).tolist()) if not is_blank(value)]
+
+
+def comparable(values: Iterable[Any]) -> set[Any]:
+    """The values, in the form in which `locate` compares them."""
+    return set(map(_plain, values))
+
+
+def codes_option(wire: Wire) -> str:
+    """An example of `codes` for this column, which numbers its values in sorted order as pandas does."""
+    source = wire.source
+    values = sorted(values_of(Wire.of(source)) or ())
+    written = (quote_category(v) if isinstance(v, str) else source.show(v) for v in values[:_SHOWN])
+    entries = [f"{value}: {code}" for code, value in enumerate(written)] + ["…"] * (not 0 < len(values) <= _SHOWN)
+    return f"codes: {{{quote_name(source.name)}: {{{', '.join(entries)}}}}}"
 
 
 def truncated(wire: Wire, count: int, negative: float) -> Wire:
@@ -83,6 +126,6 @@ def _reject_misspellings(wire: Wire, values: list[Any], known: list[Any], positi
             raise InputError(
                 f"the model does not know the value `{value}` of `{name}`", hint=did_you_mean(value, unused)
             )
-    if len(strays) > 1 and unused and (positions[:-1] == UNKNOWN).all():
-        listed = ", ".join(unused[:8]) + (", …" if len(unused) > 8 else "")
+    if (len(strays) > 1 or not wire.is_stepped) and unused and (positions[:-1] == UNKNOWN).all():
+        listed = ", ".join(unused[:_SHOWN]) + (", …" if len(unused) > _SHOWN else "")
         raise InputError(f"the model knows none of the values of `{name}`", hint=f"it was trained on {listed}")

@@ -27,6 +27,9 @@ from cfcheck.runtime.errors import InputError
 _PROBES = 512
 # Libraries reject numbers that do not fit in a float32.
 _HUGE = 1e30
+_OTHER_RELEASE = (
+    "install the release that saved the file, or save the model with joblib and load it with `opaque: true`"
+)
 
 
 def library(
@@ -81,17 +84,29 @@ def unread(model: Any, columns: Columns, labels: tuple[Label, ...] | None) -> Op
 
 def confirmed(ours: Classifier, theirs: Classifier) -> Classifier:
     """Our reading, if it agrees with the library on worlds chosen to sit on its thresholds."""
+    require_agreement(ours, theirs, probes(ours))
+    return replace(ours, library=theirs) if isinstance(ours, Dense) else ours
+
+
+def probes(model: Classifier) -> Floats:
+    parts, sources, random = _parts(model), _sources(model), np.random.default_rng(0)
+    return np.column_stack([_probes(sources[name], parts, random) for name in model.inputs])
+
+
+def require_agreement(ours: Classifier, theirs: Classifier, probes: Floats, file: bool = False) -> None:
+    """A `file` may be from another release of the library, which rounds its sums in another order."""
     parts = _parts(ours)
-    sources = {source.name: source for part in parts if part.encoder for source in part.encoder.sources}
-    random = np.random.default_rng(0)
-    probes = np.column_stack([_probes(sources[name], parts, random) for name in ours.inputs])
     # Only a network's arithmetic differs from its library's by more than the last digits of the final step.
-    drift = max((2 * part.head.error.max() for part in parts if isinstance(part, Dense)), default=0.0)
+    drift = max((2 * part.head.error.max() for part in parts if file or isinstance(part, Dense)), default=0.0)
     tolerance = drift + (1e-6 if any(part.single for part in parts) else 1e-9)
+    hint = _OTHER_RELEASE if file else "load it with `opaque: true` to use the library's own answers"
 
     mine, expected = ours.predict(probes), theirs.predict(probes)
     if ours.classes is None:
         wrong = ~np.isclose(mine, expected, rtol=tolerance - drift, atol=tolerance)
+        if file and isinstance(ours, Headed):
+            low, high = (ours.head.decide(ours.raw(probes) + side * drift) for side in (-1, 1))
+            wrong &= ~((low <= expected) & (expected <= high))
     else:
         wrong, exact = mine != expected, not drift
         if has_scores(ours) and has_scores(theirs):
@@ -99,23 +114,27 @@ def confirmed(ours: Classifier, theirs: Classifier) -> Classifier:
             exact = exact and np.array_equal(scores, given)
             off = ~np.isclose(scores, given, rtol=0, atol=tolerance).all(axis=1)
             if off.any():
-                raise _disagreement(ours, sources, probes[off][0], scores[off][0], given[off][0])
+                raise _disagreement(ours, probes[off][0], scores[off][0], given[off][0], hint=hint)
         # A forest that adds on several threads breaks its ties in no fixed way.
         if not exact and isinstance(ours, Headed):
             wrong &= ~ours.close_calls(ours.raw(probes), mine)
     if wrong.any():
         answers = (a[wrong][0] if ours.classes is None else ours.classes[int(a[wrong][0])] for a in (mine, expected))
-        raise _disagreement(ours, sources, probes[wrong][0], *answers)
-    return replace(ours, library=theirs) if isinstance(ours, Dense) else ours
+        raise _disagreement(ours, probes[wrong][0], *answers, hint=hint)
 
 
-def _disagreement(model: Classifier, sources: dict[str, Source], row: Floats, ours: Any, theirs: Any) -> InputError:
+def _disagreement(model: Classifier, row: Floats, ours: Any, theirs: Any, *, hint: str) -> InputError:
+    sources = _sources(model)
     world = ", ".join(f"{n}: {sources[n].show(code)}" for n, code in zip(model.inputs[:30], row.tolist(), strict=False))
     return InputError(
         f"cfcheck reads this model differently from its own library, so it will not check it: at {{{world}}} "
         f"the library gives {theirs} and cfcheck gives {ours}",
-        hint="load it with `opaque: true` to use the library's own answers",
+        hint=hint,
     )
+
+
+def _sources(model: Classifier) -> dict[str, Source]:
+    return {source.name: source for part in _parts(model) if part.encoder for source in part.encoder.sources}
 
 
 def _parts(model: Classifier) -> list[Headed]:
@@ -142,7 +161,8 @@ def _probes(source: Source, parts: Sequence[Headed], random: np.random.Generator
     edges = np.concatenate(cuts)
     edges = edges[np.abs(edges) < _HUGE]
     edges = random.choice(edges, _PROBES // 2) if len(edges) else edges
-    codes = np.concatenate([ordinary, edges, above(edges), np.full(_PROBES // 16, np.nan)])
+    special = np.repeat(domain.special if isinstance(domain, Grid) else (), _PROBES // 32)
+    codes = np.concatenate([ordinary, edges, above(edges), special, np.full(_PROBES // 16, np.nan)])
     for _, encoder, column in users:
         codes = encoder.admitted(column, codes)
         for wire in (wire for wire in encoder.wires if wire.source is source and wire.curve):
@@ -152,20 +172,25 @@ def _probes(source: Source, parts: Sequence[Headed], random: np.random.Generator
     return random.choice(codes, _PROBES)
 
 
-def frame(
-    wires: Sequence[Wire], names: Sequence[str] | None, inputs: tuple[str, ...], codes: Floats, typed: bool
-) -> Any:
-    """The rows as the model was trained on them. An input that it drops is filled with zeros.
-
-    Code that we have not read may tell 1 from 1.0 and True, so if `typed` it gets what pandas would read from a file.
-    """
+def spelled(wires: Sequence[Wire], inputs: tuple[str, ...], codes: Floats) -> list[Array]:
+    """Each wire's values as the model was trained on them. An input that it drops is filled with zeros."""
     position = {name: i for i, name in enumerate(inputs)}
-    columns = [
+    return [
         _spelled(wire.source, wire(codes[:, position[wire.source.name]]))
         if wire.source.name in position
         else np.zeros(len(codes))
         for wire in wires
     ]
+
+
+def frame(
+    wires: Sequence[Wire], names: Sequence[str] | None, inputs: tuple[str, ...], codes: Floats, typed: bool
+) -> Any:
+    """The rows as the model was trained on them.
+
+    Code that we have not read may tell 1 from 1.0 and True, so if `typed` it gets what pandas would read from a file.
+    """
+    columns = spelled(wires, inputs, codes)
     columns = list(map(natural, wires, columns)) if typed else columns
     if names is None and not any(wire.source.native for wire in wires):
         return np.column_stack(columns)
@@ -192,7 +217,8 @@ def natural(wire: Wire, values: Array) -> Array:
         return values
     if domain == BOOL:
         return values.astype(np.bool_)
-    return values.astype(np.int64) if isinstance(domain, Grid) and domain.scaled[2] == 1 else values
+    whole = isinstance(domain, Grid) and not domain.real and domain.scaled[2] == 1
+    return values.astype(np.int64) if whole else values
 
 
 def _spelled(source: Source, values: Array) -> Array:

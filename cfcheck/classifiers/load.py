@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import codecs
 import inspect
 import json
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
@@ -17,6 +18,7 @@ from typing import Any
 
 import numpy as np
 
+from cfcheck.classifiers.confirm import Question, Unconfirmed, confirm_file
 from cfcheck.classifiers.forms import Classifier, Label
 from cfcheck.classifiers.names import Columns
 from cfcheck.classifiers.opaque import describe
@@ -93,7 +95,10 @@ class _Request:
     provenance: Provenance
 
     def columns(self) -> Columns:
-        return Columns(self.domains, self.options.names("inputs"))
+        columns = Columns(self.domains, self.options.names("inputs"))
+        for name in self.coded:
+            columns.column(name).source.coded = True
+        return columns
 
     def from_file(self, path: Path) -> Classifier:
         """The first bytes tell the format where they can, since people name their files freely."""
@@ -125,7 +130,8 @@ class _Request:
         if re.match(rb"(\xef\xbb\xbf)?\s*tree\s", start):
             from cfcheck.classifiers.readers import lightgbm
 
-            return self.columns().read(partial(lightgbm.read, path.read_text(encoding="utf-8-sig")))
+            reader = partial(lightgbm.read, path.read_text(encoding="utf-8-sig"))
+            return self._from_booster(reader, path, Question("lightgbm"))
         if suffix == ".json" or re.match(rb"(\xef\xbb\xbf)?\s*\{", start):
             return self._from_document(json.loads(path.read_bytes()), path)
         if start.startswith(b"\x80") or suffix in _PICKLES:
@@ -184,13 +190,32 @@ class _Request:
             from cfcheck.classifiers.readers import xgboost
 
             rounds, missing = self.options.text("rounds", ("best", "all")), self.options.number("missing")
-            return self.columns().read(partial(xgboost.read, document, rounds=rounds, missing=missing))
+            reader = partial(xgboost.read, document, rounds=rounds, missing=missing)
+            return self._from_booster(reader, path, xgboost.question(document, missing, rounds))
         if "features_info" in keys:
             from cfcheck.classifiers.readers import catboost
 
-            return self.columns().read(partial(catboost.read, document))
+            return self._from_booster(partial(catboost.read, document), path, catboost.question(document))
         hint = "write it with the library's `save_model`, not `dump_model`"
         return self._from_plugin(path, InputError("it is not a model saved by XGBoost or CatBoost", hint=hint))
+
+    def _from_booster(self, reader: Callable[[Columns], Classifier], path: Path, question: Question) -> Classifier:
+        columns, unknown = self.columns(), question.release > question.newest
+        model = columns.read(reader)
+        try:
+            if not (self.confirm or unknown):
+                raise Unconfirmed("its library was not asked")
+            data = path.read_bytes().removeprefix(codecs.BOM_UTF8).lstrip()
+            self.provenance.library = confirm_file(model, columns, data, question)
+        except Unconfirmed as reason:
+            if unknown:
+                release = f"{question.library} {'.'.join(map(str, question.release))}"
+                raise InputError(
+                    f"it is from {release}, which is newer than cfcheck knows, and {reason}",
+                    hint=f"upgrade cfcheck, or install {release} so that it can confirm our reading",
+                ) from None
+            self.provenance.unconfirmed = str(reason)
+        return model
 
     def _from_onnx(self, source: Any) -> Classifier:
         from cfcheck.classifiers.readers import onnx

@@ -99,7 +99,8 @@ def test_categories_are_matched_despite_spaces_but_not_despite_case(name):
 
     def spaced(table):
         table = table.assign(job=table["job"].map(" {}".format, na_action="ignore"))
-        return table if known.encode is as_is else table.astype({"job": "category"})
+        jobs = pd.CategoricalDtype([f" {job}" for job in COLUMNS["job"].names])
+        return table if known.encode is as_is else table.astype({"job": jobs})
 
     family = Family(known.make, spaced, known.target)
     model, expected = load(library := family.fit()), family.ask(library.predict, worlds())

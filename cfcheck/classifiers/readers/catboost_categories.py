@@ -14,26 +14,66 @@ import numpy as np
 from cfcheck.classifiers import limits
 from cfcheck.classifiers.categories import UNKNOWN, is_blank, locate
 from cfcheck.classifiers.floats import single
+from cfcheck.classifiers.provenance import Unsupported
+from cfcheck.classifiers.readers.known import require_known
 from cfcheck.classifiers.structure import require
 from cfcheck.classifiers.wires import Wire
 from cfcheck.formula.arrays import Array, Floats, Mask
 from cfcheck.formula.domains import Grid
 from cfcheck.runtime.errors import InputError
 
+Style = Callable[[str], str]
+
+_STATISTICS = "Borders Buckets Counter FeatureFreq BinarizedTargetMeanValue FloatTargetMeanValue"
+_ELEMENTS = "cat_feature_value cat_feature_exact_value float_feature"
+_OTHER_SPELLING = "declare every value that it was trained on, spelled as it was then"
 _MULTIPLIER = np.uint64(0x4906BA494954CB65)
 _EMPTY_SLOT = 2**64 - 1
 _UNSEEN = 2**31 - 1
-# How the training data may have spelled our values. Only the first `_HARMLESS` are taken without asking.
-_STYLES: tuple[Callable[[str], str], ...] = (str, " {}".format, "{} ".format, str.lower, str.upper, str.title)
-_HARMLESS = 3
+_TRUTHS = {"0": "False", "1": "True"}
+# How the training data may have spelled our values. The misspellings are never taken without asking.
+_SPELLINGS: tuple[Style, ...] = (
+    *(str, " {}".format, "{} ".format),
+    lambda text: f"{text}.0" if text.lstrip("-").isdecimal() else text,
+    lambda text: _TRUTHS.get(text, text),
+    lambda text: _TRUTHS[text].lower() if text in _TRUTHS else text,
+    lambda text: _TRUTHS[text].upper() if text in _TRUTHS else text,
+)
+_STYLES = (*_SPELLINGS, str.lower, str.upper, str.title)
+_TRIALS = 2000
+
+
+def counters_of(document: dict[str, Any], missing_left: Sequence[bool]) -> list[Counter]:
+    info = document["features_info"]
+    numbers, categories, ctrs = (info.get(key, []) for key in ("float_features", "categorical_features", "ctrs"))
+    inputs = {("float_feature_index", feature["feature_index"]): i for i, feature in enumerate(numbers)}
+    inputs |= {("cat_feature_index", feature["feature_index"]): i for i, feature in enumerate(categories, len(numbers))}
+    # The document has one table for each identifier, so it loses the others that such a sum keeps.
+    if len({json.dumps(ctr | {"borders": None}) for ctr in ctrs}) < len(ctrs):
+        raise Unsupported('a sum of CatBoost models with `ctr_merge_policy="KeepAllTables"` is not supported')
+    return [Counter(ctr, document["ctr_data"][ctr["identifier"]], inputs, missing_left) for ctr in ctrs]
 
 
 class Counter:
     """A statistic of one category, or of a combination of categories and tests on numbers."""
 
-    def __init__(self, ctr: dict[str, Any], data: dict[str, Any], missing_left: Sequence[bool]) -> None:
-        self._elements, self._missing_left = ctr["elements"], missing_left
-        self.only_input = self._input(self._elements[0]) if len(self._elements) == 1 else None
+    def __init__(
+        self,
+        ctr: dict[str, Any],
+        data: dict[str, Any],
+        inputs: dict[tuple[str, int], int],
+        missing_left: Sequence[bool],
+    ) -> None:
+        require_known([ctr["ctr_type"]], _STATISTICS, "CatBoost's statistic")
+        require_known(data, "counter_denominator hash_map hash_stride", "in CatBoost's `ctr_data`, the key")
+        require_known((element["combination_element"] for element in ctr["elements"]), _ELEMENTS, "CatBoost's element")
+        kinds = ("float_feature_index" if "border" in element else "cat_feature_index" for element in ctr["elements"])
+        # Each element, with the input of the trees that it reads.
+        self.elements = [
+            (inputs[key, element[key]], element) for key, element in zip(kinds, ctr["elements"], strict=True)
+        ]
+        self._missing_left = missing_left
+        self.only_input = self.elements[0][0] if len(self.elements) == 1 else None
         stride, cells = int(data["hash_stride"]), data["hash_map"]
         require(stride > 1 and len(cells) % stride == 0, "a table of statistics is cut short")
         keys = np.array([int(key) for key in cells[::stride]], np.uint64)
@@ -57,16 +97,16 @@ class Counter:
         """`inputs[i]` holds the values of the trees' input i."""
         return self._values[self._rows(inputs)]
 
-    def has_seen(self, hashes: Floats) -> Mask:
-        return np.asarray(self._rows({self.only_input: hashes}) < len(self._keys))
+    def has_seen(self, inputs: Any) -> Mask:
+        return np.asarray(self._rows(inputs) < len(self._keys))
 
     def _rows(self, inputs: Any) -> Array:
         key: Any = np.uint64(0)
-        for element in self._elements:
-            values = inputs[self._input(element)]
+        for i, element in self.elements:
+            values = inputs[i]
             if "border" in element:
-                left = self._missing_left[self._input(element)]
-                part = np.where(np.isnan(values), not left, single(values) > np.float32(element["border"]))
+                right = single(values) > np.float32(element["border"])
+                part = np.where(np.isnan(values), not self._missing_left[i], right)
             elif "value" in element:
                 part = values == element["value"] % 2**32
             else:
@@ -75,32 +115,50 @@ class Counter:
         rows = self._keys.searchsorted(key)
         return np.where(np.append(self._keys, np.uint64(0))[rows] == key, rows, len(self._keys))
 
-    def _input(self, element: dict[str, Any]) -> int:
-        if "border" in element:
-            return int(element["float_feature_index"])
-        return len(self._missing_left) + int(element["cat_feature_index"])
-
 
 def hashed(wires: Sequence[Wire], info: dict[str, Any], counters: Sequence[Counter]) -> list[Wire]:
     """The wires of the model's categories, with each value turned into its hash."""
-    texts = [_texts(wire) for wire in wires]
+    first, texts = len(info.get("float_features", [])), [_texts(wire) for wire in wires]
     hashes = _hashes({style(text) for values in texts for text in values for style in _STYLES}, info)
-    result = []
-    for i, (wire, values) in enumerate(zip(wires, texts, strict=True)):
-        tested = np.array(info["categorical_features"][i].get("values", []), np.int64) % 2**32
-        own = [counter for counter in counters if counter.only_input == len(info.get("float_features", [])) + i]
-        styled = [np.array([hashes.get(style(text), _UNSEEN) for text in values], np.float64) for style in _STYLES]
-        hits = [(own[0].has_seen(codes) if own else np.isin(codes, tested)).sum() for codes in styled]
-        best = int(np.argmax(hits))
-        if not wire.fault and (best >= _HARMLESS or (own and len(values) > 1 and not hits[best])):
-            hint = f"it was trained on values such as `{_STYLES[best](values[0])}`" if hits[best] else None
+    styled = {
+        i: np.array([[hashes.get(style(text), _UNSEEN) for text in values] for style in _STYLES], np.float64)
+        for i, values in enumerate(texts, first)
+    }
+    chosen = {i: spellings[0] for i, spellings in styled.items()}
+    result = list(wires)
+    # What a model knows of a category alone settles its spelling, and so helps to recognise its combinations.
+    alone = {counter.only_input for counter in counters}
+    for i in sorted(styled, key=lambda i: i not in alone):
+        wire, values = wires[i - first], texts[i - first]
+        hits = _recognised(i, styled[i], info["categorical_features"][i - first].get("values"), counters, chosen)
+        best = int(np.argmax(hits or [0]))
+        if not wire.fault and (best >= len(_SPELLINGS) or (hits and len(values) > 1 and not hits[best])):
+            hint = f"it was trained on values such as `{_STYLES[best](values[0])}`" if best else _OTHER_SPELLING
             raise InputError(
                 f"the model does not know the values of `{wire.source.name}` as they are spelled", hint=hint
             )
+        chosen[i] = styled[i][best]
         wire, position = locate(wire, [_STYLES[best](text) for text in values])
         wire = wire.refusing(position == UNKNOWN, "CatBoost takes only text and whole numbers as categories")
-        result.append(wire.stepped(np.append(styled[best], _UNSEEN)[position]))
+        result[i - first] = wire.stepped(np.append(chosen[i], _UNSEEN)[position])
     return result
+
+
+def _recognised(
+    i: int, spellings: Floats, tested: Sequence[int] | None, counters: Sequence[Counter], others: dict[int, Floats]
+) -> list[int]:
+    """How much the model recognises of each spelling of input i's values. Empty if it never reads that input."""
+    if own := [counter for counter in counters if counter.only_input == i]:
+        return [int(own[0].has_seen({i: hashes}).sum()) for hashes in spellings]
+    if tested:
+        return [int(np.isin(hashes, np.array(tested, np.int64) % 2**32).sum()) for hashes in spellings]
+    combined = [counter for counter in counters if i in dict(counter.elements)]
+    if not combined or not spellings.size:
+        return []
+    counter, random = min(combined, key=lambda counter: len(counter.elements)), np.random.default_rng(0)
+    trials = {j: random.choice(others.get(j, [-1e30, 1e30]), _TRIALS) for j, _ in counter.elements}
+    picks = random.integers(spellings.shape[1], size=_TRIALS)
+    return [int(counter.has_seen(trials | {i: hashes[picks]}).sum()) for hashes in spellings]
 
 
 def _texts(wire: Wire) -> list[str]:
@@ -110,7 +168,9 @@ def _texts(wire: Wire) -> list[str]:
         values = [value for value in dict.fromkeys(wire.table.tolist()) if not is_blank(value)]
     elif isinstance(domain, Grid):
         limits.require("categories in one input", int(domain.span), limits.CATEGORY_NUMBERS)
-        values = wire(np.append(np.arange(math.ceil(domain.low), domain.high // 1 + 1.0), np.nan)).tolist()
+        values = wire(
+            np.append(np.arange(math.ceil(domain.low), domain.high // 1 + 1.0), [*domain.special, np.nan])
+        ).tolist()
     else:
         values = np.arange(-1000.0, 1001).tolist()
     return list(

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from cfcheck.classifiers import libm, limits
-from cfcheck.classifiers.categories import numbered, truncated
+from cfcheck.classifiers.categories import truncated
 from cfcheck.classifiers.ensemble import ensemble
 from cfcheck.classifiers.floats import below
 from cfcheck.classifiers.forms import Trees
 from cfcheck.classifiers.headed import Headed
 from cfcheck.classifiers.heads import Argmax, Link, Regression, expit, logistic, sequential_softmax
+from cfcheck.classifiers.provenance import Unsupported
+from cfcheck.classifiers.readers.known import require_known
+from cfcheck.classifiers.readers.lightgbm_categories import from_pandas
 from cfcheck.classifiers.structure import assemble, require
-from cfcheck.classifiers.wires import Supply, Wire
+from cfcheck.classifiers.wires import Supply
 from cfcheck.formula.arrays import Array, Floats, Mask
-from cfcheck.runtime.errors import InputError
 
 Fields = dict[str, str]
 
@@ -28,6 +30,13 @@ _ZERO = float(np.float32(1e-35))
 _BY_CATEGORY, _DEFAULT_LEFT = 1, 2
 _NOTHING_MISSING, _ZERO_MISSING = 0, 1
 _IDENTITY = ("regression", "regression_l1", "huber", "fair", "quantile", "mape", "lambdarank", "rank_xendcg", "custom")
+_SETTINGS = {"binary": "sigmoid", "multiclass": "num_class", "multiclassova": "num_class sigmoid"}
+# Each key is read below, or bears only on training.
+_HEADER_KEYS = """tree version num_class num_tree_per_iteration label_index max_feature_idx objective average_output
+    feature_names feature_infos monotone_constraints tree_sizes"""
+_TREE_KEYS = """num_leaves num_cat split_feature split_gain threshold decision_type left_child right_child leaf_value
+    leaf_weight leaf_count internal_value internal_weight internal_count cat_boundaries cat_threshold is_linear
+    shrinkage"""
 
 
 def read_object(model: Any, supply: Supply) -> Headed:
@@ -39,18 +48,25 @@ def read_object(model: Any, supply: Supply) -> Headed:
 def read(text: str, supply: Supply, classifier: bool | None = None) -> Headed:
     body, ended, tail = text.partition("end of trees")
     require(ended, "it is cut short")
+    require(("parameters:" in tail) == ("end of parameters" in tail), "it is cut short")
     header, *blocks = map(_fields, re.split(r"(?m)^Tree=\d+\s*$", body))
+    if any(block.get("is_linear", "0") != "0" for block in blocks):
+        raise Unsupported("LightGBM's `linear_tree` is not supported")
+    require_known([header["version"]], "v2 v3 v4", "LightGBM's file version")
+    require_known(header, _HEADER_KEYS, "in LightGBM's header, the key")
+    require_known(chain.from_iterable(blocks), _TREE_KEYS, "in a LightGBM tree, the key")
+    if header["version"] == "v2" and "average_output" in header:
+        raise Unsupported("a forest from before LightGBM 2.3 is not supported")
     outputs, width = int(header["num_tree_per_iteration"]), int(header["max_feature_idx"]) + 1
     limits.require("classes", outputs, limits.CLASSES)
+    require(int(header["num_class"]) == outputs, "its trees do not match its classes")
     require(blocks and outputs and len(blocks) % outputs == 0, "its trees do not match its classes")
     require(len(header.get("tree_sizes", "").split()) in (0, len(blocks)), "some of its trees are lacking")
-    if any(block.get("is_linear", "0") != "0" for block in blocks):
-        raise InputError("LightGBM's `linear_tree` is not supported")
     names = header["feature_names"].split(" ")
     wires = supply.wires(None if names == [f"Column_{i}" for i in range(len(names))] else names, width)
 
     trees, zero_is_missing = _trees(blocks, width, outputs)
-    wires = _from_pandas(wires, header["feature_infos"].split(" "), tail)
+    wires = from_pandas(wires, header["feature_infos"].split(" "), tail, set(trees.column.tolist()))
     for i in np.unique(trees.column[trees.subset >= 0]).tolist():
         wires[i] = truncated(wires[i], trees.subsets.shape[1] - 1, -1.0)
     for i in zero_is_missing:
@@ -63,7 +79,7 @@ def read(text: str, supply: Supply, classifier: bool | None = None) -> Headed:
 
 
 def _fields(block: str) -> Fields:
-    return {key: value for key, _, value in (line.strip().partition("=") for line in block.split("\n"))}
+    return {key: value for key, _, value in (line.strip().partition("=") for line in block.split("\n")) if key}
 
 
 def _trees(blocks: Sequence[Fields], width: int, outputs: int) -> tuple[Trees, list[int]]:
@@ -80,6 +96,7 @@ def _trees(blocks: Sequence[Fields], width: int, outputs: int) -> tuple[Trees, l
         joined("decision_type", int),
         joined("threshold", float),
     )
+    require_known(np.unique(kind), " ".join(map(str, range(12))), "LightGBM's kind of split")
     is_leaf = np.repeat(np.tile([False, True], len(leaves)), np.column_stack([leaves - 1, leaves]).ravel())
 
     def spread(tests: Array, at_leaves: Any) -> Array:
@@ -133,30 +150,12 @@ def _subsets(blocks: Sequence[Fields]) -> tuple[Mask, Array]:
     return np.unpackbits(bits.view(np.uint8), axis=1, bitorder="little")[:, :-31].astype(np.bool_), np.array(counts)
 
 
-def _from_pandas(wires: list[Wire], infos: Sequence[str], tail: str) -> list[Wire]:
-    """Number the pandas `category` columns. The model lists their values, but does not say which inputs they are."""
-    stored = re.search(r"(?m)^pandas_categorical:(.*)$", tail)
-    if not (lists := stored and json.loads(stored[1])):
-        return wires
-    declared = re.search(r"(?m)^\[categorical_feature: ([\d,]+)\]", tail)
-    textual = {i for i, wire in enumerate(wires) if wire.table.dtype == object}
-    split = {i for i, info in enumerate(infos) if info != "none" and not info.startswith("[")}
-    named = set(map(int, declared[1].split(","))) if declared else set()
-    options = (textual, textual | split, textual | split | named)
-    if (inputs := next((sorted(option) for option in options if len(option) == len(lists)), None)) is None:
-        raise InputError(
-            f"the model has {len(lists)} pandas `category` inputs, and it is not clear which they are",
-            hint="an ordered category of numbers causes this: train on the numbers themselves",
-        )
-    for i, values in zip(inputs, lists, strict=True):
-        wires[i].source.native = values
-        wires[i] = numbered(wires[i], values)
-    return wires
-
-
 def _head(objective: str, outputs: int, averaged: int, classifier: bool) -> Link:
     name, *words = objective.split()
-    steepness = float(dict(word.partition(":")[::2] for word in words).get("sigmoid", 1))
+    settings = dict(word.partition(":")[::2] for word in words)
+    known = "sqrt" if name in _IDENTITY else _SETTINGS.get(name, "")
+    require_known(settings, known, f"in LightGBM's objective `{name}`, the setting")
+    steepness = float(settings["sigmoid"] if "sigmoid" in known else 1)
     require(0 < steepness < np.inf, "its sigmoid is out of range")
 
     def sigmoid(raw: Floats) -> Floats:
@@ -173,7 +172,7 @@ def _head(objective: str, outputs: int, averaged: int, classifier: bool) -> Link
         **dict.fromkeys(("binary", "cross_entropy"), sigmoid),
     }
     if outputs > 1 or name not in curves or (classifier and curves[name] is not sigmoid):
-        raise InputError(f"LightGBM's objective `{name}` is not supported here")
+        raise Unsupported(f"LightGBM's objective `{name}` is not supported here")
     curve = curves[name]
     if "sqrt" in words:
         return Regression(lambda raw: curve(raw) * np.abs(curve(raw)))
