@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import errno
 import gc
 import importlib
 import io
+import os
 import pkgutil
 import signal
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import click
@@ -16,7 +20,8 @@ import click
 from cfcheck.cli import commands
 from cfcheck.runtime.errors import InputError, Undecided, did_you_mean
 
-BAD_INPUT, UNKNOWN, INTERRUPTED = 2, 3, 130
+BAD_INPUT, UNKNOWN, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
+_CANNOT_WRITE = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 
 
 class _Commands(click.Group):
@@ -31,18 +36,49 @@ class _Commands(click.Group):
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _exit_codes(ctx):  # For --help and --version.
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
+        with _exit_codes(ctx):
             return super().invoke(ctx)
-        except InputError as error:
-            click.echo(str(error), err=True)
-            ctx.exit(BAD_INPUT)
-        except Undecided as error:
-            click.echo(f"unknown: {error.reason}", err=True)
-            ctx.exit(UNKNOWN)
-        except KeyboardInterrupt:
-            click.echo("\ninterrupted", err=True)
-            ctx.exit(INTERRUPTED)
+
+
+@contextmanager
+def _exit_codes(ctx: click.Context) -> Iterator[None]:
+    """Python and click end with 1 on a fault, which here would say that a query failed."""
+    try:
+        yield
+        return
+    except InputError as error:
+        code, message = BAD_INPUT, str(error)
+    except Undecided as error:
+        code, message = UNKNOWN, f"unknown: {error.reason}"
+    except MemoryError:
+        code, message = UNKNOWN, "unknown: the memory ran out"
+    except KeyboardInterrupt:
+        code, message = INTERRUPTED, "\ninterrupted"
+    except BrokenPipeError:
+        code, message = PIPE_CLOSED, ""  # The reader, such as `head`, has all that it wants.
+    except OSError as error:
+        subject = error.filename or (
+            "cannot write the output" if error.errno in _CANNOT_WRITE else "a system call failed"
+        )
+        code, message = BAD_INPUT, f"error: {subject}: {error.strerror or error}"
+    with suppress(OSError):
+        click.echo(message, err=True, nl=bool(message))
+    _drop_unwritable_output()
+    ctx.exit(code)
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try it again at exit, and then change the exit code."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -90,11 +90,14 @@ def hitting_sets(
 
 def _rising_limits(features: int, solver: Any) -> Iterator[list[int]]:
     """The assumptions that allow at most 0, 1, 2, … features."""
+    from concurrent.futures import ThreadPoolExecutor
+
     from pysat.card import ITotalizer
 
     chosen = [index + 1 for index in members(features)]
     if chosen:
-        with ITotalizer(chosen, ubound=len(chosen)) as counter:
+        # On the main thread, PySAT would take Ctrl-C over.
+        with ThreadPoolExecutor(1) as aside, aside.submit(ITotalizer, chosen, len(chosen)).result() as counter:
             solver.append_formula(counter.cnf.clauses)
             more_than = counter.rhs[: len(chosen)]
         yield from ([-literal] for literal in more_than)
@@ -106,7 +109,7 @@ def _guess(solver: Any, limit: list[int], features: int, family: Family) -> int 
     while solved is None:
         clock.check()
         solver.conf_budget(_CONFLICTS_PER_SLICE)
-        solved = solver.solve_limited(limit)
+        solved = solver.solve_limited(limit, expect_interrupt=True)  # Or PySAT takes Ctrl-C over.
     if not solved:
         return None
     guess = features & sum([1 << literal - 1 for literal in solver.get_model()[: features.bit_length()] if literal > 0])

@@ -91,7 +91,8 @@ class Circuit:
         """None when this many conflicts do not settle it."""
         clock.check()
         self._solver.conf_budget(conflicts)
-        answer: bool | None = self._solver.solve_limited(assumptions)
+        # Without `expect_interrupt`, PySAT takes Ctrl-C over, raises an error of its own and never gives it back.
+        answer: bool | None = self._solver.solve_limited(assumptions, expect_interrupt=True)
         return answer
 
     def model(self) -> set[int]:

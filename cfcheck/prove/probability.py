@@ -116,6 +116,8 @@ class _Problem:
         answer = solver.check()
         if answer == z3.unknown:
             clock.check()
+            if "keyboard" in solver.reason_unknown():  # Z3 catches Ctrl-C itself.
+                raise KeyboardInterrupt
             raise Undecided(f"Z3 gave up ({solver.reason_unknown()})")
         if answer == z3.unsat:
             return None

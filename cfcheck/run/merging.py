@@ -35,7 +35,8 @@ def merged(parts: Sequence[Verdict], members: int, noun: str, strict: bool) -> V
         if not finished:
             done = sum(part.members or len(joined([part.value]).members) for part in parts)
             why = answers.cut_short(last.reason or "", done, members)
-            return replace(whole, status="unknown", reason=why, scope="", members=None)
+            rows = whole.value if whole.value.members else None  # An empty table would say that there are no members.
+            return replace(whole, value=rows, status="unknown", reason=why, scope="", members=None)
         cut_off = next((part.reason for part in parts if part.status == "unknown"), None)
         status, reason = ("unknown", cut_off) if cut_off else judged(last.verb, whole, strict)
         return replace(whole, status=status, reason=reason)

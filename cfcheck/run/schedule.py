@@ -11,8 +11,8 @@ from typing import Any
 
 from cfcheck.run import merging, tasks
 from cfcheck.run.tasks import Division, Job, Task
-from cfcheck.run.workers import Workers, internal
-from cfcheck.runtime.errors import InputError, Undecided
+from cfcheck.run.workers import Workers
+from cfcheck.runtime.errors import InputError, OutOfTime, Undecided
 from cfcheck.spec.verdict import Rows, Verdict
 
 # A longer table is streamed in pieces of this many members. The lengths of stretches all divide it, so
@@ -47,9 +47,12 @@ class Schedule:
             try:
                 job = job.pinned() if self.workers.remote else job
                 headings = self.workers.submit(math.inf, tasks.headings, job).result()
-            except (InputError, Undecided) as error:
-                problem = error if isinstance(error, InputError) else InputError(error.reason)
-                yield Verdict.unreadable(job.name, problem)
+            except InputError as error:
+                yield Verdict.unreadable(job.name, error)
+                continue
+            except Undecided as error:
+                unread = Verdict.unreadable(job.name, InputError(error.reason))
+                yield replace(unread, status="unknown", reason=error.reason, errors=())
                 continue
             queue = deque(_Running(h, Task(job, i, self.timeout, self.strict)) for i, h in enumerate(headings))
             while queue:
@@ -98,11 +101,11 @@ class Schedule:
         try:
             answer: Verdict | Division = query.started.popleft().result()
         except Undecided as error:
-            return replace(query.heading, reason=error.reason, seconds=self.timeout)
+            return replace(
+                query.heading, reason=error.reason, seconds=self.timeout if isinstance(error, OutOfTime) else 0.0
+            )
         except InputError as error:
             return replace(query.heading, status="error", errors=error.diagnostics)
-        except Exception as error:  # What a cluster raises for a fault in a task, or for one that keeps ending workers.
-            return replace(query.heading, status="error", errors=internal(error).diagnostics)
         return answer
 
     def _start_work(self, queue: deque[_Running]) -> None:

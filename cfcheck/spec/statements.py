@@ -20,6 +20,8 @@ def statements(source: Source) -> list[Node]:
 
 def input_files(path: Path) -> list[Path]:
     """The spec and every file that its declarations name, as far as they exist."""
+    from cfcheck.model.readers import file_and_part
+
     source = Source.read(path)
     seen = {path.resolve()}
     named = []
@@ -28,8 +30,7 @@ def input_files(path: Path) -> list[Path]:
             body = statement.children[-1]
             string = statement.children[1] if statement.kind == "data" else next(iter(body.children[1:2]), body)
             if string.kind == "string" and (statement.kind == "data" or body.kind == "call"):
-                file = path_of(string)
-                named.append(file if file.is_file() else file.with_name(file.name.partition("#")[0] or file.name))
+                named.append(file_and_part(path_of(string))[0])
     return list(dict.fromkeys([path.resolve(), *sorted(seen), *(file.resolve() for file in named if file.is_file())]))
 
 

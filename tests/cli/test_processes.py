@@ -5,7 +5,10 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -44,10 +47,15 @@ def folder(tmp_path):
     return tmp_path
 
 
-def start(folder, *arguments):
-    return subprocess.Popen(
-        [*COMMAND, *arguments], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
-    )
+def start(folder, *arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE):
+    return subprocess.Popen([*COMMAND, *arguments], cwd=folder, stdout=stdout, stderr=stderr, text=True)
+
+
+def local_cluster(folder, workers):
+    from distributed import LocalCluster
+
+    loopback = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
+    return LocalCluster(n_workers=workers, threads_per_worker=1, local_directory=str(folder / "dask"), **loopback)
 
 
 def results(process):
@@ -90,11 +98,8 @@ def test_an_interrupted_report_does_not_look_complete(folder, to_file):
 
 
 def test_a_cluster_changes_nothing_even_when_it_loses_a_worker(folder):
-    from distributed import LocalCluster
-
     expected = results(start(folder, "check", "spec.cf", "--format", "json"))
-    loopback = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
-    with LocalCluster(n_workers=2, threads_per_worker=1, local_directory=str(folder / "dask"), **loopback) as cluster:
+    with local_cluster(folder, 2) as cluster:
         remote = ["--format", "json", "--trust", "--cluster", cluster.scheduler_address]
         assert results(start(folder, "check", "spec.cf", *remote)) == expected
 
@@ -104,3 +109,93 @@ def test_a_cluster_changes_nothing_even_when_it_loses_a_worker(folder):
         survived = results(process)
     assert [result["status"] for result in survived] == ["pass"] * 3
     assert survived == results(start(folder, "check", "slow.cf", "--trust", "--format", "json"))
+
+
+@pytest.mark.parametrize(("lost", "cause"), [("worker", "lost all its workers"), ("scheduler", "cluster was lost")])
+def test_a_cluster_with_nothing_left_gives_unknown(folder, lost, cause):
+    import dask
+
+    with ExitStack() as closing, local_cluster(folder, 1) as cluster:
+        remote = ["--format", "json", "--trust", "--timeout", "2", "--cluster", cluster.scheduler_address]
+        process = start(folder, "check", "slow.cf", *remote)
+        wait_for(folder / "reached")
+        if lost == "worker":
+            cluster.sync(cluster.workers[0].close, timeout=0.1)
+        else:
+            cluster.sync(cluster.scheduler.close)
+        found = results(process)
+        (folder / "go").touch()
+        closing.enter_context(dask.config.set({"distributed.comm.timeouts.connect": "0.1s"}))
+    assert [result["status"] for result in found] == ["pass", "unknown", "unknown"]
+    assert all(cause in result["message"] for result in found[1:])
+    assert process.returncode == 3
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_a_worker_that_is_killed_in_a_streamed_table(folder):
+    (folder / "people.csv").write_text("x\n" + "1\n" * 10_000 + "11\n")
+    process = start(folder, "check", "slow.cf", "--trust")
+    printed = []
+    reader = threading.Thread(target=lambda: printed.extend(process.communicate(timeout=120)))
+    reader.start()
+    os.kill(int(wait_for(folder / "reached")), signal.SIGKILL)
+    reader.join()
+    assert "ended unexpectedly, perhaps for lack of memory, after 10,000 of 10,001 members" in printed[0]
+    assert "no members" not in printed[0]
+    assert (printed[0].count("people["), process.returncode) == (10_000, 3)
+
+
+def test_a_worker_that_dies_while_loading_gives_unknown(folder):
+    (folder / "model.py").write_text("import os\nos._exit(9)\n")
+    process = start(folder, "check", "slow.cf", "--trust", "--format", "json")
+    assert [(result["verb"], result["status"]) for result in results(process)] == [("load", "unknown")]
+    assert process.returncode == 3
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+@pytest.mark.parametrize("arguments", [["check", "specs/basics/loan.cf"], ["--help"]])
+def test_a_full_disk(folder, arguments):
+    with Path("/dev/full").open("w") as full:
+        process = start(folder, *arguments, stdout=full)
+        assert process.communicate(timeout=60)[1].endswith("error: cannot write the output: No space left on device\n")
+        assert process.returncode == start(folder, *arguments, stdout=full, stderr=full).wait(60) == 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX pipes")
+def test_a_closed_pipe(folder):
+    reading, writing = os.pipe()
+    os.close(reading)
+    process = start(folder, "check", "specs/basics/loan.cf", stdout=writing)
+    os.close(writing)
+    assert (process.communicate(timeout=60)[1], process.returncode) == ("", 141)
+
+
+HARD_PROBLEMS = """
+import itertools, os, signal, subprocess
+from cfcheck.explain import sets
+from cfcheck.prove.circuit import Circuit
+from pysat.examples.genhard import PHP
+from pysat.solvers import Minisat22
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+circuit, clauses = Circuit(), PHP(14).clauses
+for clause in clauses:
+    circuit.require([literal + (1 if literal > 0 else -1) for literal in clause])
+solver = Minisat22(bootstrap_with=clauses)
+for work in (
+    lambda: circuit.solve([]),
+    lambda: sets._guess(solver, [], 1, sets.Family()),
+    lambda: [next(sets._rising_limits(2**300 - 1, Minisat22())) for _ in itertools.count()],
+):
+    try:
+        subprocess.Popen(["sh", "-c", f"sleep 0.1; kill -INT {os.getpid()}"])
+        work()
+    except KeyboardInterrupt:
+        print("interrupted")
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_inside_a_sat_call_is_a_keyboard_interrupt_every_time():
+    done = subprocess.run([sys.executable, "-c", HARD_PROBLEMS], capture_output=True, text=True, timeout=60)
+    assert (done.stdout, done.stderr) == ("interrupted\n" * 3, "")

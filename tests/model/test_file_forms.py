@@ -17,7 +17,7 @@ ARFF = """\
 
 @ATTRIBUTE\tsex\t{male, 'female'}
 @attribute 'income' integer
-@attribute owner string
+@attribute owner {true,false}
 @DATA
 male,1200.5,true
 % Another

@@ -113,6 +113,7 @@ def test_cells(read, text, expected):
         ('x,y\n1,2\n3,"open\n4,5\n', 3, "unmatched quote"),
         ("x\nfemale\nfemale.\nfemale\n", 3, "`female.` is also written `female`"),
         ("x\nF\nF\nF.\n", 4, "`F.` is also written `F`"),
+        ("x\né\né\ne\u0301\n", 4, "accents encoded differently"),
         ("1,2\n3,4\n", 1, "no header"),
         ("10,f\n10,m\n20,f\n", 1, "no header"),
         ("39, State-gov, 77516, ?\n50, Private, 83311, 1\n", 1, "no header"),

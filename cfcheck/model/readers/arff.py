@@ -1,4 +1,4 @@
-"""Weka's ARFF. A nominal attribute is categories, and any other is read as in a CSV file."""
+"""Weka's ARFF. Cells are read as in a CSV file, except that a nominal attribute's numbers are categories."""
 
 from __future__ import annotations
 
@@ -58,6 +58,9 @@ def read_arff(data: bytes, reading: Reading) -> Table:
         hint = "it needs @relation, each @attribute with its type, @data, and quotes around a cell with spaces"
         raise reading.error("this is not readable as ARFF", lines.number, hint) from None
     texts = [Texts.of([row.cells[at] or "" for row in rows]) for at in range(len(lines.names))]
-    columns = [cells.categories() if nominal else cells for cells, nominal in zip(texts, lines.nominal, strict=True)]
+    columns = [
+        cells.categories() if nominal and cells.numerals else cells
+        for cells, nominal in zip(texts, lines.nominal, strict=True)
+    ]
     numbers = np.array([row.line for row in rows], dtype=np.intp)
     return typed_table(zip(lines.names, columns, strict=True), len(rows), numbers, reading)

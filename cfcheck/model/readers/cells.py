@@ -116,7 +116,9 @@ class Texts:
         for at in np.argsort(-np.bincount(self.index), kind="stable").tolist():
             text = self.texts[at]
             if (usual := spellings.setdefault(likeness(text), text)) != text:
-                raise self._unclear([at], f"is also written `{shown(usual)}`", self._stray_hint())
+                unseen = unicodedata.normalize("NFC", usual) == unicodedata.normalize("NFC", text)
+                problem = f"is also written `{shown(usual)}`" + ", with its accents encoded differently" * unseen
+                raise self._unclear([at], problem, self._stray_hint())
 
     def _mostly_numbers(self) -> bool:
         """One word among numbers, however often it is used, is more likely a note than a category."""
