@@ -62,8 +62,8 @@ class _Roles:
     declared: set[int] = field(default_factory=set)
     # The `<` of `<α>`, and where its α ends.
     angles: dict[int, int] = field(default_factory=dict)
-    # Everything before a logic's name, where `in` is not membership.
-    logics: set[int] = field(default_factory=set)
+    # Where `in` is not membership, nor `or` a disjunction: before a logic's name, and in a domain.
+    words: set[int] = field(default_factory=set)
 
     @classmethod
     def of(cls, tree: Node) -> _Roles:
@@ -77,8 +77,10 @@ class _Roles:
                 roles.joined.update(part.start for part in node.children[:2])
             elif node.kind in ("feature", "classifier"):
                 roles.declared.add(node.children[0].end)
+            elif node.kind == "or_missing":
+                roles.words.add(node.start)
             elif node.kind == "logic_query":
-                roles.logics.update(range(node.start, node.children[2].start))
+                roles.words.update(range(node.start, node.children[2].start))
             elif node.kind == "at_least":
                 roles.angles[node.start] = node.children[0].end
         return roles
@@ -166,6 +168,6 @@ class _Layout:
         text = str(token)
         if self.operators == "keep" or token.type in ("NAME", "ASSIGNED", "TILDE"):
             return text
-        if self.operators == "ascii" or token.start_pos in self.roles.logics:
+        if self.operators == "ascii" or token.start_pos in self.roles.words:
             return _ASCII.get(text, text)
         return angle or _UNICODE.get(text, text)

@@ -6,8 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 from cfcheck.runtime.errors import Diagnostic
+from cfcheck.spec.literals import number_in
 from cfcheck.spec.statements import QUERIES
 from cfcheck.syntax.quoting import printable
 from cfcheck.syntax.tree import Node
@@ -33,6 +35,7 @@ class Finding:
 def lint(tree: Node) -> list[Finding]:
     declared = declarations(tree)
     found = [*_one_step(tree, declared), *_self_comparisons(tree), *_unused(tree, declared), *_same_labels(tree)]
+    found += _ordered_specials(tree, declared)
     return sorted((finding for finding in found if not _is_allowed(finding)), key=lambda finding: finding.node.start)
 
 
@@ -96,6 +99,22 @@ def _self_comparisons(tree: Node) -> Iterator[Finding]:
             if left.kind == right.kind == "name" and left.text == right.text:
                 hint = f"did you mean `old({left.written})` on one side?"
                 yield Finding("self-comparison", node, f"`{printable(left.text)}` is compared with itself", hint)
+
+
+def _ordered_specials(tree: Node, declared: dict[str, Declared]) -> Iterator[Finding]:
+    def specials(name: Node) -> list[Fraction | None]:
+        parts = declared[name.text].statement.children if name.kind == "name" and name.text in declared else ()
+        return [number_in(code) for part in parts if part.kind == "special" for code in part.children[0].children]
+
+    for node in tree.walk():
+        if node.kind == "comparison" and node.children[1].text in _ORDER:
+            left, _, right = node.children[:3]
+            for name, bound in ((left, right), (right, left)):
+                if (code := number_in(bound)) is not None and code in specials(name):
+                    message = f"{bound.written} is a special value, which fails every order comparison"
+                    yield Finding(
+                        "special-order", node, message, f"to test for it, write `{name.written} = {bound.written}`"
+                    )
 
 
 def _unused(tree: Node, declared: dict[str, Declared]) -> Iterator[Finding]:

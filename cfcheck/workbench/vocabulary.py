@@ -20,8 +20,20 @@ from cfcheck.workbench.outline import Declared
 _WOULD = "ψ □→ φ: φ is true at every closest world where ψ is."
 _MIGHT = "ψ ◇→ φ: φ is true at some closest world where ψ is."
 _ARROWS = {"□→": _WOULD, "☐→": _WOULD, "[]->": _WOULD, "◇→": _MIGHT, "<>->": _MIGHT}
+_LOAD_OPTIONS = {
+    "inputs": "inputs: {age, sex_male}: the inputs in order, for a model that does not name them.",
+    "codes": "codes: {sex: {f: 0, m: 1}}: the numbers that the model was given for a column's categories.",
+    "recorded": "recorded: COLUMN: the decisions or scores that were really given. The model must agree with them.",
+    "threshold": "threshold: {approved: 0.7}: the least score for that label.",
+    "opaque": "opaque: true: only ask the estimator, without reading it.",
+    "function": 'function: "name": which function of a Python file is the model.',
+    "batch": "batch: true: the Python function takes many rows at once.",
+    "rounds": 'rounds: "best" or "all": which trees of an XGBoost file to use, after early stopping.',
+}
 _KEYWORDS = {
-    "feature": "Declares a dimension of the space: bool, {x, y}, ordered {low, high} or 0..200 step 10.",
+    "feature": "Declares a dimension of the space: bool, {x, y}, ordered {low, high}, 0..200 step 10, real 0..1.",
+    "real": "real 0..1: every number in the range is possible. A closest change lands on its steps if it can.",
+    "special": "special {-7, -8}: codes such as “no record”. They fail every order comparison, as `missing` does.",
     "constraint": "Only assignments that satisfy this formula are worlds.",
     "data": "Declares a table's rows as a group, and its columns as features.",
     "classifier": "Declares a rule or a trained model.",
@@ -42,8 +54,9 @@ _KEYWORDS = {
     "with": "The same world, with some values changed.",
     "except": "Columns that are not features. A formula can still read them at a row.",
     "all": "Every possible world.",
-    "missing": "The value of an empty cell. It equals only itself.",
-    "load": "A trained model, from a file.",
+    "missing": "The value of an empty cell. It equals only itself. After a domain, `or missing` makes it possible.",
+    "load": f"A trained model, from a file. Options: {', '.join(_LOAD_OPTIONS)}.",
+    **_LOAD_OPTIONS,
     "counterparts": "The group that a formula moves another group to.",
     **{
         norm: f"The closeness of the {norm} norm. Options: weights, scale, ties." for norm in ("l0", "l1", "l2", "linf")

@@ -92,3 +92,12 @@ def test_saving_keeps_what_is_not_the_text(tmp_path):
     assert (target.read_bytes(), target.stat().st_mode & 0o777) == (b"\xef\xbb\xbfnew\r\n", 0o640)
     assert link.is_symlink()
     assert set(tmp_path.iterdir()) == {target, link}
+
+
+def test_possible_values_and_codes():
+    tidy = """\
+feature u : real -1..1 step 0.1 special {-7, -8} or missing
+classifier c = load("m.json", codes: {sex: {f: 0, m: -1}}, recorded: decided)
+"""
+    untidy = tidy.replace("special {", "special{").replace(": ", ":").replace(" or ", "||")
+    assert formatted(untidy, "unicode") == formatted(untidy, "ascii") == formatted(tidy) == tidy

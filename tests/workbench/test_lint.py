@@ -25,6 +25,7 @@ STEP = "x > old(x) □→ ok"
         ("closeness a = l1()\ncloseness b = l2()\ndefine d = x\ncheck: x", [("unused", "b"), ("unused", "d")]),
         ('classifier c = load("absent.json")\ndefine ratio = x / y\ncheck: c = 1', []),
         ("define d = x", []),
+        ("feature n : 0..9 special {-7}\ncheck: n <= -7 or n = -7 or n < 0", [("special-order", "n <= -7")]),
         ('check "a": x\ncheck "a" in VC: x\nshow "a": x\ncheck: x\ncheck: x', [("same-label", '"a"')]),
     ],
 )

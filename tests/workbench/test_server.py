@@ -120,3 +120,11 @@ def test_the_textmate_grammar_knows_every_statement_and_arrow():
 
     for word in [*STATEMENTS, "[]->", "◇→", "<->", "|=", "70%", "`a b`"]:
         assert first_match(f"{word} x").startswith(word)
+
+
+def test_possible_values_and_the_options_of_load_are_known(editor):
+    assert editor.open("feature u : real 0..1 special {-7} or missing\ncheck: u = 0.5") == []
+    assert editor.at("hover", 1, 7)["contents"]["value"] == "feature u : real 0..1 special {-7} or missing"
+    assert "every number" in editor.at("hover", 0, 13)["contents"]["value"]
+    editor.change('classifier c = load("m.json", reco')
+    assert [item["label"] for item in editor.at("completion", 0, 34)] == ["recorded"]
