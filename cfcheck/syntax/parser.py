@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
+import io
 import re
 import sys
 from functools import cache
@@ -53,17 +55,24 @@ sys.setrecursionlimit(max(sys.getrecursionlimit(), 40 * limits.NESTING))
 @cache
 def grammar() -> lark.Lark:
     """The parser. Its table is a pickle, so it is cached in the user's own folder, not a shared one."""
-    table: str | bool = False
+    text = resources.files("cfcheck.grammar").joinpath("cf.lark").read_text(encoding="utf-8")
+    starts = ["spec", "terms", "entailment", "target"]
+
+    def seal(table: bytes) -> bytes:
+        """Lark's own cache has no checksum, and a damaged table finds errors in a good spec."""
+        return hashlib.sha256(f"{lark.__version__}{starts}{text}".encode() + table).digest()
+
+    file = platformdirs.user_cache_path("cfcheck") / f"parser-{sys.implementation.cache_tag}.lark"
     with contextlib.suppress(OSError):
-        folder = platformdirs.user_cache_path("cfcheck", ensure_exists=True)
-        table = str(folder / f"grammar-{sys.implementation.cache_tag}.lark")
-    return lark.Lark(
-        resources.files("cfcheck.grammar").joinpath("cf.lark").read_text(encoding="utf-8"),
-        parser="lalr",
-        start=["spec", "terms", "entailment", "target"],
-        propagate_positions=True,
-        cache=table,
-    )
+        stored = file.read_bytes()
+        if stored[:32] == seal(stored[32:]):
+            return lark.Lark.load(io.BytesIO(stored[32:]))
+    parser = lark.Lark(text, parser="lalr", start=starts, propagate_positions=True)
+    parser.save(table := io.BytesIO())
+    with contextlib.suppress(OSError):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(seal(table.getvalue()) + table.getvalue())
+    return parser
 
 
 def parse(source: Source, start: str = "spec") -> Node:

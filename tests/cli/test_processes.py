@@ -170,6 +170,13 @@ def test_a_closed_pipe(folder):
     assert (process.communicate(timeout=60)[1], process.returncode) == ("", 141)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+def test_a_closed_standard_error(folder):
+    command = ["sh", "-c", '"$@" 2>&-', "sh", *COMMAND, "check", "specs/basics/loan.cf"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stdout.endswith("passed\n")) == (0, True)
+
+
 HARD_PROBLEMS = """
 import itertools, os, signal, subprocess
 from cfcheck.explain import sets
