@@ -24,6 +24,24 @@ def is_blank(value: Any) -> bool:
 
 def locate(wire: Wire, known: Sequence[Any]) -> tuple[Wire, Index]:
     """The wire, cut so that each piece has one category, and each piece's position in `known` or `UNKNOWN`."""
+    wire, positions = matched(wire, known)
+    used = set(positions.tolist()) if wire.is_categorical else set()
+    note_known(wire, [value for position, value in enumerate(known) if position not in used])
+    return wire, positions
+
+
+def note_known(wire: Wire, known: Iterable[Any]) -> None:
+    """Tell the source of a model's categories, if the wire gives the column's own values and not bins or codes."""
+    if wire.is_categorical and wire.table.dtype == object:
+        wire.source.knows(str(value).strip() for value in known if _plain(value) is not None)
+    elif not wire.is_categorical and not wire.is_stepped:
+        numbers = np.array([value for value in comparable(known) if isinstance(value, float)], np.float64)
+        if (own := numbers[wire(numbers) == numbers]).size:
+            wire.source.knows(own.tolist())
+
+
+def matched(wire: Wire, known: Sequence[Any]) -> tuple[Wire, Index]:
+    """`locate`, for a list that need not be the model's own."""
     known = [value.item() if isinstance(value, np.generic) else value for value in known]
     exact = {None if is_blank(value) else value: position for position, value in enumerate(known)}
     loose: dict[Any, list[int]] = {}
@@ -58,7 +76,7 @@ def native(wire: Wire, known: Sequence[Any], library: str) -> Wire:
     Codes that the user gave for categories of text are those positions already.
     """
     if wire.source.coded and all(isinstance(_plain(value), str) for value in known):
-        wire, positions = locate(wire, range(len(known)))
+        wire, positions = matched(wire, range(len(known)))
         wire.source.spelling.update(enumerate(known))
     else:
         wire, positions = locate(wire, known)
@@ -71,7 +89,7 @@ def native(wire: Wire, known: Sequence[Any], library: str) -> Wire:
 def values_of(wire: Wire) -> list[Any] | None:
     """What the wire gives on its column's domain, unless there is too much to list."""
     domain = wire.source.domain
-    if not isinstance(domain, Categories | Grid) or domain.size > limits.CATEGORY_NUMBERS:
+    if not isinstance(domain, Categories | Grid) or domain.real or domain.size > limits.CATEGORY_NUMBERS:
         return None
     codes = np.append(domain.at(np.arange(domain.size)), domain.special)
     return [value for value in dict.fromkeys(wire(codes).tolist()) if not is_blank(value)]
@@ -102,7 +120,7 @@ def _plain(value: Any) -> Any:
     """A value as our tables would have read it: without spaces around it, and as a number if it is one."""
     if is_blank(value):
         return None
-    if isinstance(value, int | float):
+    if isinstance(value, int | float | np.number):
         return float(value)
     text = str(value).strip()
     try:

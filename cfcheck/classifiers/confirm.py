@@ -47,11 +47,12 @@ def confirm_file(ours: Classifier, columns: Columns, data: bytes, question: Ques
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < question.release:
         raise Unconfirmed(f"{library} is older than the release that saved the file")
     sources = dict.fromkeys(wire.source for wire in columns.tied)
-    ties = (columns.names, columns.given, [(source.name, source.domain, source.coded) for source in sources])
+    domains = [(source.name, source.domain, source.coded) for source in sources]
+    ties = [(wire.source.name, wire.cuts.tolist(), wire.table.tolist()) for wire in columns.tied]
     # Our own sources stand for our version, which stays the same while they are edited.
     code = [_stamp(path) for path in (package, *sorted(Path(__file__).parent.rglob("*.py")))]
     key = hashlib.sha256(data)
-    key.update(repr((library, question, ties, code)).encode())
+    key.update(repr((library, question, domains, ties, code)).encode())
     receipt = platformdirs.user_cache_path("cfcheck") / "confirmed" / key.hexdigest()
     with suppress(OSError):
         receipt.stat()

@@ -69,7 +69,9 @@ def read_object(model: Any, supply: Supply) -> Headed:
     with tempfile.TemporaryDirectory() as folder:
         model.save_model(str(path := Path(folder, "model.json")), format="json")
         document = json.loads(path.read_bytes())
-    return read(document, supply, bare=type(model).__name__ == "CatBoost", width=model.n_features_in_ or 0)
+    return read(
+        document, supply, bare=type(model).__name__ == "CatBoost", width=getattr(model, "n_features_in_", 0) or 0
+    )
 
 
 def converted(path: Path) -> Any:
@@ -120,6 +122,9 @@ def read(document: dict[str, Any], supply: Supply, bare: bool = False, width: in
     classes, trees, head = _decision(document.get("model_info", {}), trees, bare)
     if not combined:
         return ensemble(trees, wires, classes, head)
+    # The cuts tell others where the model's answer may change.
+    for i, feature in enumerate(numbers):
+        wires[i] = wires[i].numeric().split(last_single(np.array(feature["borders"] or (), np.float32)))
     encoder, inner = Encoder(wires), Ensemble.of((), classes, trees, head)
 
     def run(encoded: Floats) -> Floats:

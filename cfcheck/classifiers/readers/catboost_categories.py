@@ -6,13 +6,14 @@ import json
 import math
 import tempfile
 from collections.abc import Callable, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cfcheck.classifiers import limits
-from cfcheck.classifiers.categories import UNKNOWN, is_blank, locate
+from cfcheck.classifiers.categories import UNKNOWN, is_blank, matched, note_known
 from cfcheck.classifiers.floats import single
 from cfcheck.classifiers.provenance import Unsupported
 from cfcheck.classifiers.readers.known import require_known
@@ -20,6 +21,7 @@ from cfcheck.classifiers.structure import require
 from cfcheck.classifiers.wires import Wire
 from cfcheck.formula.arrays import Array, Floats, Mask
 from cfcheck.formula.domains import Grid
+from cfcheck.model.table import Guessed
 from cfcheck.runtime.errors import InputError
 
 Style = Callable[[str], str]
@@ -40,7 +42,7 @@ _SPELLINGS: tuple[Style, ...] = (
     lambda text: _TRUTHS[text].upper() if text in _TRUTHS else text,
 )
 _STYLES = (*_SPELLINGS, str.lower, str.upper, str.title)
-_TRIALS = 2000
+_TRIALS = 64
 
 
 def counters_of(document: dict[str, Any], missing_left: Sequence[bool]) -> list[Counter]:
@@ -124,41 +126,54 @@ def hashed(wires: Sequence[Wire], info: dict[str, Any], counters: Sequence[Count
         i: np.array([[hashes.get(style(text), _UNSEEN) for text in values] for style in _STYLES], np.float64)
         for i, values in enumerate(texts, first)
     }
-    chosen = {i: spellings[0] for i, spellings in styled.items()}
-    result = list(wires)
-    # What a model knows of a category alone settles its spelling, and so helps to recognise its combinations.
-    alone = {counter.only_input for counter in counters}
-    for i in sorted(styled, key=lambda i: i not in alone):
-        wire, values = wires[i - first], texts[i - first]
-        hits = _recognised(i, styled[i], info["categorical_features"][i - first].get("values"), counters, chosen)
-        best = int(np.argmax(hits or [0]))
-        if not wire.fault and (best >= len(_SPELLINGS) or (hits and len(values) > 1 and not hits[best])):
+    # What the model knows of a category alone settles its spelling, and so helps to recognise its combinations.
+    likely, alone = {i: spellings[0] for i, spellings in styled.items()}, {counter.only_input for counter in counters}
+    waiting, result = sorted(styled, key=lambda i: i not in alone), list(wires)
+    for turn, i in enumerate(waiting):
+        wire, values, feature = wires[i - first], texts[i - first], info["categorical_features"][i - first]
+        recognises = _recogniser(i, feature.get("values"), counters, likely)
+        seen = np.array([recognises(hashes) for hashes in styled[i]]) if recognises else np.zeros(styled[i].shape, bool)
+        best = int(seen.sum(axis=1).argmax())
+        unknown = recognises is not None and len(values) > 1 and not seen.any()
+        if unknown and turn < len(wires):
+            waiting.append(i)
+            continue
+        if not wire.fault and (unknown or best >= len(_SPELLINGS)):
             hint = f"it was trained on values such as `{_STYLES[best](values[0])}`" if best else _OTHER_SPELLING
             raise InputError(
                 f"the model does not know the values of `{wire.source.name}` as they are spelled", hint=hint
             )
-        chosen[i] = styled[i][best]
-        wire, position = locate(wire, [_STYLES[best](text) for text in values])
+        if recognises:
+            _note(wire, dict(zip(values, seen[best].tolist(), strict=True)), _named(info), recognises)
+        likely[i] = styled[i][best][seen[best]] if i in alone and seen.any() else styled[i][best]
+        wire, position = matched(wire, [_STYLES[best](text) for text in values])
         wire = wire.refusing(position == UNKNOWN, "CatBoost takes only text and whole numbers as categories")
-        result[i - first] = wire.stepped(np.append(chosen[i], _UNSEEN)[position])
+        result[i - first] = wire.stepped(np.append(styled[i][best], _UNSEEN)[position])
     return result
 
 
-def _recognised(
-    i: int, spellings: Floats, tested: Sequence[int] | None, counters: Sequence[Counter], others: dict[int, Floats]
-) -> list[int]:
-    """How much the model recognises of each spelling of input i's values. Empty if it never reads that input."""
+def _note(wire: Wire, seen: dict[str, bool], named: dict[str, int], recognises: Callable[[Floats], Mask]) -> None:
+    """Tell the source which of its values the model has `seen`, and any others that the file names."""
+    if isinstance(domain := wire.source.domain, Guessed):
+        domain.require_confirmed(wire.source.name, (value for value in seen if not seen[value]))
+    others = compress(named, recognises(np.array(list(named.values()), np.float64)))
+    note_known(wire, [*filter(seen.get, seen), *others])
+
+
+def _recogniser(
+    i: int, tested: Sequence[int] | None, counters: Sequence[Counter], others: dict[int, Floats]
+) -> Callable[[Floats], Mask] | None:
+    """A test of which hashes the model is seen to know for input i, or None if it never reads that input."""
     if own := [counter for counter in counters if counter.only_input == i]:
-        return [int(own[0].has_seen({i: hashes}).sum()) for hashes in spellings]
+        return lambda hashes: own[0].has_seen({i: hashes})
     if tested:
-        return [int(np.isin(hashes, np.array(tested, np.int64) % 2**32).sum()) for hashes in spellings]
-    combined = [counter for counter in counters if i in dict(counter.elements)]
-    if not combined or not spellings.size:
-        return []
+        return lambda hashes: np.isin(hashes, np.array(tested, np.int64) % 2**32)
+    if not (combined := [counter for counter in counters if i in dict(counter.elements)]):
+        return None
     counter, random = min(combined, key=lambda counter: len(counter.elements)), np.random.default_rng(0)
-    trials = {j: random.choice(others.get(j, [-1e30, 1e30]), _TRIALS) for j, _ in counter.elements}
-    picks = random.integers(spellings.shape[1], size=_TRIALS)
-    return [int(counter.has_seen(trials | {i: hashes[picks]}).sum()) for hashes in spellings]
+    # Each hash is tried beside random values of the other inputs, whose numbers are on either side of any border.
+    trials = {j: random.choice(others.get(j, [-1e30, 1e30]), (_TRIALS, 1)) for j, _ in counter.elements}
+    return lambda hashes: np.asarray(counter.has_seen(trials | {i: hashes}).any(axis=0))
 
 
 def _texts(wire: Wire) -> list[str]:
@@ -189,4 +204,8 @@ def _hashes(texts: set[str], info: dict[str, Any]) -> dict[str, int]:
         with tempfile.TemporaryDirectory() as folder:
             model.fit(pool, verbose=False).save_model(str(path := Path(folder, "m.json")), format="json", pool=pool)
             info = json.loads(path.read_bytes())["features_info"]
+    return _named(info)
+
+
+def _named(info: dict[str, Any]) -> dict[str, int]:
     return {entry["value"]: entry["hash"] % 2**32 for entry in info.get("cat_features_hash", [])}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cfcheck.classifiers import libm, limits
-from cfcheck.classifiers.categories import truncated
+from cfcheck.classifiers.categories import note_known, truncated
 from cfcheck.classifiers.ensemble import ensemble
 from cfcheck.classifiers.floats import below
 from cfcheck.classifiers.forms import Trees
@@ -66,8 +66,10 @@ def read(text: str, supply: Supply, classifier: bool | None = None) -> Headed:
     wires = supply.wires(None if names == [f"Column_{i}" for i in range(len(names))] else names, width)
 
     trees, zero_is_missing = _trees(blocks, width, outputs)
-    wires = from_pandas(wires, header["feature_infos"].split(" "), tail, set(trees.column.tolist()))
+    infos = header["feature_infos"].split(" ")
+    wires = from_pandas(wires, infos, tail, set(trees.column.tolist()))
     for i in np.unique(trees.column[trees.subset >= 0]).tolist():
+        note_known(wires[i], set(infos[i].split(":")) - {"-1"})
         wires[i] = truncated(wires[i], trees.subsets.shape[1] - 1, -1.0)
     for i in zero_is_missing:
         wires[i] = wires[i].blanking(-_ZERO, _ZERO)

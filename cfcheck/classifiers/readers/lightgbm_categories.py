@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,24 +32,27 @@ def from_pandas(wires: list[Wire], infos: Sequence[str], tail: str, used: set[in
     require_tied(wires)
     known = [comparable(values) for values in lists]
     misfit = np.column_stack([_misfits(wire, info, known) for wire, info in zip(wires, infos, strict=True)])
+    # An ordinary number must not be taken for a category just because its values are alike.
+    misfit += np.outer(list(map(_is_identity, lists)), [info.startswith("[") for info in infos]) * _OVERLAPPING
     # The least total misfit, among the ways to give the lists to columns in order that give this list to this column.
     total = _least_before(misfit) + misfit + _least_before(misfit[::-1, ::-1])[::-1, ::-1]
     require(np.isfinite(total.min()), "its pandas categories fit none of its inputs")
     for values, row in zip(lists, total == total.min(), strict=True):
         first, *others = candidates = np.flatnonzero(row).tolist()
-        if others and used.intersection(candidates) and values != list(range(len(values))):
+        if others and used.intersection(candidates) and not _is_identity(values):
             raise InputError(
                 f"the model has a pandas `category` input with the values {', '.join(map(str, values[:8]))}, "
                 f"which could be {' or '.join(f'`{wires[i].source.name}`' for i in candidates[:8])}",
                 hint="declare that feature with exactly those values, and the others with their own",
             )
-        # Where it cannot matter which column this is, no value of it is refused.
         wire = native(wires[first], values, "LightGBM")
-        if first not in used:
-            wires[first] = wires[first].stepped(np.zeros(len(wires[first].table)))
-        elif not others:
-            wires[first] = wire
+        wires[first] = wire if first in used else replace(wire, refusal=np.full(len(wire.table), "", object))
     return wires
+
+
+def _is_identity(values: Sequence[Any]) -> bool:
+    """Whether each value is its own code, so that it makes no difference which column gets the list."""
+    return list(values) == list(range(len(values)))
 
 
 def _misfits(wire: Wire, info: str, known: Sequence[set[Any]]) -> Floats:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from cfcheck.classifiers import libm, limits
-from cfcheck.classifiers.categories import native
+from cfcheck.classifiers.categories import native, note_known
 from cfcheck.classifiers.confirm import Question, Release
 from cfcheck.classifiers.ensemble import ensemble
 from cfcheck.classifiers.floats import above, last_single, single
@@ -89,7 +89,8 @@ def read(
     base = _base(learner["learner_model_param"]["base_score"], objective, outputs, saved.release)
     trees = _trees(model["trees"][:used], model["tree_info"][:used], saved.weights, width, base, wrapped)
 
-    tested = set(trees.column[trees.subset >= 0].tolist())
+    sets = trees.subset >= 0
+    tested = set(trees.column[sets].tolist())
     listed = tested | {i for i, kind in enumerate(learner.get("feature_types", [])) if kind == "c"}
     stored, unlisted = model.get("cats", {}).get("enc"), trees.subsets.shape[1] - 1
     for i, wire in enumerate(wires):
@@ -97,6 +98,7 @@ def read(
             wire = native(wire, names, "XGBoost")
             wire = wire.stepped(np.minimum(wire.table, unlisted))
         elif i in listed:
+            note_known(wire, np.flatnonzero(~trees.subsets[trees.subset[sets & (trees.column == i)]].all(axis=0)))
             wire = by_code(wire, unlisted, supply, i in tested and saved.may_have_renumbered)
         if supply.sparse:
             wire = wire.blanking(0.0, 0.0)
