@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from cfcheck.classifiers.wires import Wire, pieces
-from cfcheck.formula.arrays import Floats
+from cfcheck.formula.arrays import Floats, Mask
 from cfcheck.runtime.errors import InputError
 
 
@@ -60,6 +60,13 @@ class Encoder:
                     f"the model has no answer where `{wire.source.name}` is {shown}: {wire.refusal[piece[rows[0]]]}",
                     hint="leave such worlds out with `where` or a `constraint`, or declare the values, as in {1, 3}",
                 )
+
+    def takes(self, codes: Floats) -> Mask:
+        """Which rows the library takes."""
+        taken = np.ones(len(codes), np.bool_)
+        for column, wire, refused in self._guards:
+            taken &= ~refused[pieces(wire.cuts, codes[:, column])]
+        return taken
 
     def admitted(self, column: int, codes: Floats) -> Floats:
         """Those of a column's codes that the library takes."""

@@ -8,7 +8,8 @@ sums over the reals, and ask `predict` about whatever lies within a halfspace's 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,12 +49,25 @@ class Head(ABC):
         """Weights such that the score never falls as `weights @ raw` rises, with that sum's rounding slack."""
 
 
+class Claim(ABC):
+    """Something that the spec says of a model, on which our reading rests. Only the spec has worlds to test it at."""
+
+    @abstractmethod
+    def reads(self, features: Sequence[str]) -> tuple[str, ...]:
+        """The features and defines that a test needs."""
+
+    @abstractmethod
+    def hold(self, names: tuple[str, ...], codes: Floats) -> None:
+        """Raise `InputError` if the claim fails at one of these rows."""
+
+
 @dataclass(frozen=True, eq=False)
 class Classifier(ABC):
     """`inputs` names a feature or a define per column of codes. A regressor has no `classes`."""
 
     inputs: tuple[str, ...]
     classes: tuple[Label, ...] | None
+    claim: Claim | None = field(default=None, kw_only=True)
 
     @abstractmethod
     def predict(self, inputs: Floats) -> Floats:
@@ -126,3 +140,7 @@ class Network(Classifier):
         `head` itself is sound on the features' domains. A numeric define has none, so it needs this.
         """
         return self.head
+
+    def monotone(self, weights: Floats) -> Floats | None:
+        """Per input, 1 or -1 if `weights @ raw` never falls or never rises with it even as rounded, and otherwise 0."""
+        return None

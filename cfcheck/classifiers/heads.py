@@ -30,11 +30,13 @@ _FAR = np.array([-1e300, 1e300])
 class Link(Head):
     """A head that can be run. The library's raw output k is within `error[k]` of the sum over the reals.
 
-    Where we cannot repeat the library's last step, its chances are within `fuzz` of ours.
+    Where we cannot repeat the library's last step, its chances are within `fuzz` of ours. `margin` is its
+    `decision_function`, which is what calibration and tuned thresholds read.
     """
 
     error: Floats = field(default_factory=lambda: np.zeros(1), kw_only=True)
     fuzz: float = field(default=0.0, kw_only=True)
+    margin: Scores = field(default=np.asarray, kw_only=True)
     _regions: dict[tuple[int | None, str, float], Region] = field(default_factory=dict, init=False, repr=False)
 
     @abstractmethod
@@ -145,16 +147,17 @@ class Binary(Link):
 class Argmax(Link):
     """An output per class, of which the first largest wins.
 
-    With a `blur`, the library compares the chances, and outputs that close may get equal ones. An infinite blur
-    says that the chances keep no order. If `separate`, a class's chance rises with its own output alone.
+    With a `blur`, the library compares the chances or else an `order`, and outputs that close may get equal ones. An
+    infinite blur says that the chances keep no order. If `separate`, a class's chance rises with its own output alone.
     """
 
     chances: Scores
     blur: float = 0.0
     separate: bool = False
+    order: Scores | None = None
 
     def decide(self, raw: Floats) -> Floats:
-        return np.asarray((self.chances(raw) if self.blur else raw).argmax(axis=1), np.float64)
+        return np.asarray(((self.order or self.chances)(raw) if self.blur else raw).argmax(axis=1), np.float64)
 
     def scores(self, raw: Floats) -> Floats:
         return self.chances(raw)

@@ -10,12 +10,11 @@ from typing import Any
 import numpy as np
 
 from cfcheck.classifiers.categories import is_blank
-from cfcheck.classifiers.encoder import require_tied
+from cfcheck.classifiers.encoder import Encoder, require_tied
 from cfcheck.classifiers.floats import above
 from cfcheck.classifiers.forms import Classifier, Label, TreeEnsemble
 from cfcheck.classifiers.headed import Headed
 from cfcheck.classifiers.names import Columns
-from cfcheck.classifiers.network import Dense
 from cfcheck.classifiers.opaque import Mean, Opaque, Thresholded
 from cfcheck.classifiers.readers.scikit.common import classes_of
 from cfcheck.classifiers.thresholds import has_scores
@@ -85,7 +84,7 @@ def unread(model: Any, columns: Columns, labels: tuple[Label, ...] | None) -> Op
 def confirmed(ours: Classifier, theirs: Classifier) -> Classifier:
     """Our reading, if it agrees with the library on worlds chosen to sit on its thresholds."""
     require_agreement(ours, theirs, probes(ours))
-    return replace(ours, library=theirs) if isinstance(ours, Dense) else ours
+    return replace(ours, library=theirs) if isinstance(ours, Headed) and ours.inexact else ours
 
 
 def probes(model: Classifier) -> Floats:
@@ -93,15 +92,18 @@ def probes(model: Classifier) -> Floats:
     return np.column_stack([_probes(sources[name], parts, random) for name in model.inputs])
 
 
-def require_agreement(ours: Classifier, theirs: Classifier, probes: Floats, file: bool = False) -> None:
-    """A `file` may be from another release of the library, which rounds its sums in another order."""
-    parts = _parts(ours)
-    # Only a network's arithmetic differs from its library's by more than the last digits of the final step.
-    drift = max((2 * part.head.error.max() for part in parts if file or isinstance(part, Dense)), default=0.0)
+def require_agreement(ours: Classifier, theirs: Classifier, rows: Floats, file: bool = False) -> None:
+    """A `file` may be from another release of the library, which rounds its sums in another order.
+
+    `rows` are the inputs of `theirs`, which begin with ours.
+    """
+    parts, probes = _parts(ours), rows[:, : len(ours.inputs)]
+    # Only an inexact model's arithmetic differs from its library's by more than the last digits of the final step.
+    drift = max((2 * part.head.error.max() for part in parts if file or part.inexact), default=0.0)
     tolerance = drift + (1e-6 if any(part.single for part in parts) else 1e-9)
     hint = _OTHER_RELEASE if file else "load it with `opaque: true` to use the library's own answers"
 
-    mine, expected = ours.predict(probes), theirs.predict(probes)
+    mine, expected = ours.predict(probes), theirs.predict(rows)
     if ours.classes is None:
         wrong = ~np.isclose(mine, expected, rtol=tolerance - drift, atol=tolerance)
         if file and isinstance(ours, Headed):
@@ -110,7 +112,7 @@ def require_agreement(ours: Classifier, theirs: Classifier, probes: Floats, file
     else:
         wrong, exact = mine != expected, not drift
         if has_scores(ours) and has_scores(theirs):
-            scores, given = ours.scores(probes), theirs.scores(probes)
+            scores, given = ours.scores(probes), theirs.scores(rows)
             exact = exact and np.array_equal(scores, given)
             off = ~np.isclose(scores, given, rtol=0, atol=tolerance).all(axis=1)
             if off.any():
@@ -133,8 +135,12 @@ def _disagreement(model: Classifier, row: Floats, ours: Any, theirs: Any, *, hin
     )
 
 
+def encoders(model: Classifier) -> list[Encoder]:
+    return [part.encoder for part in _parts(model) if part.encoder]
+
+
 def _sources(model: Classifier) -> dict[str, Source]:
-    return {source.name: source for part in _parts(model) if part.encoder for source in part.encoder.sources}
+    return {source.name: source for encoder in encoders(model) for source in encoder.sources}
 
 
 def _parts(model: Classifier) -> list[Headed]:
@@ -224,7 +230,7 @@ def natural(wire: Wire, values: Array) -> Array:
 def _spelled(source: Source, values: Array) -> Array:
     spelling = source.spelling
     textual = any(isinstance(value, str) for value in spelling.values())
-    if values.dtype != object and not textual and not source.native:
+    if values.dtype != object and not (textual or source.native or source.boxed):
         return values
     blank, other = spelling.get(None, np.nan), str if textual else lambda value: value
     return np.array([blank if is_blank(v) else spelling.get(v, other(v)) for v in values.tolist()], object)

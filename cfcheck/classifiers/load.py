@@ -138,7 +138,11 @@ class _Request:
             self._require_trust("a pickle")
             import joblib
 
-            return self.from_object(joblib.load(path))
+            from cfcheck.classifiers.readers.scikit.known import from_no_later_release
+
+            with from_no_later_release():
+                model = joblib.load(path)
+            return self.from_object(model)
         return self._from_plugin(path, InputError("it is not a model in a known format", hint=f"use {_FORMATS}"))
 
     def from_object(self, model: Any, may_run: bool = True) -> Classifier:
@@ -152,6 +156,7 @@ class _Request:
             return self._from_onnx(model)
         if inspect.ismethod(model) and model.__name__ == "predict" and objects.is_known(model.__self__):
             model = model.__self__
+        model = objects.selected(model, self.options.text("output", ("points",)))
         is_function = callable(model) and not hasattr(model, "predict")
         if is_function or self.options.flag("opaque"):
             if not may_run:
@@ -175,12 +180,16 @@ class _Request:
     def _from_estimator(self, model: Any) -> Classifier:
         from cfcheck.classifiers import live
         from cfcheck.classifiers.readers import objects
+        from cfcheck.classifiers.readers.scikit import own_steps
 
         if not objects.is_known(model):
             return self._from_plugin(model, objects.unknown(model))
         columns = self.columns()
-        ours = columns.read(partial(objects.read, model))
-        ours = live.confirmed(ours, live.library(model, columns, ours.inputs, ours.classes))
+        if steps := self.options.lists("steps"):
+            ours = own_steps.read(model, columns, steps, objects.read)
+        else:
+            ours = columns.read(partial(objects.read, model))
+            ours = live.confirmed(ours, live.library(model, columns, ours.inputs, ours.classes))
         self.provenance.library = live.release(model)
         return ours
 

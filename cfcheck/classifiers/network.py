@@ -11,19 +11,19 @@ import numpy as np
 from cfcheck.classifiers import limits
 from cfcheck.classifiers.encoder import Encoder
 from cfcheck.classifiers.floats import DOUBLE_ROUNDING, SINGLE_ROUNDING, above
-from cfcheck.classifiers.forms import Classifier, Label, Network, Piecewise
+from cfcheck.classifiers.forms import Label, Network, Piecewise
 from cfcheck.classifiers.headed import Headed
-from cfcheck.classifiers.heads import Cutoff, Link, Regression
+from cfcheck.classifiers.heads import Link
+from cfcheck.classifiers.panels import Panel
 from cfcheck.classifiers.structure import require
 from cfcheck.classifiers.wires import Source, Wire, pieces
-from cfcheck.formula.arrays import Floats, distinct_rows
+from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import Categories, Grid
 from cfcheck.runtime import clock
 
 # The size presumed of a numeric define, which has no domain.
 _DEFINE_REACH = 1e9
 _PRODUCTS_PER_SLICE = 2**26
-_ASKED_ALONE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,14 +45,10 @@ class Layer:
 
 @dataclass(frozen=True, eq=False)
 class Dense(Headed):
-    """Layers over encoded inputs.
-
-    A library adds in an order that depends on the processor and on the batch, and we add in a fixed one. So a
-    class that rounding could change is asked of the `library`, and so is every number if it works in float32.
-    """
+    """Layers over encoded inputs. A library adds in an order that depends on the processor and on the batch."""
 
     steps: tuple[Layer, ...] = field(kw_only=True)
-    library: Classifier | None = field(default=None, kw_only=True)
+    inexact: bool = field(default=True, kw_only=True)
 
     def raw(self, inputs: Floats) -> Floats:
         from cfcheck.classifiers.loops import affine
@@ -69,22 +65,6 @@ class Dense(Headed):
             raw[start : start + size] = values
         return raw
 
-    def predict(self, inputs: Floats) -> Floats:
-        raw = self.raw(inputs)
-        if self.library and self.single and isinstance(self.head, Regression | Cutoff):
-            return self.library.predict(inputs)
-        decided = self.head.decide(raw)
-        if self.library and (close := self.close_calls(raw, decided)).any():
-            first, kind = distinct_rows(inputs[close])
-            batches = np.array_split(inputs[close][first], min(len(first), _ASKED_ALONE))
-            decided[close] = np.concatenate([self.library.predict(batch) for batch in batches])[kind]
-        return decided
-
-    def scores(self, inputs: Floats) -> Floats:
-        ours = super().scores(inputs)
-        asked = self.single and getattr(self.library, "chances", True)
-        return self.library.scores(inputs) if self.library and asked else ours
-
 
 @dataclass(frozen=True, eq=False)
 class Layered(Dense, Network):
@@ -94,6 +74,19 @@ class Layered(Dense, Network):
         assert self.encoder
         return self.head.within(_rounding(self.encoder, self.steps, [(-r, r) for r in reach], self.single))
 
+    def monotone(self, weights: Floats) -> Floats | None:
+        """Rounding keeps the order of one sum in which only one term varies."""
+        assert self.encoder
+        if len(self.steps) > 1 or self.steps[0].rectify or np.count_nonzero(weights) != 1:
+            return None
+        signs, varying = np.zeros((2, len(self.inputs)))
+        rates = self.steps[0].weights @ weights
+        for wire, column, rate in zip(self.encoder.wires, self.encoder.column, rates, strict=True):
+            if rate and (len(wire.cuts) or wire.slope[0]):
+                signs[column] = 0 if len(wire.cuts) else np.sign(rate * wire.slope[0])
+                varying[column] += 1
+        return np.where(varying == 1, signs, 0.0)
+
 
 def network(
     steps: Sequence[Layer], wires: Sequence[Wire], classes: tuple[Label, ...] | None, head: Link, single: bool = False
@@ -102,7 +95,8 @@ def network(
     sizes = [len(wires), *(len(step.bias) for step in steps)]
     require([len(step.weights) for step in steps] == sizes[:-1], "its layers do not fit each other")
     count = len(classes or (0,))
-    require(sizes[-1] == count or (sizes[-1], count) == (1, 2), "its outputs do not match its classes")
+    fits = (len(head.error),) if isinstance(head, Panel) else (count, 1) if count == 2 else (count,)
+    require(sizes[-1] in fits, "its outputs do not match its classes")
     encoder = Encoder(wires)
     head = head.within(_rounding(encoder, steps, [_range(source) for source in encoder.sources], single))
     shared: dict[str, Any] = {"inputs": encoder.inputs, "classes": classes, "head": head, "encoder": encoder}
@@ -144,7 +138,7 @@ def _contribution(wires: Sequence[Wire], weights: Floats) -> Piecewise:
 
 def _range(source: Source) -> tuple[float, float]:
     if isinstance(source.domain, Grid):
-        return float(source.domain.low), float(source.domain.high)
+        return source.domain.extent
     return (0.0, source.domain.size - 1.0) if isinstance(source.domain, Categories) else (-_DEFINE_REACH, _DEFINE_REACH)
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,19 +38,29 @@ class Opaque(Classifier):
             return no_scores(inputs)
         return self._ask(self.chances, inputs, lambda rows: np.asarray(rows, np.float64), (len(self.classes),))
 
+    def run(self, inputs: Floats) -> None:
+        """Call the user's code once, on these very rows."""
+        with self._guarded():
+            self.answer(inputs)
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                yield
+        except (InputError, Undecided):
+            raise
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{self.name} failed with {describe(error)}") from error
+
     def _ask(self, call: Call, inputs: Floats, read: Callable[[Any], Floats], shape: tuple[int, ...]) -> Floats:
         first, kind = distinct_rows(inputs)
         results = np.empty((len(first), *shape))
         for start in range(0, len(first), _ROWS_PER_CALL):
             clock.check()
             rows = inputs[first[start : start + _ROWS_PER_CALL]]
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    part = read(call(rows))
-            except (InputError, Undecided):
-                raise
-            except (Exception, SystemExit) as error:
-                raise InputError(f"{self.name} failed with {describe(error)}") from error
+            with self._guarded():
+                part = read(call(rows))
             if part.shape != (len(rows), *shape):
                 raise InputError(f"{self.name} gave answers of shape {part.shape} for {len(rows)} rows")
             results[start : start + len(rows)] = part

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from typing import TypeGuard
 
 from cfcheck.runtime.errors import InputError, did_you_mean
 
@@ -14,10 +15,16 @@ _KNOWN = {
     "threshold": "a model with probabilities",
     "opaque": "an estimator in a joblib, pickle or skops file",
     "function": "a Python file",
+    "output": "optbinning's `Scorecard`",
+    "steps": "a pipeline that is not `opaque`",
     "batch": "a Python function",
     "rounds": "an XGBoost file",
     "missing": "an XGBoost file",
 }
+
+
+def _are_names(value: object) -> TypeGuard[Sequence[str]]:
+    return isinstance(value, tuple | list) and bool(value) and all(isinstance(name, str) for name in value)
 
 
 class Options:
@@ -29,9 +36,15 @@ class Options:
 
     def names(self, key: str) -> Sequence[str] | None:
         value = self._take(key)
-        if value is None or (isinstance(value, tuple | list) and value and all(isinstance(v, str) for v in value)):
+        if value is None or _are_names(value):
             return value
         raise InputError(f"`{key}` takes a list of names, as in `{key}: {{age, income}}`")
+
+    def lists(self, key: str) -> Mapping[str, Sequence[str]] | None:
+        value = self._take(key)
+        if value is None or (isinstance(value, Mapping) and all(map(_are_names, value.values()))):
+            return value
+        raise InputError(f"`{key}` takes a list of names for each, as in `{key}: {{ratios: {{income, debt, ratio}}}}`")
 
     def text(self, key: str, choices: Sequence[str] = ()) -> str | None:
         value = self._take(key)

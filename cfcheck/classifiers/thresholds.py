@@ -7,7 +7,6 @@ from dataclasses import replace
 from cfcheck.classifiers.forms import Classifier
 from cfcheck.classifiers.headed import Headed
 from cfcheck.classifiers.heads import Cutoff, no_scores
-from cfcheck.classifiers.network import Dense
 from cfcheck.classifiers.opaque import Opaque, Thresholded
 
 
@@ -19,7 +18,7 @@ def has_scores(model: Classifier) -> bool:
 
 def thresholded(model: Classifier, label: int, cutoff: float) -> Classifier:
     """Class `label` wherever its score is at least `cutoff`, and otherwise the likeliest of the others."""
-    if isinstance(model, Dense) and model.library:
+    if isinstance(model, Headed) and model.library:
         library = thresholded(model.library, label, cutoff) if has_scores(model.library) else None
         model = replace(model, library=library)
     if not isinstance(model, Headed):

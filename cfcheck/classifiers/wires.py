@@ -30,6 +30,7 @@ class Source:
     `strangers` are the values that the model does not know, and `specials` the numbers that it treats apart
     from their neighbours, as a scorecard may -9. `coded` says that the user gave the numbers as the model's own codes.
     `known` has the column's values that the model knows as categories, and is None unless it takes it as categories.
+    `boxed` says that the library needs a column of Python objects.
     """
 
     name: str
@@ -40,6 +41,7 @@ class Source:
     strangers: set[str] = field(default_factory=set)
     specials: set[float] = field(default_factory=set)
     coded: bool = False
+    boxed: bool = False
     known: set[str | float] | None = None
 
     def knows(self, values: Iterable[str | float]) -> None:

@@ -9,10 +9,14 @@ from functools import cache
 import numpy as np
 import pandas as pd
 from catboost import CatBoostClassifier, CatBoostRegressor
+from imblearn import ensemble as balanced
+from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
+from optbinning import BinningProcess, Scorecard
 from sklearn import ensemble, linear_model, preprocessing, tree
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
@@ -20,7 +24,7 @@ from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, Tune
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, SVR, LinearSVC
 from xgboost import XGBClassifier, XGBRegressor, XGBRFClassifier
 
 from cfcheck.formula.domains import BOOL, Categories, Grid
@@ -173,6 +177,32 @@ def binned(encode):
     return imputed(preprocessing.KBinsDiscretizer(4, encode=encode, strategy="uniform"))
 
 
+def binning(**options):
+    return BinningProcess(list(COLUMNS), max_n_prebins=6, **options)
+
+
+def scorecard(estimator, scaling=None, **options):
+    return Scorecard(binning(**options), estimator, **scaling or {})
+
+
+def machine(kind=ExplainableBoostingClassifier, **options):
+    small = {"max_rounds": 15, "smoothing_rounds": 0, "interaction_smoothing_rounds": 0, "learning_rate": 0.3}
+    return kind(**{"interactions": 3, "outer_bags": 1, "n_jobs": 1} | small | options)
+
+
+def voting(*members, kind=ensemble.VotingClassifier, **options):
+    return kind([(f"member {i}", member) for i, member in enumerate(members)], **options)
+
+
+def bagged(member=None, kind=ensemble.BaggingClassifier, **options):
+    return kind(member, **{"n_estimators": 4, "max_features": 0.8, "random_state": 0} | options)
+
+
+def adaptive(kind=ensemble.AdaBoostClassifier, **options):
+    return kind(n_estimators=8, random_state=0, **options)
+
+
+EMPIRICAL = {name: {"metric_special": "empirical", "metric_missing": "empirical"} for name in COLUMNS}
 logistic = linear_model.LogisticRegression
 NET, ASKED = {"form": "Network"}, {"form": "asked"}
 RAW = {"encode": as_is, "missing": True}
@@ -192,6 +222,12 @@ FAMILIES = {
     "histogram": Family(hist, native, missing=True),
     "histogram, numbers as categories": Family(
         lambda: hist(categorical_features=["rooms", "job"]), target="three", **RAW
+    ),
+    "histogram, a bool passed through": Family(
+        lambda: make_pipeline(
+            make_column_transformer((ordinal(), ["job"]), remainder="passthrough"), hist(categorical_features=[0, 3])
+        ),
+        as_is,
     ),
     "histogram regressor": Family(lambda: hist(ensemble.HistGradientBoostingRegressor, loss="poisson"), target="value"),
     "xgboost": Family(xgb, missing=True),
@@ -264,6 +300,92 @@ FAMILIES = {
         target="named",
     ),
     "threshold on a margin": Family(lambda: FixedThresholdClassifier(LinearSVC(), threshold=0.3, pos_label=0), **NET),
+    "scorecard": Family(lambda: scorecard(logistic()), target="two", **RAW, **NET),
+    "scorecard, special codes": Family(
+        lambda: scorecard(logistic(), special_codes=[2, "nurse"], binning_transform_params=EMPIRICAL), **RAW, **NET
+    ),
+    "scorecard, named codes": Family(
+        lambda: scorecard(
+            logistic(),
+            special_codes={"none": 3, "odd": [2, 0.4]},
+            categorical_variables=["rooms"],
+            binning_transform_params=EMPIRICAL,
+            binning_fit_params={"job": {"cat_cutoff": 0.1, "cat_unknown": 0.5}},
+            selection_criteria={"iv": {"strategy": "highest", "top": 3}},
+        ),
+        **RAW,
+        **NET,
+    ),
+    "scorecard regressor": Family(lambda: scorecard(linear_model.LinearRegression()), target="value", **RAW, **NET),
+    "binning process": Family(lambda: make_pipeline(binning(special_codes=[2]), xgb()), **RAW),
+    "boosting machine": Family(machine, target="named", **RAW),
+    "boosting machine, three": Family(lambda: machine(interactions=0), native, "three named", missing=True),
+    "boosting machine, numbers as categories": Family(
+        lambda: machine(feature_types=["continuous", "nominal", None, None], interactions=[(0, 1), (0, 1, 2)]), **RAW
+    ),
+    "boosting machine regressor": Family(
+        lambda: machine(ExplainableBoostingRegressor, objective="poisson_deviance"), target="value", **RAW
+    ),
+    "vote of trees": Family(lambda: voting(forest(), xgb(), lgb()), target="named"),
+    "vote of trees, three": Family(
+        lambda: voting(piped(forest()), piped(xgb(), job=ordinal()), piped(hist()), weights=[1, 1.5, 1]),
+        target="three named",
+        **RAW,
+    ),
+    "vote of networks": Family(lambda: voting(logistic(), mlp(), LinearSVC(), "drop", weights=[1, 1, 2, 9]), **NET),
+    "vote of both": Family(lambda: voting(logistic(), forest(), xgb()), **ASKED),
+    "soft vote of forests": Family(
+        lambda: voting(forest(), tree.DecisionTreeClassifier(max_depth=3), voting="soft", weights=[2, 1]),
+        target="three",
+    ),
+    "soft vote of both": Family(lambda: voting(logistic(), forest(), xgb(), voting="soft"), **ASKED),
+    "mean of trees": Family(
+        lambda: voting(xgb(XGBRegressor), lgb(LGBMRegressor), cat(CatBoostRegressor), kind=ensemble.VotingRegressor),
+        target="value",
+    ),
+    "mean of networks": Family(
+        lambda: voting(linear_model.Ridge(), mlp(MLPRegressor), kind=ensemble.VotingRegressor, weights=[1, 3]),
+        target="value",
+        **NET,
+    ),
+    "bagging": Family(bagged, target="three named", missing=True),
+    "bagging of few rows": Family(lambda: bagged(max_samples=4, bootstrap_features=True), target="three"),
+    "bagging regressor": Family(lambda: bagged(kind=ensemble.BaggingRegressor), target="value"),
+    "bagging of margins": Family(lambda: bagged(LinearSVC()), **NET),
+    "bagging of lines": Family(lambda: bagged(linear_model.Ridge(), ensemble.BaggingRegressor), target="value", **NET),
+    "adaboost": Family(adaptive, target="named"),
+    "adaboost, three": Family(lambda: adaptive(estimator=tree.DecisionTreeClassifier(max_depth=2)), target="three"),
+    "adaboost, calibrated": Family(lambda: CalibratedClassifierCV(adaptive(), cv=2, ensemble=False)),
+    "adaboost, threshold on a margin": Family(
+        lambda: FixedThresholdClassifier(adaptive(), threshold=0.4, response_method="decision_function")
+    ),
+    "adaboost regressor": Family(lambda: adaptive(ensemble.AdaBoostRegressor), target="value"),
+    "balanced forest": Family(lambda: balanced.BalancedRandomForestClassifier(4, max_depth=4, random_state=0)),
+    "balanced bagging": Family(lambda: bagged(kind=balanced.BalancedBaggingClassifier), target="named"),
+    "balanced boosting": Family(lambda: adaptive(balanced.RUSBoostClassifier)),
+    "easy ensemble": Family(lambda: balanced.EasyEnsembleClassifier(3, adaptive(), random_state=0), **ASKED),
+    "isolation forest": Family(
+        lambda: ensemble.IsolationForest(n_estimators=5, max_samples=32, max_features=0.8, random_state=0), missing=True
+    ),
+    "linear kernel": Family(lambda: piped(SVC(kernel="linear")), target="named", **RAW, **NET),
+    "linear kernel, three": Family(lambda: SVC(kernel="linear"), target="three named", **NET),
+    "linear kernel regressor": Family(lambda: SVR(kernel="linear"), target="value", **NET),
+    "components": Family(lambda: make_pipeline(PCA(5, whiten=True), StandardScaler(), logistic()), **NET),
+    "components of some": Family(lambda: piped(mlp(), imputed(PCA(2), TruncatedSVD(1))), **RAW, **NET),
+    "components, trees": Family(lambda: piped(forest(), imputed(PCA(2))), **RAW, **ASKED),
+    "logarithm of the target": Family(
+        lambda: TransformedTargetRegressor(xgb(XGBRegressor), func=np.log1p, inverse_func=np.expm1), target="value"
+    ),
+    "scaled target": Family(lambda: TransformedTargetRegressor(transformer=StandardScaler()), target="value", **NET),
+    "quantiles of the target": Family(
+        lambda: TransformedTargetRegressor(
+            lgb(LGBMRegressor), transformer=preprocessing.QuantileTransformer(n_quantiles=9)
+        ),
+        target="value",
+    ),
+    "power of the target": Family(
+        lambda: TransformedTargetRegressor(transformer=preprocessing.PowerTransformer()), target="value", **NET
+    ),
 }
 
 

@@ -64,7 +64,7 @@ def test_answers_are_the_librarys(name):
         np.testing.assert_allclose(model.predict(rows), expected, rtol=tolerance, atol=tolerance)
     else:
         assert np.array(model.classes)[model.predict(rows).astype(int)].tolist() == expected.tolist()
-    if hasattr(library, "predict_proba"):
+    if model.classes and hasattr(library, "predict_proba"):
         np.testing.assert_allclose(model.scores(rows), family.ask(library.predict_proba, codes), rtol=0, atol=tolerance)
     assert np.array_equal(np.concatenate([model.predict(row[None]) for row in rows[::37]]), model.predict(rows)[::37])
 
@@ -75,7 +75,7 @@ def test_regions_are_sound_and_tight(name):
     rows = inputs(model, worlds(FAMILIES[name].missing))
     raw, decided = exact_raw(model, rows), model.predict(rows)
     assert (np.abs(raw - model.raw(rows)) <= model.head.error).all()
-    assert model.head.error.max() < (1e-4 if model.single else 1e-8)
+    assert model.head.error.max() < (1e-4 if any(part.single for part in getattr(model, "members", [model])) else 1e-8)
     for label in range(len(model.classes or ())):
         if (region := model.head.label_region(label)) is not None:
             assert assert_region(region, raw, decided == label) > 0.6

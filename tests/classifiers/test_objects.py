@@ -1,13 +1,12 @@
 """Live objects and functions: what is refused, what is only asked, and third parties' readers."""
 
-import copy
 from fractions import Fraction
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
-from sklearn.decomposition import PCA
+from sklearn.decomposition import KernelPCA
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -53,9 +52,9 @@ def decided(model, codes):
     [lambda rows: rows.assign(rooms=4 - rows["rooms"]), lambda rows: rows + 1e-7, lambda rows: rows.fillna(0)],
     ids=["everywhere", "on thresholds", "at missing"],
 )
-def test_an_object_that_disagrees_with_our_reading_is_refused(change):
-    model = copy.deepcopy(fitted("forest"))
-    model.predict_proba = lambda rows: fitted("forest").predict_proba(change(rows))
+def test_an_object_that_disagrees_with_our_reading_is_refused(change, monkeypatch):
+    model, original = fitted("forest"), RandomForestClassifier.predict_proba
+    monkeypatch.setattr(RandomForestClassifier, "predict_proba", lambda self, rows: original(self, change(rows)))
     with pytest.raises(InputError, match="differently from its own library"):
         load(model)
 
@@ -63,7 +62,7 @@ def test_an_object_that_disagrees_with_our_reading_is_refused(change):
 @pytest.mark.parametrize(
     ("make", "named"),
     [
-        (lambda: make_pipeline(PCA(2), forest()), "step `PCA`"),
+        (lambda: make_pipeline(KernelPCA(2), forest()), "step `KernelPCA`"),
         (lambda: make_pipeline(FunctionTransformer(np.sin), forest()), "`sin`"),
         (KNeighborsClassifier, "model `KNeighborsClassifier`"),
         (type("Tweaked", (LogisticRegression,), {"__module__": __name__}), "model `Tweaked`"),

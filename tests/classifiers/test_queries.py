@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 import cfcheck
+from cfcheck.evaluate import statistics
 from cfcheck.formula.domains import encode
+from cfcheck.search import finder
 from tests.classifiers.families import COLUMNS, FAMILIES, fitted, frame, worlds
 
 SPEC = """
@@ -20,7 +22,7 @@ classifier model = load("model")
 WORLDS = worlds(missing=True)
 IN_ALL = ~np.isnan(WORLDS).any(axis=1)
 
-pytestmark = pytest.mark.parametrize("name", FAMILIES)
+every_family = pytest.mark.parametrize("name", FAMILIES)
 
 
 @cache
@@ -32,7 +34,8 @@ def case(name):
     if family.target == "value":
         goal, holds[usable] = "model >= 2", answers >= 2
     else:
-        goal, holds[usable] = f'model = "{library.classes_[1]}"', answers == library.classes_[1]
+        second = getattr(library, "classes_", (0, 1))[1]
+        goal, holds[usable] = f'model = "{second}"', answers == second
     return cfcheck.loads(SPEC, objects={"model": library}), goal, holds
 
 
@@ -49,6 +52,7 @@ def codes(world):
     return [encode(world[name], domain.sort) for name, domain in COLUMNS.items()]
 
 
+@every_family
 def test_nearest(name):
     spec, goal, holds = case(name)
     for row in [*origins(name, IN_ALL & ~holds), *origins(name, ~IN_ALL & ~holds & FAMILIES[name].missing)]:
@@ -62,6 +66,7 @@ def test_nearest(name):
         np.testing.assert_array_equal(np.reshape([codes(world) for world in found.worlds], (-1, 4)), expected)
 
 
+@every_family
 def test_reason(name):
     spec, goal, holds = case(name)
     for row in origins(name, IN_ALL & holds):
@@ -74,6 +79,7 @@ def test_reason(name):
         assert entail(features) and not any(entail(features - {feature}) for feature in features)
 
 
+@every_family
 def test_the_whole_space(name):
     spec, goal, holds = case(name)
     cube = holds[IN_ALL].reshape([domain.size for domain in COLUMNS.values()])
@@ -83,3 +89,20 @@ def test_the_whole_space(name):
         (f"{goal} -> (owner □→ {goal})", (cube[..., 1] >= cube[..., 0]).all()),
     ]:
         assert spec.ask(formula).status == ("pass" if truth else "fail"), formula
+
+
+# Halfspaces cannot say which of several sigmoids or calibrated chances is largest.
+SLOW = {"calibrated, three", "lightgbm, one against rest"}
+
+
+@pytest.mark.parametrize("name", [name for name in FAMILIES if FAMILIES[name].form != "asked" and name not in SLOW])
+def test_the_fast_searches_suffice(name, monkeypatch):
+    """Nothing is listed, and the other engines are taken away."""
+    monkeypatch.setattr(finder, "ENGINES", ["additive", "boxes", "milp"])
+    monkeypatch.setattr(finder, "FEW_WITH_A_MODEL", 0.5)
+    monkeypatch.setattr(statistics, "LISTED", 0.5)
+    monkeypatch.setattr(statistics, "LISTED_WITH_ARROWS", 0.5)
+    monkeypatch.setattr(statistics, "_LISTED", 0)
+    monkeypatch.setitem(globals(), "case", cache(case.__wrapped__))
+    test_the_whole_space(name)
+    test_nearest(name)

@@ -79,7 +79,7 @@ def read(function: Callable[..., Any], columns: Columns, labels: tuple[Label, ..
 def _plain(wire: Wire, values: np.ndarray) -> list[Any]:
     """Python's own values: a bool, a string, an int in a column of whole numbers, a float, or None."""
     domain = wire.source.domain
-    whole = wire.is_stepped or not isinstance(domain, Grid) or domain.scaled[2] == 1
+    whole = wire.is_stepped or not isinstance(domain, Grid) or (domain.scaled[2] == 1 and not domain.real)
 
     def plain(value: Any) -> Any:
         if value != value:

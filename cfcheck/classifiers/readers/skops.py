@@ -10,12 +10,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import sklearn.metrics
+import sklearn.model_selection
 import skops.io
 
 from cfcheck.classifiers.readers.scikit.common import kind_of
+from cfcheck.classifiers.readers.scikit.known import from_no_later_release
 from cfcheck.classifiers.structure import require
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError
+
+
+def _public(package: Any, *modules: str) -> list[str]:
+    """The package's public names that are defined in these modules of it."""
+    homes = {name: getattr(vars(package).get(name), "__module__", "") for name in package.__all__}
+    return [f"{home}.{name}" for name, home in homes.items() if home.rpartition(".")[2] in modules]
+
 
 # What fitted models hold beyond skops's own list, which has scikit-learn's estimators and NumPy's arrays and ufuncs.
 # skops leaves out the trees because their indices can point anywhere. Our readers check those before any use.
@@ -33,19 +43,15 @@ _ALLOWED = frozenset(
         "sklearn.metrics._scorer._CurveScorer",
         "sklearn.metrics._scorer._PassthroughScorer",
         "sklearn.metrics._scorer._Scorer",
-        "sklearn.model_selection._split.KFold",
-        "sklearn.model_selection._split.StratifiedKFold",
         "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
         "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
         "sklearn.tree._tree.Tree",
         "sklearn.utils._bunch.Bunch",
         "sklearn.utils.validation.check_array",
         *(f"sklearn.feature_selection._univariate_selection.{name}" for name in ("chi2", "f_classif", "f_regression")),
-        *(
-            f"sklearn.metrics._classification.{name}_score"
-            for name in ("accuracy", "balanced_accuracy", "f1", "fbeta", "precision", "recall")
-        ),
-        "sklearn.metrics._ranking.roc_auc_score",
+        # A search keeps its metrics and its folds, which only compute.
+        *_public(sklearn.metrics, "_classification", "_ranking", "_regression"),
+        *_public(sklearn.model_selection, "_split"),
     }
 )
 
@@ -60,7 +66,8 @@ def load(path: Path, trust: bool) -> Any:
     if not trust and (barred := [name for name in unusual if name not in _ALLOWED]):
         listed = ", ".join(f"`{name}`" for name in barred[:5])
         raise InputError(f"it holds {listed}, which could run any code", hint="pass --trust if you trust the file")
-    model = skops.io.load(path, trusted=unusual)
+    with from_no_later_release():
+        model = skops.io.load(path, trusted=unusual)
     for part in () if trust else _parts(model):
         _inspect(part)
     return model

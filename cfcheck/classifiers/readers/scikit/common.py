@@ -12,11 +12,13 @@ from cfcheck.classifiers.provenance import Unsupported
 from cfcheck.classifiers.wires import Supply, Wire
 from cfcheck.runtime.errors import InputError
 
+_LIBRARIES = ("sklearn", "imblearn", "optbinning", "interpret")
+
 
 def kind_of(model: Any) -> str:
-    """The name of one of scikit-learn's own classes. A subclass may behave differently, so it does not count."""
+    """The name of one of a library's own classes. A subclass may behave differently, so it does not count."""
     kind = type(model)
-    return kind.__name__ if kind.__module__.partition(".")[0] in ("sklearn", "imblearn") else ""
+    return kind.__name__ if kind.__module__.partition(".")[0] in _LIBRARIES else ""
 
 
 def inputs_of(model: Any, supply: Supply) -> list[Wire]:

@@ -1,7 +1,8 @@
-"""scikit-learn's linear models and multi-layer perceptrons."""
+"""scikit-learn's linear models, linear support vector machines and multi-layer perceptrons."""
 
 from __future__ import annotations
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -21,14 +22,25 @@ from cfcheck.classifiers.heads import (
     softmax,
 )
 from cfcheck.classifiers.network import Layer, network
-from cfcheck.classifiers.readers.scikit.common import classes_of, inputs_of, kind_of, single_target, unsupported
+from cfcheck.classifiers.panels import Vote
+from cfcheck.classifiers.readers.scikit.common import classes_of, inputs_of, kind_of, single_target
 from cfcheck.classifiers.wires import Supply
+from cfcheck.formula.arrays import Floats
+
+KINDS = """
+    ARDRegression BayesianRidge ElasticNet ElasticNetCV GammaRegressor HuberRegressor Lars LarsCV Lasso LassoCV
+    LassoLars LassoLarsCV LassoLarsIC LinearDiscriminantAnalysis LinearRegression LinearSVC LinearSVR LogisticRegression
+    LogisticRegressionCV MultiTaskElasticNet MultiTaskElasticNetCV MultiTaskLasso MultiTaskLassoCV
+    OrthogonalMatchingPursuit OrthogonalMatchingPursuitCV PassiveAggressiveClassifier PassiveAggressiveRegressor
+    Perceptron PoissonRegressor QuantileRegressor Ridge RidgeCV RidgeClassifier RidgeClassifierCV SGDClassifier
+    SGDRegressor TheilSenRegressor TweedieRegressor
+"""
 
 
 def linear(model: Any, supply: Supply) -> Headed:
     wires = [wire.complete(f"`{kind_of(model)}`") for wire in inputs_of(model, supply)]
     classes = classes_of(model)
-    weights = np.atleast_2d(model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_)
+    weights = _matrix(model.coef_)
     head: Link
     if classes is None:
         single_target(len(weights) == 1)
@@ -40,10 +52,22 @@ def linear(model: Any, supply: Supply) -> Headed:
     return network([Layer.of(weights.T, model.intercept_)], wires, classes, head)
 
 
+def support_vectors(model: Any, supply: Supply) -> Headed:
+    """libsvm adds a product per support vector, which rounds far more than `coef_` would. So those are a layer."""
+    wires, classes = [wire.complete(f"`{kind_of(model)}`") for wire in inputs_of(model, supply)], classes_of(model)
+    vectors, dual = _matrix(model.support_vectors_), _matrix(model.dual_coef_)
+    head: Link = Regression() if classes is None else Binary(no_scores, lambda raw: raw >= 0)
+    if classes and len(classes) > 2:
+        # Each pair of classes has a vote. A vector's weight against class j is in row j, not counting its own class.
+        pairs, owner = list(combinations(range(len(classes)), 2)), np.repeat(range(len(classes)), model.n_support_)
+        dual = np.array([dual[j - 1] * (owner == i) + dual[i] * (owner == j) for i, j in pairs])
+        heads = (Binary(no_scores, lambda raw: raw > 0),) * len(pairs)
+        head = Vote(heads, tuple(np.array([j, i]) for i, j in pairs), len(classes), None, error=np.zeros(len(pairs)))
+    return network([Layer.of(vectors.T, 0.0), Layer.of(dual.T, model.intercept_)], wires, classes, head)
+
+
 def perceptron(model: Any, supply: Supply) -> Headed:
     wires = [wire.complete(f"`{kind_of(model)}`") for wire in inputs_of(model, supply)]
-    if model.activation not in ("relu", "identity"):
-        raise unsupported(f"the activation `{model.activation}`")
     last = len(model.coefs_) - 1
     steps = [
         Layer.of(weights, bias, model.activation == "relu" and depth < last)
@@ -57,6 +81,10 @@ def perceptron(model: Any, supply: Supply) -> Headed:
         "softmax": Argmax(softmax, blur=2.0**-50),
     }
     return network(steps, wires, classes_of(model), heads[model.out_activation_])
+
+
+def _matrix(values: Any) -> Floats:
+    return np.atleast_2d(values.toarray() if hasattr(values, "toarray") else values)
 
 
 def _chances(model: Any, binary: bool) -> Scores:

@@ -9,6 +9,7 @@ import numpy as np
 
 from cfcheck.classifiers.floats import below
 from cfcheck.classifiers.readers.scikit.common import unsupported
+from cfcheck.classifiers.readers.scikit.own_steps import UnreadStep
 from cfcheck.classifiers.wires import Bundle, Wire
 from cfcheck.formula.arrays import Floats
 
@@ -25,16 +26,16 @@ _FUNCTIONS: dict[Any, tuple[float, bool] | None] = {
 
 
 def standard(step: Any, given: Bundle) -> Bundle:
-    return _divided(_shifted(given, -step.mean_) if step.with_mean else given, step.scale_ if step.with_std else None)
+    return divided(_shifted(given, -step.mean_) if step.with_mean else given, step.scale_ if step.with_std else None)
 
 
 def robust(step: Any, given: Bundle) -> Bundle:
     centred = _shifted(given, -step.center_) if step.with_centering else given
-    return _divided(centred, step.scale_ if step.with_scaling else None)
+    return divided(centred, step.scale_ if step.with_scaling else None)
 
 
 def max_abs(step: Any, given: Bundle) -> Bundle:
-    scaled = _divided(given, step.scale_)
+    scaled = divided(given, step.scale_)
     return _clipped(scaled, -1.0, 1.0) if getattr(step, "clip", False) else scaled
 
 
@@ -70,7 +71,7 @@ def function(step: Any, given: Bundle) -> Bundle:
         return given
     name = getattr(step.func, "__name__", type(step.func).__name__)
     if not isinstance(step.func, np.ufunc) or step.func not in _FUNCTIONS or step.kw_args:
-        raise unsupported(f"a `FunctionTransformer` of `{name}`")
+        raise UnreadStep(step, f"a `FunctionTransformer` of `{name}`")
     start = _FUNCTIONS[step.func]
     wires = [_from(wire, *start, f"`{name}`") if start else wire for wire in given.members]
     return Bundle([wire.then(step.func, np.nan) for wire in wires], given.sparse)
@@ -86,7 +87,7 @@ def _shifted(given: Bundle, terms: Any) -> Bundle:
     return Bundle([wire.then(partial(np.add, term), 1.0) for wire, term in pairs])
 
 
-def _divided(given: Bundle, scales: Any) -> Bundle:
+def divided(given: Bundle, scales: Any) -> Bundle:
     if scales is None:
         return given
     if given.sparse:

@@ -5,9 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from cfcheck.classifiers import limits
+from cfcheck.classifiers.mixtures import mixed
+from cfcheck.classifiers.network import Layer
+from cfcheck.classifiers.readers import optbinning
 from cfcheck.classifiers.readers.scikit import encoders, scalers
-from cfcheck.classifiers.readers.scikit.common import inputs_of, kind_of, unsupported
+from cfcheck.classifiers.readers.scikit.common import inputs_of, kind_of
+from cfcheck.classifiers.readers.scikit.known import require_known
+from cfcheck.classifiers.readers.scikit.own_steps import Declared, UnreadStep
 from cfcheck.classifiers.wires import Bundle, Supply
 
 _SELECTORS = (
@@ -18,20 +25,29 @@ _SELECTORS = (
 
 def transform(step: Any, supply: Supply) -> Supply:
     """What comes out of a fitted step."""
-    # A sampler acts only in training.
-    if step is None or step == "passthrough" or (kind_of(step) and hasattr(step, "fit_resample")):
+    if is_idle(step):
         return supply
+    if isinstance(declared := getattr(step, "transform", None), Declared):
+        return Bundle(declared.wires)
+    if kind_of(step) not in (*_STEPS, "BinningProcess", "Pipeline", "FrozenEstimator"):
+        raise UnreadStep(step, f"the pipeline step `{type(step).__name__}`")
+    require_known(step)
+    if kind_of(step) == "BinningProcess":
+        return optbinning.binned(step, supply)
     if kind_of(step) == "Pipeline":
         for _, inner in step.steps:
             supply = transform(inner, supply)
         return supply
     if kind_of(step) == "FrozenEstimator":
         return transform(step.estimator, supply)
-    if kind_of(step) not in _STEPS:
-        raise unsupported(f"the pipeline step `{type(step).__name__}`")
     result = _STEPS[kind_of(step)](step, Bundle(inputs_of(step, supply), supply.sparse))
     limits.require("encoded inputs", len(result.members), limits.INPUTS)
     return result
+
+
+def is_idle(step: Any) -> bool:
+    """A sampler acts only in training."""
+    return step is None or step == "passthrough" or bool(kind_of(step) and hasattr(step, "fit_resample"))
 
 
 def _by_column(step: Any, given: Bundle) -> Bundle:
@@ -62,6 +78,16 @@ def _selected(step: Any, given: Bundle) -> Bundle:
     return Bundle([wires[i] for i in step.get_support(indices=True)], given.sparse)
 
 
+def _components(step: Any, given: Bundle) -> Bundle:
+    wires, weights = [wire.complete(f"`{kind_of(step)}`") for wire in given.members], step.components_.T
+    centre = step.mean_[None, :] @ weights if hasattr(step, "mean_") else 0.0
+    outputs = Bundle(mixed(wires, Layer.of(weights, -centre)))
+    if not getattr(step, "whiten", False):
+        return outputs
+    spread = np.sqrt(step.explained_variance_)
+    return scalers.divided(outputs, spread.clip(np.finfo(spread.dtype).eps))
+
+
 _STEPS: dict[str, Callable[[Any, Bundle], Bundle]] = {
     "ColumnTransformer": _by_column,
     "FeatureUnion": _union,
@@ -79,5 +105,6 @@ _STEPS: dict[str, Callable[[Any, Bundle], Bundle]] = {
     "PowerTransformer": scalers.power,
     "QuantileTransformer": scalers.quantile,
     "FunctionTransformer": scalers.function,
+    **dict.fromkeys(("PCA", "IncrementalPCA", "TruncatedSVD"), _components),
     **dict.fromkeys(_SELECTORS, _selected),
 }

@@ -1,4 +1,4 @@
-"""scikit-learn's trees, forests and gradient boosters."""
+"""scikit-learn's trees, forests, isolation forests and gradient boosters."""
 
 from __future__ import annotations
 
@@ -12,27 +12,56 @@ from cfcheck.classifiers.ensemble import ensemble
 from cfcheck.classifiers.floats import last_single
 from cfcheck.classifiers.forms import Trees
 from cfcheck.classifiers.headed import Headed
-from cfcheck.classifiers.heads import Argmax, Binary, Link, Regression
+from cfcheck.classifiers.heads import Argmax, Binary, Link, Regression, no_scores
 from cfcheck.classifiers.readers.scikit.common import classes_of, inputs_of, kind_of, single_target, unsupported
 from cfcheck.classifiers.structure import assemble, require
-from cfcheck.classifiers.wires import Supply
-from cfcheck.formula.arrays import Array, Floats
+from cfcheck.classifiers.wires import Supply, Wire
+from cfcheck.formula.arrays import Array, Floats, Index, Mask
+from cfcheck.formula.domains import BOOL
+from cfcheck.runtime.errors import InputError
 
 _BINS = 256
-_SINGLE_TREES = ("DecisionTreeClassifier", "DecisionTreeRegressor", "ExtraTreeClassifier", "ExtraTreeRegressor")
+SINGLE_TREES = ("DecisionTreeClassifier", "DecisionTreeRegressor", "ExtraTreeClassifier", "ExtraTreeRegressor")
 
 
 def forest(model: Any, supply: Supply) -> Headed:
     """One tree, or the mean of many."""
-    wires = inputs_of(model, supply)
-    members, classes = [model] if kind_of(model) in _SINGLE_TREES else model.estimators_, classes_of(model)
-    single_target(model.n_outputs_ == 1)
-    if supply.sparse or not members[0].__sklearn_tags__().input_tags.allow_nan:
-        wires = [wire.complete(f"`{type(model).__name__}`") for wire in wires]
-    trees, count = _trees(members, len(wires), np.zeros(len(classes) if classes else 1)), len(members)
+    single_target(getattr(model, "n_outputs_", 1) == 1)
+    return averaged(model, supply, [model] if kind_of(model) in SINGLE_TREES else getattr(model, "estimators_", []))
+
+
+def averaged(model: Any, supply: Supply, members: Sequence[Any], chosen: Sequence[Index] | None = None) -> Headed:
+    """The mean of the members. In a bag each has its `chosen` inputs, and the positions of the classes that it met."""
+    wires, classes, count = _inputs(model, supply, members), classes_of(model), len(members)
+    values, outputs = [arrays_of(member).value[:, 0] for member in members], len(classes or [0])
+    if classes and not all(np.allclose(value.sum(axis=1), 1) for value in values):
+        raise InputError(
+            "its trees hold counts and not shares, as they did before scikit-learn 1.4", hint="train it again"
+        )
+    if classes and chosen is not None:
+        values = [value @ np.eye(outputs)[m.classes_] for value, m in zip(values, members, strict=True)]
+    trees = joined(members, len(wires), values, np.zeros(outputs), chosen=chosen)
     if classes is None:
         return ensemble(trees, wires, None, Regression(lambda raw: raw / count))
     return ensemble(trees, wires, classes, Argmax(lambda raw: raw / count, blur=count * 2.0**-51, separate=True))
+
+
+def isolation(model: Any, supply: Supply) -> Headed:
+    """The class is 1 where the trees are deep enough for a world to be an ordinary one, and -1 at an outlier."""
+    from sklearn.ensemble._iforest import _average_path_length
+
+    wires, members = _inputs(model, supply, getattr(model, "estimators_", [])), model.estimators_
+    lengths = zip(model._decision_path_lengths, model._average_path_length_per_tree, strict=True)
+    depths = [(reached + remaining - 1.0)[:, None] for reached, remaining in lengths]
+    chosen = None if model._max_features == len(wires) else model.estimators_features_
+    usual = len(members) * _average_path_length([model._max_samples])
+
+    def ordinary(raw: Floats) -> Mask:
+        score = 2 ** -np.divide(raw, usual, out=np.ones_like(raw), where=usual != 0)
+        return np.asarray(-score - model.offset_ >= 0)
+
+    trees = joined(members, len(wires), depths, np.zeros(1), chosen=chosen)
+    return ensemble(trees, wires, (-1, 1), Binary(no_scores, ordinary))
 
 
 def boosted(model: Any, supply: Supply) -> Headed:
@@ -47,7 +76,8 @@ def boosted(model: Any, supply: Supply) -> Headed:
     base = np.asarray(model._raw_predict_init(np.zeros((1, len(wires)), np.float32))[0], np.float64)
     rounds, outputs = model.estimators_.shape
     output = np.tile(np.arange(outputs), rounds)
-    trees = _trees(model.estimators_.ravel(), len(wires), base, output, model.learning_rate)
+    members = model.estimators_.ravel()
+    trees = joined(members, len(wires), [model.learning_rate * arrays_of(m).value[:, 0] for m in members], base, output)
     head = _head(model, outputs, np.greater_equal) if classes_of(model) else Regression()
     return ensemble(trees, wires, classes_of(model), head)
 
@@ -58,6 +88,10 @@ def histogram(model: Any, supply: Supply) -> Headed:
     if listed.any():
         # The model moves its categorical inputs to the front, and reads an unknown category as missing.
         known = model._preprocessor.named_transformers_["encoder"].categories_
+        if known[0].dtype == object:
+            # NumPy joins bools and numbers as objects, and the model's encoder then takes nothing else.
+            for wire in wires:
+                wire.source.boxed |= wire.source.domain == BOOL and not wire.source.spelling
         encoded = []
         for i, values, bins in zip(np.flatnonzero(listed), known, model._bin_mapper.bin_thresholds_, strict=False):
             values = [value for value in values if value == value]
@@ -100,26 +134,52 @@ def _head(model: Any, outputs: int, beats: np.ufunc) -> Link:
     return Binary(chances, lambda raw: beats(raw, 0)) if outputs == 1 else Argmax(chances)
 
 
-def _trees(members: Sequence[Any], width: int, base: Floats, output: Array | None = None, rate: float = 1.0) -> Trees:
-    require(all(kind_of(member) in _SINGLE_TREES for member in members), "one of its trees is not a tree")
-    trees = [member.tree_ for member in members]
-    # A tree's arrays are views of its memory, as long as it claims that they are.
-    require(all(kind_of(t) == "Tree" and 0 < t.node_count <= t.capacity for t in trees), "a tree's size is wrong")
-    require(all(t.value.shape[1:] == (1, len(base) if output is None else 1) for t in trees), "its leaves do not fit")
-    value = np.concatenate([tree.value[:, 0] for tree in trees])
+def _inputs(model: Any, supply: Supply, members: Sequence[Any]) -> list[Wire]:
+    wires = inputs_of(model, supply)
+    if supply.sparse or not members[0].__sklearn_tags__().input_tags.allow_nan:
+        return [wire.complete(f"`{type(model).__name__}`") for wire in wires]
+    return wires
 
-    def joined(field: str) -> Array:
+
+def arrays_of(member: Any) -> Any:
+    """A tree's arrays, once they are safe to read."""
+    require(kind_of(member) in SINGLE_TREES, "one of its trees is not a tree")
+    tree = member.tree_
+    # A tree's arrays are views of its memory, as long as it claims that they are.
+    require(kind_of(tree) == "Tree" and 0 < tree.node_count <= tree.capacity, "a tree's size is wrong")
+    require(tree.value.shape[1] == 1, "its leaves do not fit")
+    return tree
+
+
+def joined(
+    members: Sequence[Any],
+    width: int,
+    values: Sequence[Floats],
+    base: Floats,
+    output: Array | None = None,
+    chosen: Sequence[Index] | None = None,
+) -> Trees:
+    """The members' trees with these values at their nodes. Member m is fed the inputs `chosen[m]`."""
+    trees = list(map(arrays_of, members))
+    require([len(v) for v in values] == [tree.node_count for tree in trees], "its leaves do not fit")
+    require({v.shape[1] for v in values} == {len(base) if output is None else 1}, "its leaves do not fit")
+    value = np.concatenate(values)
+    columns = [tree.feature for tree in trees]
+    if chosen is not None:
+        columns = [np.asarray(own)[tested.clip(0)] for own, tested in zip(chosen, columns, strict=True)]
+
+    def whole(field: str) -> Array:
         return np.concatenate([getattr(tree, field) for tree in trees])
 
     return assemble(
         [tree.node_count for tree in trees],
         width=width,
-        column=joined("feature"),
-        left=joined("children_left"),
-        right=joined("children_right"),
-        threshold=last_single(joined("threshold")),
-        missing_left=joined("missing_go_to_left"),
-        value=value if output is None else rate * value[:, 0],
+        column=np.concatenate(columns),
+        left=whole("children_left"),
+        right=whole("children_right"),
+        threshold=last_single(whole("threshold")),
+        missing_left=whole("missing_go_to_left"),
+        value=value if output is None else value[:, 0],
         base=base,
         output=output,
     )

@@ -1,7 +1,8 @@
-"""Calibration and tuned thresholds, which change a model's head and leave the rest."""
+"""Calibration, tuned thresholds and transformed targets, which change a model's head and leave the rest."""
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -10,9 +11,11 @@ import numpy as np
 
 from cfcheck.classifiers.forms import Classifier
 from cfcheck.classifiers.headed import Headed
-from cfcheck.classifiers.heads import Argmax, Binary, Link, expit, normalised, paired, softmax
+from cfcheck.classifiers.heads import Argmax, Binary, Link, Regression, expit, normalised, paired, softmax
 from cfcheck.classifiers.opaque import Mean
-from cfcheck.classifiers.readers.scikit.common import classes_of, kind_of, label, unsupported
+from cfcheck.classifiers.panels import Panel
+from cfcheck.classifiers.readers.scikit.common import classes_of, kind_of, label, single_target, unsupported
+from cfcheck.classifiers.readers.scikit.known import require_known
 from cfcheck.classifiers.thresholds import thresholded
 from cfcheck.formula.arrays import Array, Floats
 
@@ -48,18 +51,51 @@ def tuned(model: Any, read: Read) -> Classifier:
         return thresholded(inner, position, float(cutoff))
     if not isinstance(inner, Headed) or not isinstance(inner.head, Binary):
         raise unsupported(f"a threshold on the decision function of `{type(estimator).__name__}`")
-    second = (lambda raw: raw >= cutoff) if position == 1 else (lambda raw: ~(-raw >= cutoff))
+    margin = inner.head.margin
+    second = (lambda raw: margin(raw) >= cutoff) if position == 1 else (lambda raw: ~(-margin(raw) >= cutoff))
     return replace(inner, head=replace(inner.head, second=second))
+
+
+def retargeted(model: Any, read: Read) -> Classifier:
+    """A regressor that was trained on a function of its target."""
+    inner, step = read(model.regressor_), model.transformer_
+    single_target(getattr(step, "n_features_in_", 1) == 1)
+    require_known(step)
+    if not isinstance(inner, Headed) or not isinstance(inner.head, Regression) or not _rises(step):
+        raise unsupported(f"this target transformation by `{type(step).__name__}`")
+    curve, precision = inner.head.curve, np.float32 if inner.single else np.float64
+
+    def restored(raw: Floats) -> Floats:
+        if not len(raw):
+            return raw
+        # The step refuses infinities, which a search for a head's boundary can reach.
+        values = np.clip(curve(raw), -(largest := np.finfo(precision).max), largest).astype(precision)
+        with warnings.catch_warnings(action="ignore"):
+            return np.asarray(step.inverse_transform(values[:, None]), np.float64).ravel()
+
+    return replace(inner, head=replace(inner.head, curve=restored))
+
+
+def _rises(step: Any) -> bool:
+    """Whether the step's inverse has a value at every number, and never falls."""
+    match kind_of(step):
+        case "FunctionTransformer":
+            return step.inverse_func in (None, np.exp, np.exp2, np.expm1, np.sinh) and not step.inv_kw_args
+        case "PowerTransformer":
+            return step.method == "yeo-johnson" and bool(0 <= step.lambdas_[0] <= 2)
+    return kind_of(step) in ("StandardScaler", "RobustScaler", "MinMaxScaler", "MaxAbsScaler", "QuantileTransformer")
 
 
 def _calibrated(fold: Any, inner: Classifier) -> Headed:
     if not isinstance(inner, Headed):
         raise unsupported("a calibration of a calibrated model")
     old, by_raw = inner.head, hasattr(fold.estimator, "decision_function")
+    if by_raw and isinstance(old, Panel):
+        raise unsupported(f"a calibration of `{type(fold.estimator).__name__}`")
     outputs, precision = len(old.error), np.float32 if inner.single else np.float64
 
     def response(raw: Floats) -> Array:
-        return (raw if by_raw else old.scores(raw)).astype(precision)
+        return (old.margin(raw) if by_raw else old.scores(raw)).astype(precision)
 
     def each(raw: Floats) -> Floats:
         values = response(raw)
