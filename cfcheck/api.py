@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import numbers
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -12,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from cfcheck.formula.domains import BOOL, Categories, Value, decimal
-from cfcheck.formula.terms import Var
+from cfcheck.formula.domains import BOOL, Categories, Domain, Grid, Value, decimal
+from cfcheck.formula.printer import literal_text
 from cfcheck.model.groups import Population
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, Undecided, did_you_mean
@@ -29,8 +30,8 @@ from cfcheck.syntax.tree import Node, Source
 
 __all__ = ["InputError", "Spec", "Target", "Verdict", "from_model", "load", "loads"]
 
-# A target as a spec writes it, a row of the first data group, or a world's values.
-Target = str | int | Mapping[str, object] | None
+# A target as a spec writes it, a row of the first data group, or a world's values: a mapping, a series or a frame.
+Target = str | int | Mapping[str, object] | Any | None
 
 _KEPT_QUERIES = 256
 
@@ -48,11 +49,13 @@ class Spec:
             raise InputError(f"the declarations of {source.name} could not be checked: {error.reason}") from None
         self.queries = tuple(Query.of(node, self.context) for node in written if node.kind in QUERIES)
         self._asked: dict[tuple[object, ...], Query] = {}
+        self._wider: tuple[object, Spec] | None = None
 
     @property
     def features(self) -> dict[str, str]:
         """Each feature's domain, as a spec would write it."""
-        return {feature.name: described(feature.domain) for feature in self.context.space.features}
+        listed = self.context.listed
+        return {f.name: _described(f.domain, listed.get(f.name, ())) for f in self.context.space.features}
 
     def select(self, patterns: Sequence[str] = ()) -> list[Query]:
         """The queries whose label, or formula if there is none, holds one of the patterns, in any letter case."""
@@ -78,8 +81,9 @@ class Spec:
     ) -> Verdict:
         """Check a formula, or show any other terms. With `each`, show them at every member. Bad input raises."""
         written = at if isinstance(at, str) else None
-        query = self.query(formula, written, using=using, each=each)
-        verdict = query.run(timeout, strict, None if at is None or written is not None else self.target(at))
+        spec = self if at is None or isinstance(at, str | numbers.Integral) else self._covering(self._values(at))
+        query = spec.query(formula, written, using=using, each=each)
+        verdict = query.run(timeout, strict, None if at is None or written is not None else spec.target(at))
         if verdict.errors:
             raise InputError.of(verdict.errors)
         return verdict
@@ -104,16 +108,39 @@ class Spec:
             if not context.rows:
                 raise InputError("this spec has no data, so it has no rows")
             return groups.alone_in_group(groups.row(context, next(iter(context.rows)), int(at)))
-        values = dict(self._codes(at))  # type: ignore[arg-type]
+        values = {name: groups.code_of(value, name, context) for name, value in self._values(at).items()}
         return groups.alone_in_group(groups.lawful(groups.with_values(None, values, context), context))
 
-    def _codes(self, world: Mapping[str, object]) -> Iterator[tuple[Var, float]]:
-        named = self.context.space.named
+    def _values(self, at: Any) -> dict[str, Value]:
+        """The values that a mapping, a series or a frame of one row gives to features and one-hot columns."""
+        context, named = self.context, self.context.space.named
+        values: dict[str, Value] = {}
+        for key, value in _entries(at):
+            if (name := str(key)) in named:
+                values[name] = _as_value(value, name, named[name].domain)
+            elif name in context.dummies:
+                values[name] = _as_value(value, name, BOOL)
+            elif not context.column(name) and name not in context.nodes:
+                raise InputError(f"`{name}` is not a feature", hint=did_you_mean(name, [*named, *context.dummies]))
+        return values
+
+    def _covering(self, world: Mapping[str, Value]) -> Spec:
+        """This spec, with its inferred ranges widened if the world lies outside them."""
+        context, beyond = self.context, {}
         for name, value in world.items():
-            if name in named:
-                yield named[name], groups.code_of(_as_value(value, named[name]), named[name])
-            elif not self.context.column(name) and name not in self.context.nodes:
-                raise InputError(f"`{name}` is not a feature", hint=did_you_mean(str(name), named))
+            grid = context.space.named[name].domain if name in context.inferred else None
+            if not (isinstance(grid, Grid) and isinstance(value, Fraction)) or float(value) in grid.special:
+                continue
+            if not grid.low <= value <= grid.high or value not in context.listed.get(name, [value]):
+                beyond[name] = [value]
+        if not beyond:
+            return self
+        with context.lock:
+            if self._wider is None or self._wider[0] != beyond:
+                wider = copy.copy(self)
+                wider.context, wider._asked, wider._wider = context.reaching(beyond), {}, None
+                self._wider = beyond, wider
+            return self._wider[1]
 
     def _query(self, formula: str, at: str | None, using: str | None, each: bool) -> Query:
         body = parse(Source("<formula>", formula), "terms")
@@ -130,12 +157,20 @@ class Spec:
         return replace(query, verb="check") if is_formula and not each else query
 
 
-def load(path: str | os.PathLike[str], *, trust: bool = False, objects: Mapping[str, object] | None = None) -> Spec:
+def load(
+    path: str | os.PathLike[str],
+    *,
+    trust: bool = False,
+    objects: Mapping[str, object] | None = None,
+    confirm: bool = True,
+    fallback: bool = False,
+) -> Spec:
     """Read a spec. `trust` lets it unpickle models and import Python files.
 
-    `objects` are frames and fitted models that stand in for the files of those names.
+    `objects` are frames and fitted models that stand in for the files of those names. With `confirm`, a model's file is
+    held against its library if that is installed. With `fallback`, an estimator that cannot be read is only asked.
     """
-    return Spec(Source.read(Path(path)), Supplies(objects or {}, trust))
+    return Spec(Source.read(Path(path)), Supplies(objects or {}, trust, confirm, fallback))
 
 
 def loads(
@@ -145,9 +180,11 @@ def loads(
     folder: str | os.PathLike[str] = ".",
     trust: bool = False,
     objects: Mapping[str, object] | None = None,
+    confirm: bool = True,
+    fallback: bool = False,
 ) -> Spec:
     """Read a spec from a string. Its paths are relative to `folder`."""
-    return Spec(Source(name, text, Path(folder)), Supplies(objects or {}, trust))
+    return Spec(Source(name, text, Path(folder)), Supplies(objects or {}, trust, confirm, fallback))
 
 
 def from_model(
@@ -155,40 +192,96 @@ def from_model(
     data: object,
     *,
     labels: Sequence[str] | Mapping[str, object] | None = None,
-    exclude: Sequence[str] = (),
-    inputs: Sequence[str] = (),
+    exclude: Sequence[object] = (),
+    inputs: Sequence[object] = (),
+    codes: Mapping[Any, Mapping[Any, Any]] | None = None,
+    recorded: object = None,
     declarations: str = "",
 ) -> Spec:
     """A spec in which the classifier `model` is a fitted estimator, and the group `data` a pandas or polars frame.
 
     `labels` name the classes, `exclude` lists the columns that are not features, and `declarations` adds to it.
-    A model that was fitted on bare arrays needs its `inputs` named, in order.
+    A model that was fitted on bare arrays needs its `inputs` named, in order. `codes` has the numbers that it was given
+    for a column's values, and `recorded` names a column of the decisions or scores that it must agree with.
     """
-    excepted = f" except {{{', '.join(map(quote_name, exclude))}}}" if exclude else ""
+    excepted = f" except {{{', '.join(quote_name(str(name)) for name in exclude)}}}" if len(exclude) else ""
     if isinstance(labels, Mapping):
         named = [f"{quote_category(label)}: {_class_text(value)}" for label, value in labels.items()]
     else:
         named = [quote_category(label) for label in labels or ()]
     sort = f" : {{{', '.join(named)}}}" if named else ""
-    options = f", inputs: {{{', '.join(map(quote_name, inputs))}}}" if inputs else ""
+    options = load_options(inputs=inputs, codes=codes, recorded=recorded)
     text = f'{declarations}\ndata data = "data"{excepted}\nclassifier model{sort} = load("model"{options})\n'
-    return loads(text, objects={"data": data, "model": model})
+    return loads(text, objects={"data": data, "model": model}, fallback=True)
+
+
+def load_options(
+    *, inputs: Sequence[object] = (), codes: Mapping[Any, Mapping[Any, Any]] | None = None, recorded: object = None
+) -> str:
+    """Options as they follow the file's name in `load(…)`."""
+    text = f", inputs: {{{', '.join(quote_name(str(name)) for name in inputs)}}}" if len(inputs) else ""
+    if codes:
+        if not all(hasattr(own, "items") and len(own) for own in codes.values()):
+            raise InputError('`codes` gives the number for each value of a column, as in {"sex": {"f": 0, "m": 1}}')
+        pairs = {c: (f"{_literal(value)}: {_literal(n)}" for value, n in own.items()) for c, own in codes.items()}
+        text += f", codes: {{{', '.join(f'{quote_name(str(c))}: {_braced(own)}' for c, own in pairs.items())}}}"
+    return text if recorded is None else f"{text}, recorded: {quote_name(str(recorded))}"
+
+
+def _braced(items: Iterable[str]) -> str:
+    return "{" + ", ".join(items) + "}"
+
+
+def _literal(value: Any) -> str:
+    if _is_blank(value):
+        return "missing"
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    if isinstance(value, numbers.Real):
+        return literal_text(value) if isinstance(value, Fraction) else str(value)
+    return quote_category(str(value))
+
+
+def _described(domain: Domain, listed: Sequence[Fraction]) -> str:
+    if not listed:
+        return described(domain)
+    special = f" special {_braced(literal_text(decimal(code)) for code in domain.special)}" if domain.special else ""
+    return _braced(map(literal_text, listed)) + special + " or missing" * domain.missing
+
+
+def _entries(at: Any) -> Iterable[tuple[object, object]]:
+    if hasattr(at, "columns"):
+        if len(at) != 1:
+            raise InputError(f"`at` takes a frame of one row, and this has {len(at):,}", hint="ask at each row in turn")
+        # Column by column, so that each value keeps its own type.
+        return [(name, at[name].to_numpy()[0]) for name in at.columns]
+    if not hasattr(at, "items"):
+        raise InputError("`at` takes a target, a row number, a mapping, a pandas series or a frame of one row")
+    return zip(at.index, at.to_numpy(), strict=True) if hasattr(at, "index") else at.items()
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
 
 
 def _class_text(value: object) -> str:
     return quote_string(value) if isinstance(value, str) else str(value).lower()
 
 
-def _as_value(value: Any, feature: Var) -> Value:
-    sort = feature.sort
-    if value is None or type(value).__name__ == "NAType" or value != value:
+def _as_value(value: Any, name: str, domain: Domain) -> Value:
+    if _is_blank(value):
         return None
-    if isinstance(sort, Categories):
-        if sort.boolean and isinstance(value, bool | np.bool_):
+    is_number = isinstance(value, numbers.Real) and np.isfinite(float(value))
+    if isinstance(domain, Grid):
+        if is_number and not isinstance(value, bool):
+            return value if isinstance(value, Fraction) else decimal(float(str(value)))
+    elif domain.boolean:
+        if isinstance(value, np.bool_) or (is_number and value in (0, 1)):
             return bool(value)
-        if not sort.boolean and str(value) in sort.positions:
-            return str(value)
-    elif isinstance(value, numbers.Real) and not isinstance(value, bool) and np.isfinite(float(value)):
-        return value if isinstance(value, Fraction) else decimal(float(str(value)))
-    hint = did_you_mean(str(value), sort.names) if isinstance(sort, Categories) else None
-    raise InputError(f"{value!r} is not a value of `{feature.name}`, which is {described(feature.domain)}", hint=hint)
+    else:
+        # A series makes floats of a row's whole numbers.
+        for text in (str(value), str(value).removesuffix(".0") if is_number else ""):
+            if text in domain.positions:
+                return text
+    hint = did_you_mean(str(value), domain.names) if isinstance(domain, Categories) else None
+    raise InputError(f"{value!r} is not a value of `{name}`, which is {described(domain)}", hint=hint)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import groupby
 from typing import TypeVar
@@ -15,6 +15,7 @@ import numpy as np
 from cfcheck.classifiers import limits
 from cfcheck.classifiers.wires import Source, Wire
 from cfcheck.formula.domains import BOOL, NUMBER, Categories, Domain, Grid, Sort
+from cfcheck.model.table import Guessed
 from cfcheck.runtime.errors import InputError, did_you_mean
 
 # Libraries forbid some characters in names, and people replace or drop them. These turn the spec's spelling into
@@ -38,13 +39,43 @@ Match = tuple[str, str | None] | None
 Model = TypeVar("Model")
 
 
+@dataclass(eq=False)
+class Inputs(Mapping[str, Domain | Sort]):
+    """The `domains` of the columns that a model's inputs can be tied to, with what else a spec knows of them.
+
+    `dummies` are a table's one-hot columns, and `apart` its columns that are not features. `codes` has the number that
+    the model is given for each value of a column, or with None for `missing`. Text in the `verbatim` columns did not
+    come from a file that pandas would have parsed. `sources` is filled in with what the reader learns of each column.
+    """
+
+    domains: Mapping[str, Domain | Sort]
+    dummies: Mapping[str, Match] = field(default_factory=dict)
+    apart: Collection[str] = ()
+    codes: Mapping[str, Mapping[str | float | None, float]] = field(default_factory=dict)
+    verbatim: Collection[str] = ()
+    has_two_values: Callable[[str], bool] = lambda _: False
+    sources: dict[str, Source] = field(default_factory=dict)
+
+    def __getitem__(self, name: str) -> Domain | Sort:
+        return self.domains[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.domains
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.domains)
+
+    def __len__(self) -> int:
+        return len(self.domains)
+
+
 class Columns:
     """The spec's features and defines, as the supply of a model. `given` is the spec's own list of the inputs."""
 
     sparse = False
 
     def __init__(self, domains: Mapping[str, Domain | Sort], given: Sequence[str] | None = None) -> None:
-        self._domains = domains
+        self._inputs = domains if isinstance(domains, Inputs) else Inputs(domains)
         self.given = given
         self._wires: dict[str, Wire] = {}
         self._spelled: dict[tuple[str | None, int], dict[str, list[str]]] = {}
@@ -53,7 +84,7 @@ class Columns:
         self.tied: list[Wire] = []
 
     def __contains__(self, name: str) -> bool:
-        return name in self._names
+        return name in self._inputs
 
     def wires(self, names: Sequence[str] | None, count: int) -> list[Wire]:
         limits.require("inputs", count, limits.INPUTS)
@@ -71,6 +102,9 @@ class Columns:
         for column in {match[0] for match in matches if match and match[1] == "nan"}:
             strangers = {value for value in self._categories(column) if (column, value) not in matches}
             self.column(column).source.strangers |= strangers
+        for column in {match[0] for match in matches if match and match[1] is not None}:
+            if isinstance(domain := self._domain(column), Guessed):
+                domain.require_confirmed(column, (value for value in domain.names if (column, value) not in matches))
         self.names = names
         self.tied = [self._wire(*m) if m else self._lacking(n) for n, m in zip(wanted, matches, strict=True)]
         return list(self.tied)
@@ -80,21 +114,27 @@ class Columns:
         model = reader(self)
         blanked = {}
         for name, wire in self._wires.items():
-            if lost := wire.source.strangers & _LOST_IN_PANDAS:
+            if isinstance(domain := self._domain(name), Guessed):
+                domain.require_confirmed(name, wire.source.strangers)
+            if name not in self._inputs.verbatim and (lost := wire.source.strangers & _LOST_IN_PANDAS):
                 blanked[name] = wire.replacing(np.array([value in lost for value in wire.table]), np.nan)
         self._wires |= blanked
         return reader(self) if blanked else model
 
     def column(self, name: str) -> Wire:
         if name not in self._wires:
-            self._wires[name] = Wire.of(Source(name, self._domains[name]))
+            wire = Wire.of(source := Source(name, self._inputs[name]))
+            self._inputs.sources[name] = source
+            self._wires[name] = _coded(wire, self._inputs.codes[name]) if name in self._inputs.codes else wire
         return self._wires[name]
 
     @cached_property
     def _names(self) -> dict[str, None]:
-        return dict.fromkeys(self._domains)
+        return {name: None for name in self._inputs if name not in self._inputs.dummies}
 
     def _match(self, name: str) -> Match:
+        if name in self._inputs.dummies:
+            return self._inputs.dummies[name]
         for level in range(len(_SPELLINGS)):
             found: list[tuple[str, str | None]] = [(column, None) for column in self._lookup(None, name, level)]
             if not found:
@@ -122,7 +162,7 @@ class Columns:
 
     def _categories(self, column: str) -> tuple[str, ...]:
         domain = self._domain(column)
-        return domain.names if isinstance(domain, Categories) else ()
+        return domain.names if isinstance(domain, Categories) and column not in self._inputs.codes else ()
 
     def _prefixes(self, name: str, level: int) -> Iterator[tuple[str, str]]:
         for separator in re.finditer(r"[_=.: -]", name[:_LONGEST]):
@@ -149,13 +189,14 @@ class Columns:
         taken: set[Match] = {match for name, match in zip(names, matches, strict=True) if match == (name, None)}
         dummies = Counter(match[0] for match in matches if match and match[1] not in (None, "nan"))
         for i, match in enumerate(matches):
-            if match is None or match == (names[i], None):
+            if match is None or match == (names[i], None) or names[i] in self._inputs.dummies:
                 continue
             column, value = match
             # Beside a number `age`, an input `age_2` is as likely to be its square.
             if value not in (None, "nan") and not self._categories(column):
                 domain = self._domain(column)
-                alone = dummies[column] == 1 and not (isinstance(domain, Grid) and domain.size <= 2)
+                few = isinstance(domain, Categories | Grid) and domain.size <= 2
+                alone = dummies[column] == 1 and not (few or self._inputs.has_two_values(column))
                 if alone or (column, None) in matches:
                     matches[i] = None
             if match in taken:
@@ -177,7 +218,11 @@ class Columns:
             values = [names[i][len(column) + 1 :].strip() for i in run if not names[i].endswith(_BLANKS)]
             spare = [value for value in self._categories(column) if value not in found | _LOST_IN_PANDAS]
             dropped_first = len(spare) == 1 and values and spare[0] < values[0] and not did_you_mean(spare[0], values)
-            if found and values == sorted(values) and (not spare or dropped_first):
+            # A table's own dummies leave no doubt of its spellings, unless it keeps the one in question apart.
+            sure = any(names[i] in self._inputs.dummies for i in run)
+            if any(not matches[i] and names[i] in self._inputs.apart for i in run):
+                continue
+            if found and values == sorted(values) and (not spare or dropped_first or (sure and len(spare) == 1)):
                 for i in run:
                     matches[i] = matches[i] or (column, names[i][len(column) + 1 :])
 
@@ -194,8 +239,11 @@ class Columns:
         if value == "nan" and value not in self._categories(column):
             return wire.stepped((wire.table != wire.table).astype(np.float64))
         if wire.table.dtype == object:
+            wire.source.knows([value.strip()] if value not in self._categories(column) else [])
             return wire.stepped((wire.table == value).astype(np.float64))
         number = float({"true": "1", "false": "0"}.get(value, value))
+        if not wire.is_stepped:
+            wire.source.knows([number])
         wire = wire.isolate([number])
         return wire.stepped((wire.samples() == number).astype(np.float64))
 
@@ -210,3 +258,19 @@ class Columns:
             message = f"the model's input `{name}` is not a feature or a define, and `{column}` has no value `{value}`"
             hint = did_you_mean(value, self._categories(column)) or f"if it should, declare `feature {column} : {{…}}`"
         return InputError(message, hint=hint or "declare or `define` it, and see that it is not under `except`")
+
+
+def _coded(wire: Wire, codes: Mapping[str | float | None, float]) -> Wire:
+    """The column as the numbers that the user gave to its values."""
+    source = wire.source
+    source.coded = True
+    source.knows(value for value in codes if value is not None)
+    wire = wire.isolate(value for value in codes if isinstance(value, float))
+    values = source.domain.names if isinstance(source.domain, Categories) else wire.samples().tolist()[:-1]
+    lacking = np.array([*(value not in codes for value in values), False])
+    if wire.is_categorical and lacking.any():
+        value = values[int(lacking.argmax())]
+        hint = did_you_mean(value, [key for key in codes if isinstance(key, str) and key not in values])
+        raise InputError(f"`codes` gives no number for the value `{value}` of `{source.name}`", hint=hint)
+    wire = wire.stepped(np.array([codes.get(value, np.nan) for value in [*values, None]], np.float64))
+    return wire.refusing(lacking, "`codes` gives no number for it")

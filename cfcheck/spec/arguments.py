@@ -50,13 +50,16 @@ def bind(call: Node, given: Sequence[Node], parameters: Sequence[Parameter], res
         if not parameter.many:
             return parameter.name, _value(node, parameter, resolver)
         members = node.children if node.kind == "set" else (node,)
-        return parameter.name, tuple(each(members, lambda member: _value(member, parameter, resolver)))
+        values = each(members, lambda member: _value(member, parameter, resolver))
+        return parameter.name, tuple(dict.fromkeys(values) if parameter.kind is Kind.FEATURE else values)
 
     return dict(each(parameters, value))
 
 
 def feature(node: Node, context: Context) -> Var:
-    found = context.space.named.get(node.text) if node.kind == "name" else None
+    """A feature, also by the name of one of its one-hot columns."""
+    name = context.dummies[node.text].feature if node.text in context.dummies else node.text
+    found = context.space.named.get(name) if node.kind == "name" else None
     if found is None:
         raise node.error(
             f"`{node.text or node.written}` is not a feature", did_you_mean(node.text, context.space.named)

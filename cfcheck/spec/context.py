@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -25,11 +28,17 @@ from cfcheck.model.groups import Listed, Population, Sample, row_tag
 from cfcheck.model.space import Space
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError, did_you_mean
-from cfcheck.spec import backends, classifiers, groups, literals
-from cfcheck.spec.data import Data, common_sort, inferred_domain, numbers_in_worlds
-from cfcheck.spec.problems import Problems
+from cfcheck.spec import backends, classifiers, dummies, groups, literals
+from cfcheck.spec.data import Data, common_sort
+from cfcheck.spec.inference import Evidence, numbers_in_worlds
+from cfcheck.spec.problems import Problems, each
 from cfcheck.spec.resolver import Resolver
 from cfcheck.syntax.tree import Node
+
+if TYPE_CHECKING:
+    from cfcheck.classifiers.knowledge import Known
+    from cfcheck.classifiers.provenance import Provenance
+    from cfcheck.spec.trained import Reading
 
 Declared = TypeVar("Declared")
 
@@ -40,40 +49,81 @@ _NAMED = ("data", "classifier", "define", "world", "group", "closeness", "explai
 
 @dataclass(frozen=True)
 class Supplies:
-    """Live frames and models, by the file names that they stand in for, and whether code may be run."""
+    """Live frames and models, by the file names that they stand in for, and whether code may be run.
+
+    With `confirm`, a model's file is held against its library if that is installed. With `fallback`, an estimator that
+    no reader takes is opaque. `infer` alone gives the domain of each column that is not declared, to rerun a stored
+    audit in the space that it was made in.
+    """
 
     objects: Mapping[str, object] = field(default_factory=dict)
     trust: bool = False
+    confirm: bool = True
+    fallback: bool = False
+    infer: Callable[[str, Sequence[Data]], Domain] | None = None
 
 
 class Context:
+    """`inferred` names the features that are not declared, and `listed` has the values of those that are a list of
+    numbers. `known` is what the models know of the features."""
+
     space: Space
 
     def __init__(self, statements: Sequence[Node], supplies: Supplies) -> None:
         self.statements, self.supplies = statements, supplies
         self.nodes: dict[str, Node] = {}
-        self.names: dict[Term, str] = {}
-        self.data: dict[str, Data] = {}
-        self.rows: dict[str, Sample] = {}
-        self.judge = Evaluator(self)
+        self.dummies: dict[str, dummies.Dummy] = {}
+        self.readings: dict[str, Reading] = {}
+        self.known: list[tuple[str, Known]] = []
         # The evaluator holds the running query's state, so one query runs at a time.
         self.lock = threading.RLock()
-        self._done: dict[Hashable, Any] = {}
         self._resolving: dict[Hashable, Node] = {}
 
         problems = Problems()
         declared = self._declare(problems)
         problems.report()
-        self.space = Space(self._features(declared, problems))
-        problems.report()
         self.default_closeness = next(iter(self.of_kind("closeness")), IMPLICIT)
-        self._constrain(problems)
-        for name, node in self.nodes.items():
-            with problems.at(node):
-                self._resolve_now(name, node)
-        problems.report()
-        groups.check_worlds(self, problems)
-        problems.report()
+        self._trained = [name for name in self.of_kind("classifier") if classifiers.is_trained(self.nodes[name])]
+        self._read_tables(declared, problems)
+        self._resolve({})
+        if self.readings:
+            from cfcheck.spec import agreement
+
+            each(self.readings, lambda name: agreement.check(name, self))
+
+    def reaching(self, beyond: Mapping[str, Sequence[Fraction]]) -> Context:
+        """The same declarations, with inferred ranges that also have these numbers. Distances keep their scale."""
+        wider = copy.copy(self)
+        wider.readings = dict(self.readings)
+        wider._resolve(beyond)
+        return wider
+
+    @property
+    def rows(self) -> dict[str, Sample]:
+        """The members of each data group."""
+        return self._cached(
+            Sample, lambda: dict(each(self.data.values(), lambda data: (data.name, data.sample(self.space.features))))
+        )
+
+    @property
+    def provenance(self) -> dict[str, Provenance]:
+        """How each trained classifier was read."""
+        return {name: reading.provenance for name, reading in self.readings.items()}
+
+    def feature(self, name: str) -> Var | None:
+        """The feature that a user means: `sex` for its dummy `sex_m`, or `sex_m` for `sex` if it is the only dummy."""
+        found = self.space.named.get(self.dummies[name].feature if name in self.dummies else name)
+        return found or dummies.lone(name, self.space.features, [rows.points.codes for rows in self.rows.values()])
+
+    def columns_of(self, feature: str) -> tuple[str, ...]:
+        """The columns of the tables that make a feature."""
+        own = [feature] if any(feature in data.table.columns for data in self.data.values()) else []
+        return (*own, *(name for name, dummy in self.dummies.items() if dummy.feature == feature))
+
+    def dummy(self, name: str) -> Term:
+        """A one-hot column, as a term of its feature."""
+        dummy = self.dummies[name]
+        return self.called(dummy.term(self.space.named[dummy.feature]), name)
 
     def of_kind(self, *kinds: str) -> list[str]:
         return [name for name, node in self.nodes.items() if node.kind in kinds]
@@ -229,41 +279,84 @@ class Context:
                     self.nodes[named[0].text] = statement
         return features
 
-    def _features(self, by_statement: Mapping[Node, Mapping[str, Domain]], problems: Problems) -> tuple[Var, ...]:
+    def _read_tables(self, by_statement: Mapping[Node, Mapping[str, Domain]], problems: Problems) -> None:
+        """Gather what the spec and its tables say of each feature, in the order in which they first name them."""
         declared: dict[str, Domain] = {}
         for statement, features in by_statement.items():
             for name, domain in features.items():
                 with problems.at(statement):
                     if declared.setdefault(name, domain) != domain:
                         raise InputError(f"the feature `{name}` is declared twice, with different domains")
+        options = (classifiers.option(self.nodes[name], "recorded") for name in self._trained)
+        recorded = {column.text for column in options if column} - declared.keys()
+        defined, tables = set(self.of_kind("define")), []
+        for node in map(self.nodes.__getitem__, self.of_kind("data")):
+            with problems.at(node):
+                given = self.supplies.objects.get(node.children[1].text)
+                tables.append(Data.read(node, declared, defined, recorded, given))
+        problems.report()
+        if tables and not self.supplies.infer:
+            tables, self.dummies = dummies.merged(tables, declared, self.nodes)
+        self.data = {data.name: data for data in tables}
 
-        defined = set(self.of_kind("define"))
         sources: dict[str, list[Data]] = defaultdict(list)
+        stepless: set[str] = set()
         for statement in self.statements:
             for name in by_statement.get(statement, ()):
                 sources.setdefault(name, [])
             if statement.kind == "data":
-                with problems.at(statement):
-                    data = Data.read(
-                        statement, declared, defined, self.supplies.objects.get(statement.children[1].text)
-                    )
-                    self.data[data.name] = data
-                    for name in data.table.columns:
-                        if name not in data.apart and name not in defined:
-                            sources[name].append(data)
-
+                for name in (data := self.data[statement.children[0].text]).columns:
+                    sources[name].append(data)
+            elif statement.kind == "feature" and (written := statement.children[1]).kind == "real":
+                stepless.update(() if written.children[0].children[2] else by_statement[statement])
         in_worlds = numbers_in_worlds(self.statements) if self.data else {}
-        found: list[Var] = []
-        for name, tables in sources.items():
-            with problems.at(None):
-                found.append(
-                    Var(len(found), name, declared.get(name) or inferred_domain(name, tables, in_worlds.get(name, ())))
-                )
+        self.inferred = frozenset(sources.keys() - declared.keys())
+        if infer := self.supplies.infer:
+            self.evidence = {n: Evidence(n, (), (), declared.get(n) or infer(n, own)) for n, own in sources.items()}
+        else:
+            self.evidence = {
+                name: Evidence(name, own, in_worlds.get(name, ()), declared.get(name), name in stepless)
+                for name, own in sources.items()
+            }
+
+    def _resolve(self, beyond: Mapping[str, Sequence[Fraction]]) -> None:
+        problems = Problems()
+        self._settle(beyond)
+        self.rows  # noqa: B018 (a row outside its domains is the first thing to report)
+        self._constrain(problems)
+        for name, node in self.nodes.items():
+            with problems.at(node):
+                self._resolve_now(name, node)
         problems.report()
-        for name, data in self.data.items():
-            with problems.at(data.node):
-                self.rows[name] = data.sample(found)
-        return tuple(found)
+        for name in self.readings:
+            from cfcheck.spec import agreement
+
+            with problems.at(classifiers.option(self.nodes[name], "codes")):
+                agreement.check_codes(name, self)
+        problems.report()
+        groups.check_worlds(self, problems)
+        problems.report()
+
+    def _settle(self, beyond: Mapping[str, Sequence[Fraction]]) -> None:
+        """Find the features. A model is read for domains that what it knows may change, so this goes round until none
+        does. A model is read again only if its reading does not hold for the new domains."""
+        features = None
+        while True:
+            known = defaultdict(list)
+            for name, found in self.known:
+                known[name].append(found)
+            work = [(own, known[name], beyond.get(name, ())) for name, own in self.evidence.items()]
+            settled = dict(zip(self.evidence, each(work, lambda given: Evidence.settled(*given)), strict=True))
+            self.listed = {name: values for name, (_, values) in settled.items() if values}
+            before, features = features, tuple(Var(i, name, own[0]) for i, (name, own) in enumerate(settled.items()))
+            if features == before:
+                return
+            self.space, self.judge = Space(features), Evaluator(self)
+            self.names: dict[Term, str] = {}
+            self._done: dict[Hashable, Any] = {}
+            for name in self._trained:
+                with suppress(InputError):  # It is kept, and reported with the other declarations' errors.
+                    self.classifier(name)
 
     def _constrain(self, problems: Problems) -> None:
         self.constraints: dict[Term, Node] = {}
@@ -276,15 +369,22 @@ class Context:
                     self.constraints.update(dict.fromkeys(build.conjuncts(formula), statement))
                 elif statement.kind == "feature" and (values := literals.listed_numbers(statement.children[1])):
                     for name in statement.children[0].children:
-                        feature = self.space.named[name.text]
-                        codes = [*map(float, values), *extras(feature.domain)]
-                        listed = [build.has_code(feature, code) for code in codes]
-                        self.constraints[build.disjunction(listed)] = statement
+                        self.listed[name.text] = tuple(values)
+                        self.constraints[self._listing(name.text)] = statement
                 elif statement in measures[1:]:
                     raise statement.error("a spec has only one measure")
                 elif statement.kind == "measure" and statement.children:
                     measure = self.resolver().plain(statement.children[0], "a measure", NUMBER)
+        for own, codes in self.listed.items():
+            if own in self.inferred and len(codes) < self.space.named[own].domain.size:
+                # The table stands for the `feature` statement that would list them.
+                self.constraints[self._listing(own)] = replace(self.evidence[own].tables[0].node, kind="feature")
         self.space = replace(self.space, constraints=tuple(self.constraints), measure=measure)
+
+    def _listing(self, name: str) -> Term:
+        feature = self.space.named[name]
+        codes = [*map(float, self.listed[name]), *extras(feature.domain)]
+        return build.disjunction(build.has_code(feature, code) for code in codes)
 
     def _resolve_now(self, name: str, node: Node) -> None:
         match node.kind:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
 from fractions import Fraction
 from typing import TYPE_CHECKING
@@ -22,7 +23,7 @@ from cfcheck.formula.rewrite import simplify
 from cfcheck.formula.terms import Compare, Const, Member, Term, Var, number
 from cfcheck.model.groups import NAME_TAG, Listed, Population, Sample
 from cfcheck.runtime.errors import InputError
-from cfcheck.spec import arguments, functions, literals
+from cfcheck.spec import arguments, dummies, functions, literals
 from cfcheck.spec.literals import described
 from cfcheck.spec.problems import Problems, each
 from cfcheck.syntax.tree import Node
@@ -51,17 +52,18 @@ def world(node: Node, context: Context) -> Points:
         context.lookup(node, "world")
         return context.world(node.text)
     base, record = node.children if node.kind == "variant" else (None, node)
-    values: dict[Var, float] = {}
+    values: dict[str, float] = {}
 
     def assign(entry: Node) -> None:
-        feature = arguments.feature(entry.children[0], context)
-        if feature in values:
-            raise entry.error(f"`{feature.name}` is given twice")
-        value = simplify(context.resolver().typed(entry.children[1], feature.sort))
+        name, feature = entry.children[0].text, arguments.feature(entry.children[0], context)
+        if name in values:
+            raise entry.error(f"`{name}` is given twice")
+        sort = context.dummies[name].sort if name in context.dummies else feature.sort
+        value = simplify(context.resolver().typed(entry.children[1], sort))
         if not isinstance(value, Const):
             raise entry.children[1].error("expected a fixed value")
         try:
-            values[feature] = code_of(value.value, feature)
+            values[name] = code_of(value.value, name, context)
         except InputError as error:
             raise error.at(entry.children[1].place) from None
 
@@ -79,7 +81,13 @@ def row(context: Context, table: str, index: int) -> Points:
     return points.take(slice(index, index + 1))
 
 
-def code_of(value: Value, feature: Var) -> float:
+def code_of(value: Value, name: str, context: Context) -> float:
+    """The code of a feature's value, or of a one-hot column's."""
+    if name in context.dummies:
+        if value not in (0, 1):
+            raise InputError(f"`{name}` is a one-hot column, so it cannot be {literal_text(value)}")
+        return float(value == 1)
+    feature = context.space.named[name]
     domain = feature.domain
     is_number = isinstance(domain, Grid) and isinstance(value, Fraction) and float(value) not in domain.special
     if is_number and not domain.low <= value <= domain.high:  # type: ignore[operator, union-attr]
@@ -87,8 +95,20 @@ def code_of(value: Value, feature: Var) -> float:
     return encode(value, feature.sort)
 
 
-def with_values(base: Floats | None, values: Mapping[Var, float], context: Context) -> Points:
-    features = context.space.features
+def with_values(base: Floats | None, given: Mapping[str, float], context: Context) -> Points:
+    """The world with these codes for features and one-hot columns, and otherwise those of `base`."""
+    features, named = context.space.features, context.space.named
+    values = {named[name]: code for name, code in given.items() if name in named}
+    flags: dict[Var, dict[dummies.Dummy, bool]] = defaultdict(dict)
+    for name, dummy in context.dummies.items():
+        if name in given:
+            flags[named[dummy.feature]][dummy] = given[name] == 1
+    for feature, own in flags.items():
+        if feature not in values:
+            start = None if base is None else float(base[feature.index])
+            values[feature] = dummies.code_from(own, feature, start, len(context.columns_of(feature.name)))
+        elif not dummies.fits(own, feature, values[feature]):
+            raise InputError(f"`{feature.name}` does not agree with its one-hot columns")
     if base is None and (lacking := [f"`{feature.name}`" for feature in features if feature not in values]):
         raise InputError(
             f"this world lacks {', '.join(lacking[:8])}{' and more' * (len(lacking) > 8)}",

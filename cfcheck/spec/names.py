@@ -47,6 +47,7 @@ def is_loose(node: Node, resolver: Resolver) -> bool:
     context = resolver.context
     declared = node.text in context.nodes and context.nodes[node.text].kind in ("define", "classifier")
     known = declared or node.text in resolver.locals or node.text in context.space.named
+    known = known or node.text in context.dummies
     return not (known or resolver.letters is not None or context.column(node.text))
 
 
@@ -72,6 +73,8 @@ def _meaning(node: Node, expected: Sort | None, resolver: Resolver) -> Term:
     meanings: dict[str, Term] = {}
     if name in context.space.named:
         meanings["a feature"] = context.space.named[name]
+    elif name in context.dummies:
+        meanings["a feature"] = context.dummy(name)
     if declaration and kind == "define":
         meanings["a definition"] = resolver.define(declaration)
     elif kind == "classifier":
@@ -117,9 +120,10 @@ def _unknown(node: Node, expected: Sort | None, resolver: Resolver) -> InputErro
     for feature in context.space.features:
         if isinstance(feature.sort, Categories) and name in feature.sort.positions:
             return node.error(f"`{name}` is a value, not a term", f"write `{quote_name(feature.name)} = {name}`")
-    dashed = [known for known in context.space.named if known.startswith((f"{name}-", f"{name} ", f"{name}."))]
+    columns = [*context.space.named, *context.dummies]
+    dashed = [known for known in columns if known.startswith((f"{name}-", f"{name} ", f"{name}."))]
     if dashed:
         return node.error(f"unknown name `{name}`", f"put the whole name in backticks: {quote_name(dashed[0])}")
     apart = [column for data in context.data.values() for column in data.apart]
-    known = [*context.space.named, *context.nodes, *resolver.locals, *apart, *classifiers.known_labels(context)]
+    known = [*columns, *context.nodes, *resolver.locals, *apart, *classifiers.known_labels(context)]
     return node.error(f"unknown name `{name}`", did_you_mean(name, [*known, "true", "false", "missing"]))

@@ -171,8 +171,8 @@ def test_vacuity_is_counted_and_strict_spares_a_consequent_of_false():
 
 def test_inferred_domains(people):
     assert people("world giant = people[0] with {height: 2.105}").features == {
-        "age": "30..45",
-        "height": "1.6..2.105 step 0.001",
+        "age": "30..45 or missing",
+        "height": "real 1.6..2.105 step 0.001",
         "city": '{"New York", Oslo}',
         "member": "true or false",
     }

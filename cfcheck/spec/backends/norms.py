@@ -58,10 +58,12 @@ def norm(node: Node, context: Context) -> Norm:
 def _weights(record: Node, context: Context) -> dict[Var, Fraction]:
     if record.kind != "record" and (record.kind != "set" or record.children):
         raise record.error("expected weights such as {age: 2}")
-    weights = {}
+    weights: dict[Var, Fraction] = {}
     for entry in record.children:
         feature, weight = arguments.feature(entry.children[0], context), context.resolver().constant(entry.children[1])
-        if feature in weights or not (weight == 0 or Fraction(1, 10**50) <= weight <= 10**50):
+        # The one-hot columns of a feature may each repeat its weight.
+        repeated = feature in weights and (weights[feature] != weight or entry.children[0].text not in context.dummies)
+        if repeated or not (weight == 0 or Fraction(1, 10**50) <= weight <= 10**50):
             raise entry.error("give each feature one weight: 0, or a positive number from 1e-50 to 1e50")
         weights[feature] = weight
     return weights
