@@ -16,7 +16,8 @@ class Undefined(Exception):
 
 @dataclass
 class Model:
-    domains: dict  # name -> list of values
+    domains: dict  # name -> list of steps
+    extras: dict = field(default_factory=dict)  # name -> list of special values, and None for missing
     ordered: tuple = ()
     constraint: tuple = ("const", True)
     measure: tuple = ("const", Fraction(1))
@@ -26,15 +27,21 @@ class Model:
     scaled: bool = True
     first_only: bool = False
 
-    def worlds(self, own=None, missable=()):
-        """Every world in the declared order. A search from `own` may also keep its values."""
+    def worlds(self, own=None, named=(), possible=False):
+        """Every world in the declared order. A search from `own` may also keep its values, or take those `named`."""
         choices = []
         for name, values in self.domains.items():
-            extra = [own[name]] if own and own[name] not in values else []
-            extra += [None] if name in missable and None not in extra else []
-            choices.append(sorted([*values, *extra], key=lambda v, name=name: self.position(name, v)))
+            extras = self.extras.get(name, [])
+            chosen = {*(v for v in values if v not in extras), *(extras if possible else ())}
+            chosen |= {v for n, v in named if n == name and (v is None or v in extras)} | (
+                {own[name]} if own else set()
+            )
+            choices.append(sorted(chosen, key=lambda v, name=name: self.position(name, v)))
         every = (dict(zip(self.domains, values, strict=True)) for values in itertools.product(*choices))
         return [world for world in every if holds(self, self.constraint, (world,))]
+
+    def is_odd(self, name, value):
+        return value is None or value in self.extras.get(name, ())
 
     def position(self, name, value):
         if value is None:
@@ -51,7 +58,12 @@ class Model:
         values = self.domains[name]
         if old == new:
             return 0
-        if self.power == 0 or None in (old, new) or not (name in self.ordered or isinstance(old, Fraction)):
+        if (
+            self.power == 0
+            or self.is_odd(name, old)
+            or self.is_odd(name, new)
+            or not (name in self.ordered or isinstance(old, Fraction))
+        ):
             return 1
         span = self.position(name, values[-1]) - self.position(name, values[0])
         return Fraction(abs(self.position(name, new) - self.position(name, old))) / (span if self.scaled else 1)
@@ -60,7 +72,7 @@ class Model:
         here = stack[0]
         if holds(self, antecedent, (here, *stack)):
             return [here], 0
-        found = [w for w in self.worlds(here, missable(antecedent)) if holds(self, antecedent, (w, *stack))]
+        found = [w for w in self.worlds(here, named(antecedent)) if holds(self, antecedent, (w, *stack))]
         least = min((self.cost(here, world) for world in found), default=math.inf)
         return [world for world in found if self.cost(here, world) == least], least
 
@@ -119,7 +131,7 @@ def value(model, term, stack, group=None, draws=None, vacuous=None):
         case "=" | "!=":
             return (read(parts[0]) == read(parts[1])) == (kind == "=")
         case "<" | "<=" | ">" | ">=":
-            left, right = read(parts[0]), read(parts[1])
+            left, right = (ordinary(model, part, stack, **context) for part in parts)
             return None not in (left, right) and ORDERS[kind](left, right)
         case "□→" if draws:
             return draws.arrow(model, *parts, stack)
@@ -138,7 +150,11 @@ def value(model, term, stack, group=None, draws=None, vacuous=None):
             return all(truths) if kind == "□→" else any(truths)
         case "whenever":
             fixed = set(here) - mentioned(model, parts[0])
-            others = [w for w in model.worlds(here, missable(parts[0])) if all(w[name] == here[name] for name in fixed)]
+            others = [
+                w
+                for w in model.worlds(here, named(parts[0]), possible=True)
+                if all(w[name] == here[name] for name in fixed)
+            ]
             truths = [holds(model, parts[1], (w, *stack)) for w in others if holds(model, parts[0], (w, *stack))]
             return all(truths)
         case "near":  # distance(goal) <= limit
@@ -156,6 +172,18 @@ def value(model, term, stack, group=None, draws=None, vacuous=None):
     return Fraction((ARITHMETIC | FUNCTIONS)[kind](*map(Fraction, operands)))
 
 
+def ordinary(model, term, stack, **context):
+    """A number, or None if a special value goes into it."""
+
+    def is_special(term, stack):
+        kind, *parts = term
+        if kind in ARITHMETIC or kind in FUNCTIONS or kind == "old":
+            return any(is_special(part, stack[kind == "old" :]) for part in parts)
+        return kind == "feature" and stack[0][parts[0]] is not None and model.is_odd(parts[0], stack[0][parts[0]])
+
+    return None if is_special(term, stack) else value(model, term, stack, **context)
+
+
 def drawn(model, antecedent, stack):
     if not (found := model.counterparts(antecedent, stack)):
         raise Undefined
@@ -167,7 +195,8 @@ def statistic(model, kind, body, given, members):
         whole = sum(weight * chance(model, given, stack) for stack, weight in members)
         part = sum(weight * chance(model, ("and", given, body), stack) for stack, weight in members)
     else:
-        counted = [(value(model, body, s), weight) for s, weight in members if holds(model, given, s)]
+        read = value if kind == "share" else ordinary
+        counted = [(read(model, body, s), weight) for s, weight in members if holds(model, given, s)]
         counted = [(v is True, weight) for v, weight in counted] if kind == "share" else counted
         if any(v is None for v, _ in counted):
             return None
@@ -223,12 +252,13 @@ def mentioned(model, term):
     return set().union(*(mentioned(model, p) for p in parts if isinstance(p, tuple) and kind != "old"))
 
 
-def missable(term):
+def named(term):
+    """The (feature, literal) pairs that the formula compares."""
     kind, *parts = term
-    if kind in ("=", "!=") and parts[1] == ("const", None) and parts[0][0] == "feature":
-        return {parts[0][1]}
+    if kind in ("=", "!=") and parts[1][0] == "const" and parts[0][0] == "feature":
+        return {(parts[0][1], parts[1][1])}
     inside = kind not in ("old", "□→", "◇→", "whenever", "near", "ties")
-    return set().union(*(missable(part) for part in parts if isinstance(part, tuple) and inside))
+    return set().union(*(named(part) for part in parts if isinstance(part, tuple) and inside))
 
 
 def text(term):

@@ -63,7 +63,7 @@ class RandomSpec:
         self.names = tuple(sorted(rng.sample(sorted(DOMAINS), 3)))
         self.has_classifier = self.risky = False
         self.model = model = naive.Model({name: DOMAINS[name][1] for name in self.names}, ordered=("grade",))
-        lines = [f"feature {name} : {DOMAINS[name][0]}" for name in self.names]
+        lines = [f"feature {name} : {DOMAINS[name][0]}{self._extras(name)}" for name in self.names]
         if rng.random() < 0.3:
             model.constraint = ("or", self.atom(0), self.formula(1, arrows=False))
             model.constraint = model.constraint if len(model.worlds()) > 3 else TRUE
@@ -96,6 +96,11 @@ class RandomSpec:
         self.text = "\n".join([*lines, 'data rows = "rows" weight w'])
         self.spec = cfcheck.loads(self.text, objects=objects)
 
+    def _extras(self, name):
+        special = self.rng.choice([[], [], [-7], [10, 40]]) if name == "x" else []
+        self.model.extras[name] = [*map(Fraction, special), *[None] * (missing := self.rng.random() < 0.35)]
+        return f" special {set(special)}" * bool(special) + " or missing" * missing
+
     def _closeness(self):
         rng, model = self.rng, self.model
         model.first_only = rng.random() < 0.2
@@ -110,12 +115,10 @@ class RandomSpec:
         return f"{name}(weights: {{{weights}}}, scale: {'range' if model.scaled else 'none'}, {ties})"
 
     def _row(self):
-        """A world, at times with a value that is off the grid or missing."""
-        world = self.rng.choice(self.model.worlds())
+        """A possible world, or at times one with a value between the steps."""
+        world = self.rng.choice(self.model.worlds(possible=True))
         name = self.rng.choice(self.names)
-        odd = world | {
-            name: self.rng.choice([None, {"x": Fraction(25, 2), "y": Fraction(1, 20)}.get(name, world[name])])
-        }
+        odd = world | {name: {"x": Fraction(25, 2), "y": Fraction(1, 20)}.get(name, world[name])}
         return odd if self.rng.random() < 0.4 and naive.holds(self.model, self.model.constraint, (odd,)) else world
 
     def numeric(self, olds, depth=1):
@@ -142,7 +145,7 @@ class RandomSpec:
             far = ("=", feature, ("old", ("old", feature))) if olds > 1 else moved
             return rng.choice([moved, moved, far, ("same", name), ("only", name), ("<=", ("changes",), number(1))])
         if roll > 0.97 and self.has_classifier:
-            return ("=", feature, ("const", None))
+            return ("=", feature, ("const", rng.choice([None, *self.model.extras[name]])))
         return feature if name == "a" else ("=", feature, ("const", rng.choice(DOMAINS[name][1])))
 
     def formula(self, depth, olds=0, arrows=True, drawing=False):
@@ -169,4 +172,8 @@ class RandomSpec:
     def members(self, at):
         if at == "rows":
             return [((row,), weight) for row, weight in self.rows]
-        return [((world,), naive.value(self.model, self.model.measure, (world,))) for world in self.model.worlds()]
+        steps = self.model.worlds()
+        return [
+            ((world,), naive.value(self.model, self.model.measure, (world,)) if world in steps else 0)
+            for world in self.model.worlds(possible=True)
+        ]

@@ -13,8 +13,9 @@ from cfcheck.explain.reach import freeing
 from cfcheck.explain.sets import mask
 from cfcheck.explain.ways import Way
 from cfcheck.formula import build
-from cfcheck.formula.domains import decode
+from cfcheck.formula.domains import decode, is_possible
 from cfcheck.formula.terms import Term, Trait, Var
+from cfcheck.search.finder import Over
 
 _REMEMBERED = 2**20
 
@@ -42,14 +43,14 @@ def grounds(site: Site, formula: Term, last: tuple[Var, ...]) -> reasons.Reason:
     """
     if formula.has(Trait.MODAL | Trait.ROW) or not site.holds(formula):
         return reasons.reason(site, formula)
-    search, row = site.finder(build.negation(formula), measured=False), site.row.tolist()
+    search, row = site.finder(build.negation(formula), measured=False, over=Over.POSSIBLE), site.row.tolist()
     find = search.prober(site.origin)
     features = [site.space.features[index] for index in sorted(search.movable)]
     entails: dict[bytes, bool] = site.judge.prepared.setdefault((grounds, formula), {})
     if len(entails) > _REMEMBERED:
         entails.clear()
-    # A search may keep a value that is off the grid or missing, so such a value is part of every question.
-    strays = repr([(f.index, row[f.index]) for f in features if not f.domain.contains(row[f.index])]).encode()
+    # A search may keep a value that the declarations leave out, so such a value is part of every question.
+    strays = repr([(f.index, row[f.index]) for f in features if not is_possible(f.domain, row[f.index])]).encode()
     kept, free, exceptions, learnt = site.row.copy(), 0, [], {}
     for feature in sorted(features, key=lambda f: (f in last, -f.domain.size)):
         kept[feature.index], wider = np.inf, free | mask([feature.index])

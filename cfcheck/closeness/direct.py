@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Mask
-from cfcheck.formula.domains import Grid
+from cfcheck.formula.domains import Grid, is_possible
 from cfcheck.formula.rewrite import substitute
 from cfcheck.formula.terms import Compare, Keep, Math, Not, Old, Term, Var, number
+from cfcheck.model.space import Space
 from cfcheck.search.cost import Norm
 from cfcheck.search.finder import Finder
 
@@ -24,7 +26,7 @@ class Assignment:
         rows[:, [feature.index for feature in self.codes]] = list(self.codes.values())
         return np.ones(len(rows), dtype=np.bool_)
 
-    def unfold(self, consequent: Term) -> Term:
+    def unfold(self, consequent: Term, origins: Space) -> Term:
         values = {feature.index: build.literal(feature, code) for feature, code in self.codes.items()}
         return substitute(consequent, values, old=lambda body: body)
 
@@ -44,11 +46,20 @@ class Step:
         rows[:, self.feature.index] = self.grid.at(position)
         return (position >= 0) & (position < self.grid.size)
 
-    def unfold(self, consequent: Term) -> Term:
-        grid, feature = self.grid, self.feature
-        moved = {feature.index: Math("+", (feature, number(self.sign * grid.step)))}
-        at_end = Compare("=", feature, number(grid.last if self.sign > 0 else grid.first))
-        return build.disjunction([at_end, substitute(consequent, moved, old=lambda body: body)])
+    def unfold(self, consequent: Term, origins: Space) -> Term:
+        grid, feature, step = self.grid, self.feature, number(self.sign * self.grid.step)
+        end = number(grid.last if self.sign > 0 else grid.first)
+        moved = Math("+", (feature, step))
+        if feature.index in origins.real:
+            # The last step that the feature has reached, counted from the end.
+            reached = Math(
+                "round", (Math("-", (Math("/", (Math("-", (feature, end)), step)), number(Fraction(1, 2)))),)
+            )
+            moved = Math("+", (end, Math("*", (Math("+", (reached, number(1))), step))))
+            # This changes no value, and shows an engine at a glance which way the feature moves.
+            moved = Math("max" if self.sign > 0 else "min", (feature, moved))
+        has_room = Compare("<" if self.sign > 0 else ">", feature, end)
+        return build.implication(has_room, substitute(consequent, {feature.index: moved}, old=lambda body: body))
 
 
 def direct_move(search: Finder, missing: bool) -> Assignment | Step | None:
@@ -63,13 +74,14 @@ def direct_move(search: Finder, missing: bool) -> Assignment | Step | None:
     match parts:
         case [Compare("<" | ">" as relation, Var(index, _, Grid() as grid) as feature, Old(same))] if same is feature:
             costs_by_size = norm.power and norm.weights[index] and index in search.movable
-            return Step(feature, grid, 1 if relation == ">" else -1) if costs_by_size else None
+            ends_on_steps = not grid.real or (grid.low, grid.high) == (grid.first, grid.last)
+            return Step(feature, grid, 1 if relation == ">" else -1) if costs_by_size and ends_on_steps else None
     codes: dict[Var, float] = {}
     for part in parts:
         setting = build.assignment(part)
         if setting is None or (missing and isinstance(part, Not)):
             return None
         feature, code = setting
-        if not feature.domain.contains(code) or codes.setdefault(feature, code) != code:
+        if code != code or not is_possible(feature.domain, code) or codes.setdefault(feature, code) != code:
             return None
     return Assignment(codes) if search.movable == {feature.index for feature in codes} else None

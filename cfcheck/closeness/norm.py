@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 
@@ -20,8 +19,9 @@ from cfcheck.formula.terms import TRUE, Compare, Const, Not, Term, Trait, Would,
 from cfcheck.formula.valuation import Valuation
 from cfcheck.model.space import Space, every_value, require_listable
 from cfcheck.runtime import clock
+from cfcheck.search import dispatch
 from cfcheck.search.cost import Cost, Metric
-from cfcheck.search.finder import FEW, Closest, Finder, finder
+from cfcheck.search.finder import Closest, Finder, Over, finder
 
 # Past this many ties, searching for one that falsifies the consequent is quicker than reading them all.
 _FEW_TIES = 256
@@ -44,7 +44,7 @@ class Distance(Closeness):
         return ties.weighted(source, points, self.weigh, judge)
 
     def decisive(self, arrow: Would, frame: Frame, judge: Valuation) -> Counterparts:
-        listable = self.space.size(self._finder(arrow.antecedent, judge).movable) <= FEW
+        listable = self.space.size(self._finder(arrow.antecedent, judge).movable) <= dispatch.FEW
 
         def enough(closest: Closest) -> Floats | None:
             if isinstance(arrow.consequent, Const) or arrow.consequent is Not(TRUE):
@@ -55,35 +55,46 @@ class Distance(Closeness):
         listed = ties.unweighted(source, points)
         if not crowded:
             return listed
-        rows = [self._worst(arrow, frame.take(np.array([i])), found.cost, judge) for i, found in crowded.items()]
+        rows = [self._worst(arrow, frame.take(np.array([i])), found, judge) for i, found in crowded.items()]
         return Counterparts.concatenate([listed, ties.unweighted(np.array(list(crowded)), Points(np.array(rows)))])
 
     def unfold(self, arrow: Would, judge: Valuation) -> Term | None:
-        search = self._finder(arrow.antecedent, judge)
-        # A loose feature that the consequent reads has many closest values, and substitution gives it one.
-        if search.loose & arrow.consequent.reads or len(arrow.antecedent.levels) > 2:
-            return None
-        if move := direct_move(search, missing=False):
-            return move.unfold(arrow.consequent)
-        if self.space.size(search.telling) > _UNFOLDED_CASES or arrow.antecedent.has(Trait.PARTIAL):
-            return None
-        return self._by_cases(arrow, search, judge)
+        return self._unfolded(arrow, self.space.steps, judge)
+
+    def unfold_anywhere(self, arrow: Would, judge: Valuation) -> Term | None:
+        return self._unfolded(arrow, self.space, judge)
 
     def reads(self, features: frozenset[int]) -> frozenset[int] | None:
         metric = self.cost.term.levels if isinstance(self.cost, Metric) else ()
         measure = self.space.measure.reads if self.space.measure else frozenset()
         return self.space.linked(features.union(measure, *metric))[0]
 
+    def _unfolded(self, arrow: Would, origins: Space, judge: Valuation) -> Term | None:
+        search = self._finder(arrow.antecedent, judge)
+        # A loose feature that the consequent reads has many closest values, and substitution gives it one.
+        if search.loose & arrow.consequent.reads or len(arrow.antecedent.levels) > 2:
+            return None
+        if move := direct_move(search, missing=bool(search.movable & origins.missable)):
+            return move.unfold(arrow.consequent, origins)
+        if search.telling & origins.real or origins.size_with_extras(search.telling) > _UNFOLDED_CASES:
+            return None
+        return None if arrow.antecedent.has(Trait.PARTIAL) else self._by_cases(arrow, search, origins, judge)
+
     def _finder(self, antecedent: Term, judge: Valuation) -> Finder:
         return finder(self.space, antecedent, self.cost, judge)
 
-    def _worst(self, arrow: Would, origin: Frame, least: Fraction, judge: Valuation) -> Floats:
-        """One of the many counterparts at the cost `least`: a falsifier of the consequent, if there is one."""
+    def _worst(self, arrow: Would, origin: Frame, closest: Closest, judge: Valuation) -> Floats:
+        """One of the many counterparts that are as close: a falsifier of the consequent, if there is one."""
         # The consequent may be an error at worlds that are further away, where it must not be read.
-        near = Compare("<=", self.measured.term, number(least)) if arrow.consequent.has(Trait.PARTIAL) else TRUE
+        near = Compare("<=", self.measured.term, number(closest.cost)) if arrow.consequent.has(Trait.PARTIAL) else TRUE
         goal = build.conjunction([arrow.antecedent, near, build.negation(arrow.consequent)])
-        found = finder(self.space, goal, self.cost, judge, arrow.antecedent).cheapest(origin, None, least)
-        found = found or self._finder(arrow.antecedent, judge).cheapest(origin, None, least)
+        # The counterparts may lie on finer steps than the space's own.
+        space, cost = closest.finder.space, closest.finder.cost
+        for wanted in (goal, arrow.antecedent):
+            if found := finder(space, wanted, cost, judge, arrow.antecedent, Over.STEPS).cheapest(
+                origin, None, closest.cost
+            ):
+                break
         assert found is not None
         return found.replayed()
 
@@ -112,11 +123,11 @@ class Distance(Closeness):
         points = Points.concatenate([frame.points.take(staying), Points(moved)])
         return np.concatenate([staying, leaving[owner]]), points, crowded
 
-    def _by_cases(self, arrow: Would, search: Finder, judge: Valuation) -> Term:
+    def _by_cases(self, arrow: Would, search: Finder, origins: Space, judge: Valuation) -> Term:
         """The arrow as a table over the few features that its antecedent reads."""
         features = [self.space.features[index] for index in sorted(search.telling)]
         moving = [feature for feature in features if feature.index in search.movable]
-        cases = every_value(features, self.space.corner).rows()
+        cases = every_value([origins.features[f.index] for f in features], self.space.corner).rows()
         cases = cases[judge.truth(self.space.linked(search.telling)[1], Frame(Points(cases)))]
         leading_to: dict[tuple[float, ...], list[Term]] = defaultdict(list)
         for origin in Frame(Points(cases)).each():
@@ -127,14 +138,14 @@ class Distance(Closeness):
                 leading_to[tuple(world[feature.index] for feature in moving)].append(case)
         return build.conjunction(
             build.implication(
-                build.disjunction(origins),
+                build.disjunction(sources),
                 substitute(
                     arrow.consequent,
                     {f.index: build.literal(f, code) for f, code in zip(moving, codes, strict=True)},
                     old=lambda body: body,
                 ),
             )
-            for codes, origins in leading_to.items()
+            for codes, sources in leading_to.items()
         )
 
 

@@ -85,7 +85,11 @@ class Closeness(ABC):
         return None
 
     def unfold(self, arrow: Would, judge: Valuation) -> Term | None:
-        """A formula without this arrow that agrees with it at every world of `all`. The arrow's parts are not modal."""
+        """A formula without this arrow that agrees with it at every world on the steps. Its parts are not modal."""
+        return None
+
+    def unfold_anywhere(self, arrow: Would, judge: Valuation) -> Term | None:
+        """The same, but also at the possible worlds that have missing, special or real values."""
         return None
 
     def reads(self, features: frozenset[int]) -> frozenset[int] | None:

@@ -19,7 +19,7 @@ from cfcheck.model.groups import Population, Sample
 from cfcheck.model.space import Space
 from cfcheck.runtime.errors import InputError
 from cfcheck.search.cost import Cost
-from cfcheck.search.finder import Finder, finder
+from cfcheck.search.finder import Finder, Over, finder
 
 if TYPE_CHECKING:
     from cfcheck.evaluate.evaluator import Evaluator
@@ -144,8 +144,8 @@ class Site:
             )
         return cost
 
-    def finder(self, goal: Term, *, measured: bool = True) -> Finder:
-        return finder(self.space, goal, self.cost if measured else None, self.judge)
+    def finder(self, goal: Term, *, measured: bool = True, over: Over = Over.ORDINARY) -> Finder:
+        return finder(self.space, goal, self.cost if measured else None, self.judge, over=over)
 
     def distance(self, cost: Fraction) -> Fraction | float:
         """The distance at a cost, for a finding: a float if it is an irrational root."""

@@ -87,7 +87,7 @@ class _Account:
     def _arrow(self, arrow: Would | Whenever, frame: Frame, depth: int) -> Iterator[Step]:
         judge, antecedent = self.judge, self.text(arrow.antecedent)
         if isinstance(arrow, Whenever):
-            source, rows = whenever.exceptions(arrow, frame, judge)
+            source, rows = whenever.exceptions(arrow, frame, judge, shown=True)
             points, lead = Points(rows), f"at a world where `{antecedent}`"
         else:
             found = judge.closeness(arrow.closeness).decisive(arrow, frame, judge)

@@ -26,7 +26,7 @@ def where(base: Population, condition: Term, judge: Evaluator) -> Population:
 def counterparts(base: Population, antecedent: Term, closeness: str, judge: Evaluator) -> Population:
     """Each member's weight moved to its counterparts."""
     moved = Moved(base, antecedent, closeness, judge)
-    if isinstance(base, Listed) or base.size(None) <= statistics.LISTED_WITH_ARROWS:
+    if isinstance(base, Listed) or (base.lists_all(None) and base.size(None) <= statistics.LISTED_WITH_ARROWS):
         return Listed("counterpart", lambda judge: moved.sample(None, judge), moved)
     return moved
 
@@ -43,6 +43,9 @@ class Moved(Population):
 
     def size(self, features: frozenset[int] | None) -> int:
         return self.base.size(None)
+
+    def lists_all(self, features: frozenset[int] | None) -> bool:
+        return self.base.lists_all(None)
 
     def sample(self, features: frozenset[int] | None, judge: Valuation) -> Sample:
         sample = self.base.sample(None, judge)
@@ -80,6 +83,9 @@ class Filtered(Population):
     def size(self, features: frozenset[int] | None) -> int:
         return self._narrow.size(self._wider(features))
 
+    def lists_all(self, features: frozenset[int] | None) -> bool:
+        return self._narrow.lists_all(self._wider(features))
+
     def sample(self, features: frozenset[int] | None, judge: Valuation) -> Sample:
         return _kept(self._narrow.sample(self._wider(features), judge), self.condition, judge)
 
@@ -97,6 +103,15 @@ class Filtered(Population):
 
     def _wider(self, features: frozenset[int] | None) -> frozenset[int] | None:
         return None if features is None else features | self._judge.depends_on(self.condition)
+
+
+def unfiltered(group: Population) -> tuple[Population, list[Term]]:
+    """The group before any `where`, and the conditions in order."""
+    conditions: list[Term] = []
+    while isinstance(group, Filtered):
+        conditions.insert(0, group.condition)
+        group = group.base
+    return group, conditions
 
 
 def alone(term: Term) -> Term:

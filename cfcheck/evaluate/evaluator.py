@@ -100,7 +100,7 @@ class Evaluator(Valuation):
         self.record.tallies[message] += count
 
     def unfold(self, term: Term) -> Term:
-        return unfolding.unfold(term, self)
+        return unfolding.unfold(term, self, self.space.wider)
 
     def depends_on(self, term: Term) -> frozenset[int]:
         everything = frozenset(range(len(self.space.features)))
@@ -135,7 +135,7 @@ class Evaluator(Valuation):
                 findings = self.values(finding, frame) if findings is None else findings
                 return Rationals.of(found.count() for found in ops.items(findings, FINDING))
             case Member(name):
-                members = self.group(name).sample(None, self).points.codes
+                members = self.group(name).members(None, self).points.codes
                 kind = distinct_rows(np.concatenate([members, frame.points.codes]))[1]
                 return np.isin(kind[len(members) :], kind[: len(members)])
         assert isinstance(term, Chance | Average | Call)

@@ -1,9 +1,10 @@
-"""`all`: every possible world, weighted by the measure."""
+"""`all`: every possible world. The measure weighs those on the steps, and the others have no weight."""
 
 from __future__ import annotations
 
 import contextlib
 import copy
+import math
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import cached_property
@@ -13,16 +14,18 @@ import numpy as np
 
 from cfcheck.evaluate import relaxation
 from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.evaluate.unfolding import unfold
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
-from cfcheck.formula.arrays import Floats
+from cfcheck.formula.arrays import Floats, Index, distinct_rows
+from cfcheck.formula.domains import extras, is_possible, ordinary, possible
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.rewrite import reaching, zero_divisor
 from cfcheck.formula.terms import FALSE, TRUE, Alone, Compare, Modal, Not, Old, Term, Trait, Whenever, Would
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
-from cfcheck.model.groups import Population, Sample, stretches
+from cfcheck.model.groups import Population, Sample, first_true
 from cfcheck.model.space import every_value
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, TooLarge, Undecided
@@ -49,14 +52,28 @@ class Everything(Population):
         if self._unweighted:
             raise InputError.of(self._unweighted.diagnostics)
 
+    @cached_property
+    def steps(self) -> Everything:
+        """Only the worlds that have weight."""
+        if self.space.steps is self.space:
+            return self
+        narrow = Everything(self.evaluator, self._hints, self._unweighted)
+        narrow.space = self.space.steps
+        return narrow
+
     def narrowed(self, condition: Term) -> Population:
         narrow = copy.copy(self)
-        assigned = filter(None, (build.assignment(part) for part in build.conjuncts(condition)))
-        narrow._fixed = {f.index: code for f, code in assigned if f.domain.contains(code)}
+        # `not x` is also true where x is missing.
+        parts = [p for p in build.conjuncts(condition) if not (isinstance(p, Not) and p.reads & self.space.wider)]
+        assigned = filter(None, map(build.assignment, parts))
+        narrow._fixed = {f.index: code for f, code in assigned if is_possible(f.domain, code)}
         return narrow
 
     def size(self, features: frozenset[int] | None) -> int:
-        return self.space.size(self._telling(features) - self._fixed.keys())
+        return self.space.size_with_extras(self._telling(features) - self._fixed.keys())
+
+    def lists_all(self, features: frozenset[int] | None) -> bool:
+        return not self.space.real or self.space.real.isdisjoint(self._telling(features) - self._fixed.keys())
 
     def sample(self, features: frozenset[int] | None, judge: Valuation) -> Sample:
         telling = self._telling(features)
@@ -68,10 +85,22 @@ class Everything(Population):
         if self.space.constraints:
             frame = frame.take(np.flatnonzero(judge.truth(build.conjunction(self.space.constraints), frame)))
         weights = self.weights(frame.points, judge) or Rationals.full(len(frame), 1)
+        for feature in [self.space.features[index] for index in telling & self.space.wider]:
+            codes = frame.points.codes[:, feature.index]
+            weights *= Rationals.whole(feature.domain.holds(codes) & ordinary(feature.domain, codes))
         stands_for = None
         with contextlib.suppress(TooLarge):
-            stands_for = int(self._total([], others, judge))
+            stands_for = self._count([], others, judge)
         return Sample(frame.points, weights, stands_for)
+
+    def strays(self, rows: Points, formula: Term) -> Index:
+        """The rows that have values which the declarations leave out: one of each kind that the formula tells apart."""
+        read = sorted(self._telling(self.evaluator.depends_on(formula)))
+        is_stray = np.zeros(len(rows), dtype=np.bool_)
+        for index in read:
+            is_stray |= ~possible(self.space.features[index].domain, rows.codes[:, index])
+        found = np.flatnonzero(is_stray)
+        return np.sort(found[distinct_rows(rows.codes[found][:, read])[0]]) if len(found) else found
 
     def weights(self, points: Points, judge: Valuation) -> Rationals | None:
         """The measure at any points. Outside `all` it may be missing or negative, which counts as 0."""
@@ -87,43 +116,64 @@ class Everything(Population):
     def find(self, formula: Term, judge: Valuation) -> Points | None:
         # An error at any world is the query's error, and the evaluator raises it at the world that is found.
         if formula.has(Trait.PARTIAL) and (faulty := self._faulty(formula)) is not FALSE:
-            world = relaxation.satisfying(faulty, self.evaluator)
+            world = relaxation.satisfying(faulty, self.space, self.evaluator)
             if world is not None:
                 judge.truth(formula, Frame(Points(world[None, :])))
         required = build.required(formula)
         for part in required:
             if (members := judge.members_of(part)) is not None:
-                return _first_true(formula, Points(members[self.space.on_grid(members)]), judge)
+                return first_true(formula, Points(members[self.space.has(members)]), judge)
         plain = build.conjunction([*self.space.constraints, *takewhile(lambda p: not p.has(Trait.MODAL), required)])
 
         def promising(rows: Floats) -> Points:
             return Points(rows[judge.truth(plain, Frame(Points(rows)))] if len(rows) else rows)
 
         hints = promising(self._rows)
-        tried = _COSTLY_HINTS if judge.unfold(formula).has(Trait.MODAL) else _HINTS
-        if (found := _first_true(formula, hints.take(slice(tried)), judge)) is not None:
+        tried = _COSTLY_HINTS if self._unfolded(formula).has(Trait.MODAL) else _HINTS
+        if (found := first_true(formula, hints.take(slice(tried)), judge)) is not None:
             return found
 
         def guess() -> Floats | None:
             with contextlib.suppress(Undecided), clock.TimeLimit(min(clock.remaining() / 4, _GUESSING_SECONDS)):
                 worlds = Points.concatenate([hints.take(slice(tried, None)), promising(self._scattered())])
-                if (guessed := _first_true(formula, worlds, judge)) is not None:
+                if (guessed := first_true(formula, worlds, judge)) is not None:
                     return np.array(guessed.codes[0])
             return None
 
-        world = relaxation.satisfying(formula, self.evaluator, guess)
+        world = None
+        if self._unfolded(formula) is not self.steps._unfolded(formula):
+            # More arrows are plain on the steps, so a world is easier to find there.
+            with contextlib.suppress(TooLarge):
+                world = relaxation.satisfying(formula, self.space.steps, self.evaluator, guess)
+        if world is None:
+            world = relaxation.satisfying(formula, self.space, self.evaluator, guess)
         return None if world is None else Points(world[None, :])
 
     def weight(self, formula: Term, judge: Valuation) -> Numbers:
-        factors = [self._plain(formula), *([self.space.measure] if self.space.measure else [])]
+        factors = [self.steps._plain(formula), *([self.space.measure] if self.space.measure else [])]
         return Rationals.of([self._total(factors, frozenset(range(len(self.space.features))), judge)])
 
     def count(self, formula: Term, judge: Valuation) -> int:
         """At how many worlds the formula is true."""
-        return int(self._total([self._plain(Alone(formula))], frozenset(range(len(self.space.features))), judge))
+        everything = frozenset(range(len(self.space.features)))
+        if judge.depends_on(formula) & self.space.wider:
+            raise TooLarge("the worlds that are off the steps cannot be counted")
+        return self._count([self._plain(Alone(formula))], everything, judge)
+
+    def _count(self, factors: list[Term], features: frozenset[int], judge: Valuation) -> int:
+        """How many assignments to these features make the factors true. Those read only features with just steps."""
+        tied = frozenset[int]().union(*(constraint.reads for constraint in self.space.constraints))
+        if features & (self.space.real | (self.space.wider & tied)):
+            raise TooLarge("the worlds that are off the steps cannot be counted")
+        domains = [self.space.features[index].domain for index in features & self.space.wider]
+        sizes = [d.size + sum(not d.contains(code) for code in extras(d)) for d in domains]
+        return math.prod(sizes) * int(self._total(factors, features - self.space.wider, judge))
+
+    def _unfolded(self, formula: Term) -> Term:
+        return unfold(formula, self.evaluator, self.space.wider)
 
     def _total(self, factors: list[Term], features: frozenset[int], judge: Valuation) -> Fraction:
-        constraints = [constraint for constraint in self.space.constraints if constraint.reads & features]
+        constraints = [constraint for constraint in self.space.steps.constraints if constraint.reads & features]
         if not constraints and all(factor is TRUE for factor in factors):
             return Fraction(self.space.size(features))
         from cfcheck.weigh.total import total
@@ -139,14 +189,14 @@ class Everything(Population):
             if judge.closeness(formula.closeness).cost is None and (formula.consequent.has(Trait.MODAL) or not assigns):
                 raise TooLarge("this probability needs more worlds than can be listed")
             formula = Would(formula.antecedent, self._plain(formula.consequent), formula.closeness)
-            against = judge.unfold(Would(formula.antecedent, Not(formula.consequent), formula.closeness))
-            either_way = Compare("=", judge.unfold(formula), against)
+            against = self._unfolded(Would(formula.antecedent, Not(formula.consequent), formula.closeness))
+            either_way = Compare("=", self._unfolded(formula), against)
             # An inner arrow that reads where the outer one left from cannot be tested at one world alone.
             if either_way.has(Trait.MODAL) or len(either_way.levels) > 1 or self.find(either_way, judge) is not None:
                 raise TooLarge("this probability needs the counterparts of more worlds than can be listed")
         elif not isinstance(formula, Modal | Old) and formula.has(Trait.MODAL):
             return formula.map(self._plain)
-        plain = judge.unfold(formula)
+        plain = self._unfolded(formula)
         if plain.has(Trait.MODAL | Trait.ROW):
             raise TooLarge("this probability needs more worlds than can be listed")
         return plain
@@ -171,7 +221,11 @@ class Everything(Population):
     def _scattered(self) -> Floats:
         """Seeded random assignments. One of them may be a witness, and they are never a proof."""
         random = np.random.default_rng(0)
-        return np.column_stack([f.domain.at(random.integers(f.domain.size, size=_HINTS)) for f in self.space.features])
+        rows = np.column_stack([f.domain.at(random.integers(f.domain.size, size=_HINTS)) for f in self.space.features])
+        for feature in self.space.features:
+            for code in extras(feature.domain):
+                rows[random.random(_HINTS) < 1 / 16, feature.index] = code
+        return rows
 
     def _telling(self, features: frozenset[int] | None) -> frozenset[int]:
         if features is None:
@@ -180,21 +234,13 @@ class Everything(Population):
 
     @cached_property
     def _some_world(self) -> Floats:
-        world = (
-            finder(self.space, TRUE, None, self.evaluator).any_world() if self.space.constraints else self.space.corner
-        )
-        if world is None:
-            raise InputError("no world satisfies the constraints")
-        return world
+        for space in (self.space.steps, self.space):
+            world = finder(space, TRUE, None, self.evaluator).any_world() if space.constraints else space.corner
+            if world is not None:
+                return world
+        raise InputError("no world satisfies the constraints")
 
     @cached_property
     def _rows(self) -> Floats:
         rows = np.concatenate([np.empty((0, len(self.space.features))), *(rows[:_HINTS] for rows in self._hints)])
-        return rows[self.space.on_grid(rows)]
-
-
-def _first_true(formula: Term, points: Points, judge: Valuation) -> Points | None:
-    for part in stretches(len(points), 32):
-        if len(found := np.flatnonzero(judge.truth(formula, Frame(points.take(part))))):
-            return points.take(found[:1] + part.start)
-    return None
+        return rows[self.space.has(rows)]

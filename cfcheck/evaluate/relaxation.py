@@ -8,6 +8,7 @@ moves and the world is ruled out, so the loop ends, with a witness or with a pro
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
@@ -15,9 +16,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cfcheck.evaluate import whenever
+from cfcheck.evaluate.unfolding import unfold
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, same
-from cfcheck.formula.domains import BOOL, Grid, decimal
+from cfcheck.formula.domains import BOOL, Grid, decimal, extras, is_possible
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import bottom_up, substitute, subterms
 from cfcheck.formula.terms import (
@@ -47,7 +49,8 @@ from cfcheck.model.space import Space
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, TooLarge
 from cfcheck.search.cost import Metric
-from cfcheck.search.finder import finder, missable
+from cfcheck.search.extras import Extras, missable
+from cfcheck.search.finder import finder
 
 if TYPE_CHECKING:
     from cfcheck.evaluate.evaluator import Evaluator
@@ -60,10 +63,14 @@ Move = tuple[tuple[int, Term], ...]
 _BLIND_ROUNDS = 32
 
 
-def satisfying(formula: Term, judge: Evaluator, guess: Callable[[], Floats | None] = lambda: None) -> Floats | None:
-    """`guess` may know a world that satisfies the formula. It is asked once, if the first round has not decided."""
-    space = judge.space
-    unfolded = _with_radii(judge.unfold(formula), judge)
+def satisfying(
+    formula: Term, space: Space, judge: Evaluator, guess: Callable[[], Floats | None] = lambda: None
+) -> Floats | None:
+    """A world of `space`, which is the judge's or its steps.
+
+    `guess` may know a world that satisfies the formula. It is asked once, if the first round has not decided.
+    """
+    unfolded = _with_radii(unfold(formula, judge, space.wider), judge)
     telling = [space.features[index] for index in sorted(judge.depends_on(formula))]
     moves: dict[Term, dict[Move, None]] = defaultdict(dict)
     ruled_out: list[Term] = []
@@ -105,11 +112,24 @@ def _with_radii(formula: Term, judge: Evaluator) -> Term:
                 here = Keep(judge.space.features, everything)
                 spent = If(here, number(0), cost.term) if isinstance(cost, Metric) else cost.term
                 near = build.conjunction([Compare(inside, spent, number(cost.budget(limit))), goal])
-                beyond = Whenever(near, FALSE, everything)
-                return Not(beyond) if relation in ("<", "<=") else beyond
+                moves = [_may_move(feature, goal) for feature in judge.space.features]
+                is_near: Term = Not(Whenever(build.conjunction([*moves, near]), FALSE, everything))
+                if judge.space.real:
+                    # The distance is to the steps, so a near world between them does not show that it is small.
+                    is_near = And((is_near, Compare(inside, call, term.right)))
+                return is_near if relation in ("<", "<=") else build.negation(is_near)
         return term
 
     return bottom_up(formula, radius)
+
+
+def _may_move(feature: Var, goal: Term) -> Term:
+    """That the feature keeps its old value, or has one to which a search for the goal may move it."""
+    named = Extras.named_in(goal)
+    barred = [code for code in feature.domain.special if (feature.index, code) not in named.special]
+    barred += [math.nan] * (feature.domain.missing and feature.index not in named.missing)
+    is_ordinary = build.conjunction(Not(build.has_code(feature, code)) for code in barred)
+    return build.disjunction([is_ordinary, Compare("=", feature, Old(feature))])
 
 
 class _Relaxation:
@@ -133,11 +153,11 @@ class _Relaxation:
                 return join([self.of(part, value, stack) for part in terms])
             case If(condition, then, otherwise):
                 return self.of(Or((And((condition, then)), And((Not(condition), otherwise)))), value, stack)
-            case Compare("=", left, right) if left.sort == BOOL:
+            case Compare("=", left, right) if left.sort == BOOL and all(map(build.is_two_valued, term.children)):
                 return self.of(If(left, right, Not(right)), value, stack)
-            case Whenever(antecedent) if not missable(antecedent):
+            case Whenever(antecedent) if missable(antecedent) <= self.space.missable:
                 return self._whenever(term, value, stack)
-            case Would(antecedent) if not missable(antecedent):
+            case Would(antecedent) if missable(antecedent) <= self.space.missable:
                 return self._would(term, value, stack)
         return TRUE
 
@@ -157,7 +177,21 @@ class _Relaxation:
             return TRUE
         search = finder(self.space, antecedent, cost, self.judge)
         free = search.movable | (search.loose & self.judge.depends_on(arrow.consequent))
-        reachable = And((self.space.linked(free)[1], antecedent))
+        features = [self.space.features[index] for index in sorted(free)]
+        moves = [_may_move(feature, antecedent) for feature in features]
+        reachable = And((build.conjunction([*moves, self.space.linked(free)[1]]), antecedent))
+        # Counterparts lie on the steps if any world that satisfies the antecedent does.
+        lands = build.conjunction(
+            Or(
+                (
+                    Compare("=", f, Old(f)),
+                    build.on_steps(f, f.domain),
+                    *(build.has_code(f, c) for c in extras(f.domain)),
+                )
+            )
+            for f in features
+            if f.domain.real
+        )
         impossible = build.conjunction(self._every(arrow, stack, lambda there: self.of(reachable, False, there)))
         if value and arrow.consequent is FALSE:
             return impossible
@@ -168,8 +202,8 @@ class _Relaxation:
         def no_better(rival: Stack) -> Term:
             cheaper, tied = (Compare(r, _at(cost.term, rival), _at(cost.term, closest)) for r in ("<", "="))
             agrees = self.of(arrow.consequent, True, rival) if value and closeness.keeps_ties else TRUE
-            beaten = build.conjunction([Not(cheaper), build.implication(tied, agrees)])
-            return build.disjunction([self.of(reachable, False, rival), beaten])
+            beaten = build.conjunction([Not(cheaper), build.implication(tied, agrees), _at(lands, closest)])
+            return build.disjunction([self.of(reachable, False, rival), build.negation(_at(lands, rival)), beaten])
 
         stays = build.conjunction([self.of(antecedent, True, here), self.of(arrow.consequent, value, here)])
         leaves = [self.of(antecedent, False, here), self.of(reachable, True, closest)]
@@ -217,7 +251,7 @@ def _learn(term: Term, frame: Frame, judge: Evaluator, moves: dict[Term, dict[Mo
             continue  # The formula guards this part here.
         for world in worlds:
             moves[part].update(dict.fromkeys(_moves(frame.points.codes[0], world, part.antecedent, judge.space)))
-            if isinstance(part, Would) and part.consequent is FALSE and not np.isnan(world).any():
+            if isinstance(part, Would) and part.consequent is FALSE and judge.space.has(world[None, :])[0]:
                 # That some counterpart exists is often shown everywhere by one and the same world.
                 movable = sorted(finder(judge.space, part.antecedent, None, judge).movable)
                 moves[part][tuple((i, build.literal(judge.space.features[i], world[i])) for i in movable)] = None
@@ -227,7 +261,7 @@ def _learn(term: Term, frame: Frame, judge: Evaluator, moves: dict[Term, dict[Mo
 
 def _deciding(term: Would | Whenever, frame: Frame, judge: Evaluator) -> Floats:
     if isinstance(term, Whenever):
-        worlds = whenever.exceptions(term, frame, judge)[1]
+        worlds = whenever.exceptions(term, frame, judge, shown=True)[1]
         if len(worlds) or not term.consequent.has(Trait.MODAL):
             return worlds
         return whenever.exceptions(Whenever(term.antecedent, FALSE, term.free), frame, judge)[1]
@@ -239,7 +273,7 @@ def _deciding(term: Would | Whenever, frame: Frame, judge: Evaluator) -> Floats:
 def _moves(origin: Floats, world: Floats, antecedent: Term, space: Space) -> list[Move]:
     """The move to these values and, if the antecedent speaks of `old`, the move by these steps."""
     changed = [space.features[index] for index in np.flatnonzero(~same(origin, world))]
-    if np.isnan(world).any() or np.isnan(origin).any():
+    if not all(is_possible(feature.domain, world[feature.index]) for feature in changed):
         return []
     to_values = tuple((f.index, build.literal(f, world[f.index])) for f in changed)
     if not any(isinstance(part, Old) for part in subterms(antecedent)):
@@ -247,7 +281,7 @@ def _moves(origin: Floats, world: Floats, antecedent: Term, space: Space) -> lis
 
     def stepped(feature: Var) -> Term:
         domain, old, new = feature.domain, float(origin[feature.index]), float(world[feature.index])
-        if not isinstance(domain, Grid):
+        if not isinstance(domain, Grid) or domain.special or math.isnan(new - old):
             return build.literal(feature, new)
         moved = Math("+", (feature, number(decimal(new) - decimal(old))))
         return Math("min", (moved, number(domain.last))) if new > old else Math("max", (moved, number(domain.first)))

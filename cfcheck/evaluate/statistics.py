@@ -37,6 +37,8 @@ def without_listing(formula: Term, group: Population, judge: Evaluator, ask: Cal
     if isinstance(group, Listed):
         return None
     features = judge.depends_on(formula)
+    if not group.lists_all(features):
+        return ask()
     return _described(group, features, LISTED_WITH_ARROWS if formula.has(Trait.MODAL) else LISTED, ask)
 
 

@@ -17,7 +17,7 @@ from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import constant_at
 from cfcheck.formula.terms import Alone, Compare, Const, Math, Not, Old, Term, Trait, Whenever, Would
 from cfcheck.model.groups import Listed, Population, Sample, stretches
-from cfcheck.runtime.errors import InputError, Undecided
+from cfcheck.runtime.errors import InputError, TooLarge, Undecided
 
 
 @dataclass(frozen=True)
@@ -35,19 +35,28 @@ def truth_at(formula: Term, group: Population, judge: Evaluator, each: bool = Fa
     if isinstance(group, Listed):
         return _by_listing(formula, formula, group.sample(None, judge), group, judge, each, 1)
     settled = formula
-    if (
-        not each
-        and formula.has(Trait.PROBABILITY)
-        and group.size(judge.depends_on(formula)) > statistics.LISTED_WITH_ARROWS
-    ):
-        settled = _settled(formula, group, judge)
-    if searched := statistics.without_listing(settled, group, judge, lambda: _by_search(settled, group, judge)):
+    if not each and formula.has(Trait.PROBABILITY):
+        read = judge.depends_on(formula)
+        if group.size(read) > statistics.LISTED_WITH_ARROWS or not group.lists_all(read):
+            settled = _settled(formula, group, judge)
+    features = judge.depends_on(settled)
+    try:
+        searched = statistics.without_listing(settled, group, judge, lambda: _by_search(settled, group, judge))
+    except TooLarge:
+        # The steps of a real feature cannot prove the formula, but one of them may falsify it.
+        if group.lists_all(features) or group.size(features) > statistics.LISTED:
+            raise
+        searched = Truth(
+            _by_listing(formula, settled, group.sample(features, judge), group, judge, each, None).falsifier
+        )
+        if searched.falsifier is None:
+            raise
+    if searched:
         found = replace(searched, vacuity=vacuity.by_formula([formula], group, judge, searched.falsifier))
         # A search reads only some members, so what it counted on the way says nothing about the group.
         judge.record.tallies.clear()
         return found
-    features = judge.depends_on(settled)
-    whole = group.size(None) == group.size(features)
+    whole = group.size(None) == group.size(features) and group.lists_all(None)
     sample = group.sample(None if whole else features, judge)
     return _by_listing(formula, settled, sample, group, judge, each, 1 if whole else sample.stands_for)
 

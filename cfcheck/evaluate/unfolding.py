@@ -8,7 +8,7 @@ from cfcheck.formula import build
 from cfcheck.formula.rewrite import simplify, substitute
 from cfcheck.formula.terms import Alone, Modal, Term, Trait, Whenever, Would
 from cfcheck.model.space import every_value
-from cfcheck.search.finder import missable
+from cfcheck.search.extras import missable
 
 if TYPE_CHECKING:
     from cfcheck.evaluate.evaluator import Evaluator
@@ -16,44 +16,49 @@ if TYPE_CHECKING:
 _CASES = 16
 
 
-def unfold(term: Term, judge: Evaluator) -> Term:
+def unfold(term: Term, judge: Evaluator, loose: frozenset[int]) -> Term:
+    """An equal term wherever the features are on their steps or, if `loose`, at any possible value."""
     if not term.has(Trait.MODAL):
         return term
-    known: dict[Term, Term] = judge.prepared.setdefault(unfold, {})
-    if term not in known:
-        known[term] = _unfolded(term, judge) or term
-    return known[term]
+    known: dict[tuple[Term, frozenset[int]], Term] = judge.prepared.setdefault(unfold, {})
+    if (term, loose) not in known:
+        known[term, loose] = _unfolded(term, judge, loose) or term
+    return known[term, loose]
 
 
-def _unfolded(term: Term, judge: Evaluator) -> Term | None:
+def _unfolded(term: Term, judge: Evaluator, loose: frozenset[int]) -> Term | None:
     if not isinstance(term, Modal):
-        return term.map(lambda child: unfold(child, judge))
+        return term.map(lambda child: unfold(child, judge, loose))
     if not isinstance(term, Would | Whenever | Alone) or term.has(Trait.ROW):
         return None
-    # Inner arrows are unfolded for worlds of `all`, which a counterpart with a missing value is not.
-    if not isinstance(term, Alone) and missable(term.antecedent):
+    if isinstance(term, Alone):
+        return None if (body := unfold(term.body, judge, loose)).has(Trait.MODAL) else body
+    # Inner arrows are unfolded for possible worlds, which a counterpart with some other missing value is not.
+    if not judge.space.missable.issuperset(missable(term.antecedent)):
         return None
     if isinstance(term, Would) and judge.closeness(term.closeness).cost is None:
         # Such a closeness may know more of a counterpart than its values, so it is given the arrow whole.
-        return None if term.has(Trait.PROBABILITY) else _whole(term, judge)
-    inner = term.map(lambda child: unfold(child, judge))
+        is_plain = not any(child.has(Trait.MODAL) for child in term.children)
+        return _by_closeness(term, judge, loose) if is_plain else None
+    moved = judge.space.linked(judge.depends_on(term.antecedent))[0] if isinstance(term, Would) else term.free
+    inner = term.map(lambda child: unfold(child, judge, loose | (moved & judge.space.wider)))
     if any(child.has(Trait.MODAL) for child in inner.children):
         return None
-    if isinstance(inner, Would):
-        unfolded = judge.closeness(inner.closeness).unfold(inner, judge)
-        return None if unfolded is None else simplify(unfolded)
-    return _by_cases(inner, judge) if isinstance(inner, Whenever) else inner.children[0]
+    if isinstance(inner, Whenever):
+        return _by_cases(inner, judge)
+    assert isinstance(inner, Would)
+    return None if (unfolded := _by_closeness(inner, judge, loose)) is None else simplify(unfolded)
 
 
-def _whole(arrow: Would, judge: Evaluator) -> Term | None:
-    if any(child.has(Trait.MODAL) for child in arrow.children):
-        return None
-    return judge.closeness(arrow.closeness).unfold(arrow, judge)
+def _by_closeness(arrow: Would, judge: Evaluator, loose: frozenset[int]) -> Term | None:
+    closeness = judge.closeness(arrow.closeness)
+    is_loose = loose and loose & judge.depends_on(arrow)
+    return closeness.unfold_anywhere(arrow, judge) if is_loose else closeness.unfold(arrow, judge)
 
 
 def _by_cases(term: Whenever, judge: Evaluator) -> Term | None:
     space = judge.space
-    if space.size(term.free) > _CASES:
+    if term.free & space.real or space.size_with_extras(term.free) > _CASES:
         return None
     free = [space.features[index] for index in sorted(term.free)]
     body = build.implication(build.conjunction([space.linked(term.free)[1], term.antecedent]), term.consequent)

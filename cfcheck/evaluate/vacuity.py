@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +18,7 @@ from cfcheck.formula.terms import (
     TRUE,
     Alone,
     Average,
+    Call,
     Chance,
     Const,
     If,
@@ -30,7 +32,7 @@ from cfcheck.formula.terms import (
     Would,
 )
 from cfcheck.model.groups import Listed, Population, stretches
-from cfcheck.runtime.errors import Undecided
+from cfcheck.runtime.errors import InputError, Undecided
 
 if TYPE_CHECKING:
     from cfcheck.evaluate.evaluator import Evaluator
@@ -75,6 +77,35 @@ def by_formula(terms: Sequence[Term], group: Population, judge: Evaluator, membe
     return Vacuity(members, counted, careless)
 
 
+def unmet(terms: Sequence[Term], group: Population, judge: Evaluator) -> list[Term]:
+    """The conditions of `whenever` that no world meets at any member.
+
+    At single members that is no fault, as at the top of a range. Guards do not count, since they may leave only those.
+    """
+
+    @cache
+    def meeting(term: Term) -> dict[Term, Term]:
+        """Each condition within the term, with a formula that is true where some world meets it."""
+        found: dict[Term, Term] = {}
+        if isinstance(term, Whenever) and term.consequent is not FALSE:
+            found[term.antecedent] = Not(Whenever(term.antecedent, FALSE, term.free))
+        if isinstance(term, Would | Whenever):
+            for condition, met in meeting(term.consequent).items():
+                found.setdefault(condition, Not(type(term)(term.antecedent, build.negation(met), term.parts[2])))
+        elif term.has(Trait.MODAL) and not isinstance(term, Old | Call):
+            for child in term.children:
+                found = meeting(child) | found
+        return found
+
+    def is_met(met: Term) -> bool:
+        try:
+            return group.find(met, judge) is not None
+        except InputError:
+            return True  # A guard keeps the condition from being read somewhere, so it cannot be judged without that.
+
+    return [condition for term in terms for condition, met in meeting(term).items() if not is_met(met)]
+
+
 def _count(formula: Term, group: Population, judge: Evaluator, member: Points | None) -> tuple[int, bool]:
     if formula is FALSE:
         return 0, True
@@ -90,7 +121,7 @@ def _count(formula: Term, group: Population, judge: Evaluator, member: Points | 
     features = judge.depends_on(formula)
     if found := statistics.without_listing(formula, group, judge, searched):
         return found
-    whole = isinstance(group, Listed) or group.size(None) == group.size(features)
+    whole = isinstance(group, Listed) or (group.size(None) == group.size(features) and group.lists_all(None))
     sample = group.sample(None if whole else features, judge)
     count = sum(int(judge.truth(formula, Frame(sample.points.take(part))).sum()) for part in stretches(len(sample)))
     scale = 1 if whole else sample.stands_for

@@ -8,11 +8,13 @@ import numpy as np
 
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows
+from cfcheck.formula.domains import possible
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.terms import Keep, Trait, Whenever
 from cfcheck.model.space import every_value
 from cfcheck.runtime import clock
-from cfcheck.search.finder import finder, missable
+from cfcheck.search.extras import missable
+from cfcheck.search.finder import Over, finder
 
 if TYPE_CHECKING:
     from cfcheck.evaluate.evaluator import Evaluator
@@ -27,14 +29,15 @@ def truth(term: Whenever, frame: Frame, judge: Evaluator) -> Mask:
     return holds
 
 
-def exceptions(term: Whenever, frame: Frame, judge: Evaluator) -> tuple[Index, Floats]:
-    """The points at which the term is false, each with a world that shows it."""
+def exceptions(term: Whenever, frame: Frame, judge: Evaluator, *, shown: bool = False) -> tuple[Index, Floats]:
+    """The points at which the term is false, each with a world that shows it, and if `shown` is easy to read."""
     space, codes = judge.space, frame.points.codes
     free = [space.features[index] for index in sorted(term.free)]
     goal = build.conjunction([term.antecedent, build.negation(term.consequent)])
-    listed = np.full(len(frame), space.size(term.free) <= _FEW and not missable(term.antecedent))
+    are_few = not term.free & space.real and space.size_with_extras(term.free) <= _FEW
+    listed = np.full(len(frame), are_few and missable(term.antecedent) <= space.missable)
     for feature in free:
-        listed &= feature.domain.holds(codes[:, feature.index])
+        listed &= possible(feature.domain, codes[:, feature.index])
     sources, worlds = [np.zeros(0, dtype=np.intp)], [codes[:0]]
 
     if listed.any():
@@ -52,7 +55,7 @@ def exceptions(term: Whenever, frame: Frame, judge: Evaluator) -> tuple[Index, F
 
     if not listed.all():
         others = Keep(tuple(f for f in space.features if f.index not in term.free), term.free)
-        search = finder(space, build.conjunction([others, goal]), None, judge, term.antecedent)
+        search = finder(space, build.conjunction([others, goal]), None, judge, term.antecedent, Over.POSSIBLE)
         points = np.flatnonzero(~listed)
         alike = not search.binds and not goal.has(Trait.ROW)
         first, kind = distinct_rows(codes[points]) if alike else (np.arange(len(points)),) * 2
@@ -60,8 +63,9 @@ def exceptions(term: Whenever, frame: Frame, judge: Evaluator) -> tuple[Index, F
         failed = np.zeros(len(first), dtype=np.bool_)
         for number, index in enumerate(points[first].tolist()):
             clock.check()
-            if (world := search.find(frame.take(np.array([index])))) is not None:
-                answers[number], failed[number] = world, True
+            origin = frame.take(np.array([index]))
+            if (world := search.find(origin)) is not None:
+                answers[number], failed[number] = search.rounded(origin, world) if shown else world, True
         sources.append(points[failed[kind]])
         worlds.append(answers[kind[failed[kind]]])
     return np.concatenate(sources), np.concatenate(worlds)

@@ -17,6 +17,7 @@ from cfcheck.formula.terms import Changes, Compare, Old, Term, Trait, number
 from cfcheck.model.space import Space
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError
+from cfcheck.search.finder import Over
 from cfcheck.search.protocol import Bounds, Optimum
 
 # The first batch tries every value of a feature that has no more than this, and both ends of any other.
@@ -33,11 +34,19 @@ class Reach:
     Witnesses are replayed together by `confirm`, which must come before any result is shown.
     """
 
-    def __init__(self, site: Site, goal: Term, within: Fraction | None = None, *, measured: bool = False) -> None:
+    def __init__(
+        self,
+        site: Site,
+        goal: Term,
+        within: Fraction | None = None,
+        *,
+        measured: bool = False,
+        over: Over = Over.ORDINARY,
+    ) -> None:
         if within is not None and within < 0:
             raise InputError("`within` must not be negative")
-        self.site, self.goal = site, goal
-        self.finder = site.finder(goal, measured=measured or within is not None)
+        self.site, self.goal, self._over = site, goal, over
+        self.finder = site.finder(goal, measured=measured or within is not None, over=over)
         self.budget = None if within is None else site.cost.budget(within)
         self.movable = mask(self.finder.movable)
         self.calls = 0
@@ -64,11 +73,11 @@ class Reach:
         return world
 
     def closest(self, free: int, is_way: bool = False) -> Optimum | None:
-        """The closest such worlds that change only these features. The finder must be `measured`."""
+        """The closest such worlds that change only these features, to ordinary values."""
         if self.already:
             return Optimum(Fraction(0), self.site.row, lambda: iter(()))
         self.calls += 1
-        finder = self.finder
+        finder = self.finder if self._over is Over.ORDINARY else self.site.finder(self.goal)
         if is_way and free.bit_count() >= _LONG_WAY and self.goal.has(Trait.TRAINED):
             # Told that they all change, the search need not prove again that fewer will not do.
             movable = tuple(self.site.space.features[index] for index in members(self.movable))
@@ -144,7 +153,7 @@ class Reach:
         while True:
             kept = ([Compare("=", features[index], Old(features[index])) for index in members(way)] for way in found)
             fresh = build.conjunction([*map(build.disjunction, kept), self.goal])
-            finder = site.finder(fresh, measured=self.budget is not None)
+            finder = site.finder(fresh, measured=self.budget is not None, over=self._over)
             self.calls += 1
             if self.budget is None:
                 world = finder.find(site.origin)
@@ -188,6 +197,7 @@ def _single_changes(space: Space, features: int) -> tuple[Index, Floats]:
     for index in members(features):
         domain = space.features[index].domain
         few = domain.size <= _FEW_VALUES
-        codes += domain.at(np.arange(domain.size) if few else np.array([0, domain.size - 1])).tolist()
+        tried = domain.at(np.arange(domain.size) if few else np.array([0, domain.size - 1])).tolist()
+        codes += [code for code in tried if code not in domain.special]
         columns += [index] * (len(codes) - len(columns))
     return np.array(columns, dtype=np.intp), np.array(codes)

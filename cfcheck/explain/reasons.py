@@ -19,6 +19,7 @@ from cfcheck.formula.printer import term_text
 from cfcheck.formula.terms import Term
 from cfcheck.model.space import World
 from cfcheck.runtime.errors import InputError
+from cfcheck.search.finder import Over
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,9 @@ class Reason(Finding):
         return len(self.features)
 
 
-def against(site: Site, formula: Term, within: Fraction | None = None, *, measured: bool = False) -> Reach:
+def against(site: Site, formula: Term, within: Fraction | None = None) -> Reach:
     """The search for exceptions to a formula that is true here."""
-    reach = Reach(site, build.negation(formula), within, measured=measured)
+    reach = Reach(site, build.negation(formula), within, over=Over.POSSIBLE)
     if reach.already:
         text = term_text(formula, site.judge.declarations.names)
         raise InputError(f"`{text}` is false here, so it has no reason", hint="ask for the reason for its negation")
@@ -84,13 +85,13 @@ def reasons(
 
 def ranked(site: Site, formula: Term, preferred: int = 0, *, widen: bool = False) -> Reason:
     """One reason, with first the feature without which an exception would be nearest."""
-    reach = against(site, formula, measured=True)
+    reach = against(site, formula)
     kept = minimal(reach, preferred)
 
-    def nearest_exception(feature: int) -> Fraction:
+    def nearest_exception(feature: int) -> Fraction | float:
+        """Infinite if each exception has a missing or special value."""
         optimum = reach.closest(reach.movable & ~kept | feature)
-        assert optimum is not None
-        return optimum.cost
+        return math.inf if optimum is None else optimum.cost
 
     found = described(reach, kept, widen)
     names = [name for feature in sorted(singletons(kept), key=nearest_exception) for name in reach.names(feature)]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfcheck.formula.arrays import Floats
-from cfcheck.formula.domains import Categories, Domain, Value, decode
+from cfcheck.formula.domains import Categories, Domain, Grid, Value, decode
 from cfcheck.formula.printer import literal_text
 from cfcheck.formula.terms import Var
 from cfcheck.search.protocol import Bounds
@@ -74,7 +74,7 @@ def widen(
     for feature in features:
         index, domain = feature.index, feature.domain
         own, wall = float(world[index]), float(fence[index])
-        if not has_order(domain) or own != own:
+        if not has_order(domain) or own != own or own in domain.special:
             continue
         before = ends[0][index], ends[1][index]
         ends[0][index] = ends[1][index] = own
@@ -85,6 +85,8 @@ def widen(
         if low == high:
             ends[0][index], ends[1][index] = before
         first, last = domain.at(np.array([0, domain.size - 1])).tolist()
+        if isinstance(domain, Grid) and domain.real:
+            first, last = domain.ends
         region[feature.name] = Interval(
             decode(low, feature.sort), decode(high, feature.sort), low <= first, high >= last
         )
@@ -116,5 +118,7 @@ def _stretch(
         if witness is None:
             safe = steps
         else:
-            unsafe = len(beyond(float(witness[index]))) or steps
+            # The first step that takes in the witness, which may lie between two.
+            short = beyond(math.nextafter(float(witness[index]), own))
+            unsafe = len(short) + 1 if safe <= len(short) < steps else steps
     move(safe)

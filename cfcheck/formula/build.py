@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import lru_cache
 
-from cfcheck.formula.domains import BOOL, decode, encode
+from cfcheck.formula.domains import BOOL, Domain, Grid, decode, encode
 from cfcheck.formula.terms import (
     FALSE,
     TRUE,
@@ -14,6 +15,7 @@ from cfcheck.formula.terms import (
     Compare,
     Const,
     If,
+    Math,
     Not,
     Old,
     Or,
@@ -21,6 +23,7 @@ from cfcheck.formula.terms import (
     Term,
     Trait,
     Var,
+    number,
 )
 
 
@@ -71,6 +74,37 @@ def literal(feature: Var, code: float) -> Const:
 
 def has_code(feature: Var, code: float) -> Term:
     return feature if feature.sort == BOOL and code == 1 else Compare("=", feature, literal(feature, code))
+
+
+def on_steps(term: Term, domain: Domain) -> Term:
+    """That a number is one of the domain's steps. Any category is."""
+    if not isinstance(domain, Grid):
+        return TRUE
+    steps = Math("/", (Math("-", (term, number(domain.first))), number(domain.step)))
+    within = (Compare(">=", term, number(domain.first)), Compare("<=", term, number(domain.high)))
+    return And((*within, Compare("=", Math("round", (steps,)), steps)))
+
+
+@lru_cache(maxsize=4096)
+def free_of_special(number_term: Term) -> Term:
+    """That no special value goes into a number. It is written without `=`, which would name that value."""
+    match number_term:
+        case Var(domain=Grid(low, high, special=special)) if special:
+            apart: list[Term] = [
+                Or(tuple(Compare(side, number_term, literal(number_term, code)) for side in "<>"))
+                for code in special
+                if low < code < high
+            ]
+            apart += [Compare(">=", number_term, number(low))] * (special[0] < low)
+            return conjunction(apart + [Compare("<=", number_term, number(high))] * (special[-1] > high))
+        case Old(body):
+            return conjunction(map(Old, conjuncts(free_of_special(body))))
+        case If(condition, then, otherwise):
+            sides = free_of_special(then), free_of_special(otherwise)
+            return TRUE if sides == (TRUE, TRUE) else If(condition, *sides)
+        case Math() | Rule():
+            return conjunction(map(free_of_special, number_term.children))
+    return TRUE
 
 
 def assignment(formula: Term) -> tuple[Var, float] | None:

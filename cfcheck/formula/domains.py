@@ -131,10 +131,15 @@ class Grid:
         """The difference that a norm counts as a gap of 1."""
         return self.span if self.observed is None else self.observed
 
+    @cached_property
+    def ends(self) -> tuple[float, float]:
+        """The codes of `low` and `high`."""
+        return float(self.low), float(self.high)
+
     @property
     def extent(self) -> tuple[float, float]:
         """The least and the greatest possible code."""
-        return min(float(self.low), *self.special, math.inf), max(float(self.high), *self.special, -math.inf)
+        return min((*self.ends, *self.special)), max((*self.ends, *self.special))
 
     @property
     def last(self) -> Fraction:
@@ -193,15 +198,14 @@ def extras(domain: Domain) -> tuple[float, ...]:
     return (*domain.special, math.nan) if domain.missing else domain.special
 
 
-def is_plain(domain: Domain) -> bool:
-    """Whether the steps are all the possible values."""
-    return not (domain.real or domain.missing or domain.special)
+def only_steps(domain: Domain) -> Domain:
+    return replace(domain, real=False, missing=False, special=()) if isinstance(domain, Grid) else domain.sort
 
 
 def ordinary(domain: Domain, codes: Floats) -> Mask:
     """Which codes are possible, and neither missing nor special."""
     if isinstance(domain, Grid) and domain.real:
-        inside = (float(domain.low) <= codes) & (codes <= float(domain.high))
+        inside = (domain.ends[0] <= codes) & (codes <= domain.ends[1])
     else:
         inside = domain.holds(codes)
     return inside & ~np.isin(codes, domain.special) if domain.special else inside
@@ -212,6 +216,14 @@ def possible(domain: Domain, codes: Floats) -> Mask:
     for code in extras(domain):
         inside = inside | same(codes, np.array(code))
     return inside
+
+
+def is_possible(domain: Domain, code: float) -> bool:
+    if code != code:
+        return domain.missing
+    if isinstance(domain, Grid) and domain.real and domain.ends[0] <= code <= domain.ends[1]:
+        return True
+    return domain.contains(code) or code in domain.special
 
 
 def encode(value: Value, sort: Sort) -> float:

@@ -14,6 +14,8 @@ from cfcheck.syntax.quoting import quote_category, quote_name
 
 _CHOICE, _IFF, _IMPLIES, _ARROW, _OR, _AND, _PREFIX, _COMPARE, _SUM, _PRODUCT, _SIGN, _ATOM = range(12)
 _LONGEST = 2000
+# A fraction with a smaller denominator is shown as it is.
+_SHORT = 1000
 
 
 class Verbatim(str):
@@ -41,12 +43,20 @@ def literal_text(value: object) -> str:
 
 
 def value_text(value: object) -> str:
-    """A value for a reader: a fraction comes with its decimals, and a very long one is rounded."""
+    """A value for a reader: a short fraction comes with its decimals, and a long one is rounded."""
     text = literal_text(value)
+    if isinstance(value, Fraction) and "/" in text and value.denominator < _SHORT and len(text) <= 13:
+        return f"{text} ≈ {nearest_float(value):.6g}"
     if isinstance(value, Fraction) and ("/" in text or len(text) > 22):
-        rounded = f"≈ {nearest_float(value):.6g}"
-        return f"{text} {rounded}" if len(text) <= 13 else rounded
+        return f"≈ {_rounded(nearest_float(value))}"
     return f"≈ {text}" if isinstance(value, float) and math.isfinite(value) else text
+
+
+def _rounded(number: float) -> str:
+    """To three digits, or more where the last would be 0: 0.79996 must not read as 0.8 beside a bound of 0.8."""
+    fewest = len(f"{abs(number):.0f}") if 1000 <= abs(number) < 1e15 else 3
+    digits = next((n for n in range(fewest, 17) if not f"{number:.{n - 1}e}".partition("e")[0].endswith("0")), fewest)
+    return f"{number:.{digits}g}"
 
 
 def world_text(world: Mapping[str, object]) -> str:

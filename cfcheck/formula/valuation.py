@@ -81,7 +81,7 @@ class Valuation:
         return np.column_stack([ops.codes(self.values(term, frame)) for term in terms])
 
     def unfold(self, term: Term) -> Term:
-        """A term that agrees with this one at every world of `all`, with as few modal parts as can be had cheaply."""
+        """A term that agrees with this one at every possible world, with as few modal parts as can be had cheaply."""
         return term
 
     def depends_on(self, term: Term) -> frozenset[int]:

@@ -13,7 +13,7 @@ from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Index
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rationals import Rationals
-from cfcheck.formula.terms import TRUE, Chance, Term
+from cfcheck.formula.terms import TRUE, Chance, Term, Trait
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
 from cfcheck.runtime import clock
@@ -70,6 +70,14 @@ def stretches(members: int, length: int = 1024) -> Iterator[slice]:
         start = stop
 
 
+def first_true(formula: Term, points: Points, judge: Valuation, group: Population | None = None) -> Points | None:
+    """The first point at which the formula is true. Its probabilities read `group`, or else each point alone."""
+    for part in stretches(len(points), 4 if formula.has(Trait.MODAL) else 32):
+        if len(found := np.flatnonzero(judge.truth(formula, Frame(points.take(part), group=group)))):
+            return points.take(found[:1] + part.start)
+    return None
+
+
 class Population(ABC):
     """A set of worlds that is given by a description, such as `all` or the worlds of an SCM.
 
@@ -83,6 +91,16 @@ class Population(ABC):
     def require_weights(self) -> None:
         """Raise `InputError` if a probability over these members would rest on weights that nobody chose."""
         return
+
+    def lists_all(self, features: frozenset[int] | None) -> bool:
+        """Whether `sample(features)` stands for every member. Of a real feature it has only the steps."""
+        return True
+
+    def members(self, features: frozenset[int] | None, judge: Valuation) -> Sample:
+        """The sample, for a question that no member may be left out of."""
+        if not self.lists_all(features):
+            raise TooLarge("this needs a list of the members, and a real feature has endlessly many values")
+        return self.sample(features, judge)
 
     def narrowed(self, condition: Term) -> Population:
         """A population, quicker to list, that has at least the members that meet the condition."""
@@ -144,8 +162,7 @@ class Listed(Population):
 
     def find(self, formula: Term, judge: Valuation) -> Points | None:
         points = self.sample(None, judge).points
-        found = np.flatnonzero(judge.truth(formula, Frame(points)))
-        return points.take(found[:1]) if len(found) else None
+        return first_true(formula, points, judge)
 
     def weight(self, formula: Term, judge: Valuation) -> Numbers:
         return self.sample(None, judge).weight(formula, judge)

@@ -1,4 +1,4 @@
-"""The finite space of worlds."""
+"""The space of worlds."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ import numpy as np
 
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Mask
-from cfcheck.formula.domains import Value, decode
-from cfcheck.formula.terms import Term, Var
+from cfcheck.formula.domains import Domain, Value, decode, extras, only_steps, possible
+from cfcheck.formula.terms import Not, Term, Var
 from cfcheck.runtime import clock, limits
 from cfcheck.runtime.errors import TooLarge
 
@@ -37,9 +37,34 @@ class Space:
         return np.array([feature.domain.at(np.zeros(1))[0] for feature in self.features])
 
     def size(self, features: Iterable[int] | None = None) -> int:
-        """The number of assignments to some or all features, before constraints."""
-        chosen = self.features if features is None else [self.features[i] for i in features]
-        return math.prod(feature.domain.size for feature in chosen)
+        """The number of assignments of steps to some or all features, before constraints."""
+        return math.prod(domain.size for domain in self._domains(features))
+
+    def size_with_extras(self, features: Iterable[int] | None = None) -> int:
+        """A bound on that number, with the missing and special values too."""
+        return math.prod(domain.size + len(extras(domain)) for domain in self._domains(features))
+
+    @cached_property
+    def real(self) -> frozenset[int]:
+        return frozenset(feature.index for feature in self.features if feature.domain.real)
+
+    @cached_property
+    def missable(self) -> frozenset[int]:
+        return frozenset(feature.index for feature in self.features if feature.domain.missing)
+
+    @cached_property
+    def wider(self) -> frozenset[int]:
+        """The features that have more possible values than steps."""
+        return self.real | {feature.index for feature in self.features if extras(feature.domain)}
+
+    @cached_property
+    def steps(self) -> Space:
+        """The space in which only the steps are possible."""
+        if not self.wider:
+            return self
+        features = tuple(Var(f.index, f.name, only_steps(f.domain)) for f in self.features)
+        inner = [(f, code) for f in self.features for code in f.domain.special if f.domain.contains(code)]
+        return Space(features, (*self.constraints, *(Not(build.has_code(*pair)) for pair in inner)), self.measure)
 
     def linked(self, features: frozenset[int]) -> tuple[frozenset[int], Term]:
         """These features with all that constraints tie to them, and the conjunction of those constraints."""
@@ -50,12 +75,15 @@ class Space:
                 return features, build.conjunction(touching)
             features = wider
 
-    def on_grid(self, codes: Floats) -> Mask:
-        """Which rows have only values that `all` has."""
+    def has(self, codes: Floats) -> Mask:
+        """Which rows have only possible values."""
         inside = np.ones(len(codes), dtype=np.bool_)
         for feature in self.features:
-            inside &= feature.domain.holds(codes[:, feature.index])
+            inside &= possible(feature.domain, codes[:, feature.index])
         return inside
+
+    def on_grid(self, codes: Floats) -> Mask:
+        return self.steps.has(codes)
 
     def world(self, row: Floats) -> World:
         return {f.name: decode(code, f.sort) for f, code in zip(self.features, row.tolist(), strict=True)}
@@ -67,6 +95,9 @@ class Space:
             for feature, old, new in zip(self.features, before.tolist(), after.tolist(), strict=True)
             if old != new and (old == old or new == new)
         }
+
+    def _domains(self, features: Iterable[int] | None) -> list[Domain]:
+        return [f.domain for f in self.features] if features is None else [self.features[i].domain for i in features]
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,10 +133,14 @@ class Block:
 
 
 def every_value(features: Sequence[Var], base: Floats) -> Block:
-    """All the assignments to these features."""
+    """All the assignments of steps and extras to these features."""
+    choices = {}
     for feature in features:
-        require_listable(feature.domain.size, 1)
-    return Block(base, {f.index: f.domain.at(np.arange(f.domain.size)) for f in features})
+        domain = feature.domain
+        require_listable(domain.size, 1)
+        steps = domain.at(np.arange(domain.size))
+        choices[feature.index] = np.union1d(steps, extras(domain)) if extras(domain) else steps
+    return Block(base, choices)
 
 
 def require_listable(worlds: int, features: int) -> None:

@@ -24,6 +24,8 @@ World = Mapping[str, object]
 
 _BADGES = {
     "pass": ("good", "Passed"),
+    "refuted": ("open", "Refuted"),
+    "show": ("plain", "Shown"),
     "fail": ("bad", "Failed"),
     "unknown": ("open", "Unknown"),
     "error": ("bad", "In error"),
@@ -62,7 +64,7 @@ def pair(before: World, after: World, headings: tuple[str, str], *first: tuple[s
 
 
 def _style(verdict: Verdict) -> tuple[str, str]:
-    return ("plain", "Shown") if verdict and verdict.verb == "show" else _BADGES[verdict.status]
+    return _BADGES[text.outcome_word(verdict)]
 
 
 def _query(verdict: Verdict, anchor: str) -> Markup:

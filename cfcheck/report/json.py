@@ -44,10 +44,10 @@ def result(verdict: Verdict) -> dict[str, Any]:
         "vacuous": verdict.vacuous,
         "witness": _witness(verdict.witness) if verdict.witness else None,
         "seconds": round(verdict.seconds, 6),
-        "terms": list(verdict.columns),
+        "terms": list(verdict.terms),
         "scope": verdict.scope or None,
         "notes": list(verdict.notes),
-        "message": "\n".join(error.render() for error in verdict.errors) or verdict.reason,
+        "message": verdict.message,
     }
     if isinstance(verdict.value, Rows):
         record["rows"] = list(verdict.value.numbers)

@@ -15,6 +15,8 @@ from cfcheck.syntax.quoting import printable
 
 _BADGES = {
     "pass": ("pass", "green"),
+    "refuted": ("refuted", "yellow"),
+    "show": ("show", "cyan"),
     "fail": ("FAIL", "red"),
     "unknown": ("UNKNOWN", "yellow"),
     "error": ("ERROR", "red"),
@@ -44,13 +46,18 @@ def described(pieces: Iterable[Verdict], totals: Counter[str] | None = None) -> 
 
 
 def describe(verdict: Verdict, colour: bool = False) -> str:
-    word, shade = ("show", "cyan") if verdict and verdict.verb == "show" else _BADGES[verdict.status]
+    word, shade = _BADGES[outcome_word(verdict)]
     badge = click.style(word, fg=shade, bold=True) if colour else word
     remarks = [] if verdict or verdict.file.startswith("<") or verdict.errors else [f"line {verdict.line}"]
     if verdict.scope and verdict:
-        remarks.append("refuted: " * (verdict.verb == "refute") + _coverage(verdict))
+        remarks.append(_coverage(verdict))
     heading = f"{badge}  {printable(verdict.title)}" + (f"  ({printable(', '.join(remarks))})" if remarks else "")
     return "\n".join([heading, *(_INDENT + printable(line) for line in details(verdict))])
+
+
+def outcome_word(verdict: Verdict) -> str:
+    """The status, except that a claim which was refuted as asked must not read as one that passed."""
+    return {"show": "show", "refute": "refuted"}.get(verdict.verb, "pass") if verdict else verdict.status
 
 
 def details(verdict: Verdict) -> Iterator[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, lru_cache
 
@@ -23,7 +23,8 @@ class Norm:
     """`power` is 0, 1, 2 or infinity. Under 2 the cost is the square of the distance, so that it is rational.
 
     Changing feature i has the gap `weights[i] * |difference of codes| / scales[i]`. The gap is just
-    `weights[i]` where the scale is None (categories, and everything under l0) or either value is missing.
+    `weights[i]` where the scale is None (categories, and everything under l0), or where either value is missing or
+    special.
     """
 
     power: float
@@ -35,6 +36,22 @@ class Norm:
     def rates(self) -> tuple[Fraction | None, ...]:
         """The gap per unit of difference."""
         return tuple(None if s is None else w / s for w, s in zip(self.weights, self.scales, strict=True))
+
+    def seen_from(self, origin: Floats) -> Norm:
+        """The norm without scales where the origin has a special value, so that an engine need not know of those."""
+        flat = tuple(index for index, special in self._special if origin[index] in special)
+        return self._flattened(flat) if flat else self
+
+    @cached_property
+    def _special(self) -> list[tuple[int, tuple[float, ...]]]:
+        return [(feature.index, feature.domain.special) for feature in self.features if feature.domain.special]
+
+    @cached_property
+    def _flattened(self) -> Callable[[tuple[int, ...]], Norm]:
+        def flattened(flat: tuple[int, ...]) -> Norm:
+            return replace(self, scales=tuple(None if i in flat else scale for i, scale in enumerate(self.scales)))
+
+        return lru_cache(maxsize=256)(flattened)
 
     def between(self, origin: Floats, world: Floats) -> Fraction:
         pairs = enumerate(zip(origin.tolist(), world.tolist(), strict=True))
@@ -50,7 +67,8 @@ class Norm:
         @lru_cache(maxsize=2**14)
         def gap(index: int, old: float, new: float) -> Fraction:
             rate = self.rates[index]
-            flat = old != old or new != new
+            special = self.features[index].domain.special
+            flat = old != old or new != new or old in special or new in special
             size = self.weights[index] if flat or rate is None else rate * abs(decimal(new) - decimal(old))
             return size * size if self.power == 2 else size
 
@@ -60,6 +78,8 @@ class Norm:
         """One feature's share of the cost, in floats."""
         weight, rate = float(self.weights[index]), self.rates[index]
         gaps = np.full(len(codes), np.nan) if rate is None else np.abs(codes - old) * float(rate)
+        if special := self.features[index].domain.special:
+            gaps[np.isin(codes, special) | (old in special)] = np.nan
         gaps = np.where(same(codes, np.array(old)), 0.0, np.where(np.isnan(gaps), weight, gaps))
         return gaps * gaps if self.power == 2 else gaps
 
@@ -84,7 +104,8 @@ class Norm:
         gap: Term = weight
         if rate is not None:
             new = Math("rank", (feature,)) if isinstance(feature.domain, Categories) else feature
-            absent = Or(tuple(Compare("=", side, Const(None, NUMBER)) for side in (new, Old(new))))
+            odd = [Const(None, NUMBER), *(number(decimal(code)) for code in feature.domain.special)]
+            absent = Or(tuple(Compare("=", side, value) for side in (new, Old(new)) for value in odd))
             gap = If(absent, weight, Math("*", (number(rate), Math("abs", (Math("-", (new, Old(new))),)))))
         return If(Compare("=", feature, Old(feature)), number(0), gap)
 

@@ -3,47 +3,56 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
 
 from cfcheck.formula import build
-from cfcheck.formula.arrays import Floats, same
+from cfcheck.formula.arrays import Floats, Mask, same
 from cfcheck.formula.domains import NUMBER, decimal
 from cfcheck.formula.points import Frame, Points
-from cfcheck.formula.rewrite import fault, simplify, subterms
-from cfcheck.formula.terms import FALSE, TRUE, Compare, Const, Keep, Old, Term, Trait, Var, number
+from cfcheck.formula.rewrite import simplify
+from cfcheck.formula.terms import FALSE, TRUE, Keep, Term, Trait
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import items
 from cfcheck.model.space import Block, Space, require_listable
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import InputError, TooLarge, Undecided
-from cfcheck.search import binding
+from cfcheck.runtime.errors import InputError, Undecided
+from cfcheck.search import between, binding, dispatch
 from cfcheck.search.cost import Cost, Metric, Norm
-from cfcheck.search.protocol import Bounds, Optimum, Problem, Search
+from cfcheck.search.dispatch import Engines
+from cfcheck.search.extras import Extras, with_special
+from cfcheck.search.protocol import Bounds, Optimum, Problem
 
 Answer = TypeVar("Answer")
 
-# Tried in this order, with the grid first when there are few candidates. Tests narrow the list.
-ENGINES = ["members", "additive", "boxes", "milp", "smt", "grid", "outward"]
-FEW = 2**16
-FEW_WITH_A_MODEL = 64
 _KEPT = 512
 _TIES_SECONDS = 5
 
 
-def finder(space: Space, goal: Term, cost: Cost | None, judge: Valuation, mover: Term | None = None) -> Finder:
+class Over(Enum):
+    """The values that a feature may move to, besides any missing or special value that the goal names."""
+
+    STEPS = auto()
+    ORDINARY = auto()  # the steps, and the numbers between those of a real feature
+    POSSIBLE = auto()  # those, and the missing and special values of its domain
+
+
+def finder(
+    space: Space, goal: Term, cost: Cost | None, judge: Valuation, mover: Term | None = None, over: Over = Over.ORDINARY
+) -> Finder:
     """The finder for this goal, which keeps its engines from one origin and one query to the next.
 
-    Only a literal `= missing` in `mover`, by default the goal, lets a feature move to `missing`.
+    `mover`, by default the goal, is where missing and special values are named.
     """
-    return _remembered(judge, (space, goal, cost, mover), lambda: Finder(space, goal, cost, judge, mover or goal))
+    key = space, goal, cost, mover, over
+    return _remembered(judge, key, lambda: Finder(space, goal, cost, judge, mover or goal, over))
 
 
 def _remembered(judge: Valuation, key: tuple[object, ...], make: Callable[[], Answer]) -> Answer:
@@ -59,8 +68,8 @@ def _remembered(judge: Valuation, key: tuple[object, ...], make: Callable[[], An
 class Finder:
     """Worlds that satisfy a goal. An origin is a frame of one point, to which the goal's `old` refers."""
 
-    def __init__(self, space: Space, goal: Term, cost: Cost | None, judge: Valuation, mover: Term) -> None:
-        self.space, self.goal, self.cost, self.judge = space, goal, cost, judge
+    def __init__(self, space: Space, goal: Term, cost: Cost | None, judge: Valuation, mover: Term, over: Over) -> None:
+        self.space, self.goal, self.cost, self.judge, self._mover = space, goal, cost, judge, mover
         parts = build.conjuncts(goal)
         self.pinned = frozenset[int]().union(*(part.reads for part in parts if isinstance(part, Keep)))
         rest = build.conjunction(part for part in parts if not isinstance(part, Keep))
@@ -78,7 +87,12 @@ class Finder:
 
         self._rest = binding.change_olds(rest, binding.pushed_in)
         self.binds = binding.needs_binding(self._rest)
-        self._missable = missable(mover)
+        named = Extras.named_in(mover)
+        self._extras = named.with_possible(space.features[i] for i in self.movable) if over is Over.POSSIBLE else named
+        self._with_extras = sorted(self._extras.missing | {index for index, _ in self._extras.special})
+        self._names_missing = not named.missing <= space.missable
+        self._special = frozenset(index for index in self.movable if space.features[index].domain.special)
+        self._real = frozenset() if over is Over.STEPS else space.real & self.movable
         self._bounds = Bounds.freeing(self.movable, len(space.features))
         self._replayed = build.conjunction([self._constraints, goal])
         self._tests_origin = rest.has(Trait.PARTIAL) or not (isinstance(cost, Norm) and all(cost.weights))
@@ -87,18 +101,32 @@ class Finder:
         """Any world within the bounds that satisfies the goal."""
         row = origin.points.codes[0]
         within = self._within(bounds)
-        world = self._engines(origin, within).ask(lambda search: search.find(row, within), within)
+        world = self._engines(origin, within).find(row, within)
         return None if world is None else self.replay(origin, world[None, :], within)[0]
 
     def prober(self, origin: Frame) -> Callable[[Bounds], Floats | None]:
         """`find` for many questions from one origin. The caller frees only `movable` features, and replays answers."""
         row, engines = origin.points.codes[0], self._engines(origin, self._bounds)
-        return lambda bounds: engines.ask(lambda search: search.find(row, bounds), bounds)
+        return lambda bounds: (self._engines(origin, bounds) if self._confined(bounds) else engines).find(row, bounds)
 
     def any_world(self) -> Floats | None:
-        """A world of `all` that satisfies the goal, which has no `old`."""
+        """A possible world that satisfies the goal, which has no `old`."""
         goal = build.conjunction([*self.space.constraints, self.goal])
-        return finder(self.space, goal, None, self.judge, TRUE).find(Frame(Points(self.space.corner[None, :])))
+        search = finder(self.space, goal, None, self.judge, TRUE, Over.POSSIBLE)
+        origin = Frame(Points(self.space.corner[None, :]))
+        return None if (world := search.find(origin)) is None else search.rounded(origin, world)
+
+    def rounded(self, origin: Frame, world: Floats) -> Floats:
+        """For a world that was found, one that is easier to read."""
+
+        def holds(rows: Floats) -> Mask:
+            try:
+                return self._holds(origin, rows)
+            except InputError:
+                return np.zeros(len(rows), dtype=np.bool_)
+
+        features = [self.space.features[index] for index in sorted(self._real)]
+        return between.rounded(world, origin.points.codes[0], features, holds)
 
     def closest(self, origin: Frame, bounds: Bounds | None = None, within: Fraction | None = None) -> Closest | None:
         """The closest such worlds, up to the distance `within`. An origin that satisfies the goal is the only one."""
@@ -114,16 +142,31 @@ class Finder:
     def cheapest(
         self, origin: Frame, bounds: Bounds | None, budget: Fraction | None, narrowed: Bounds | None = None
     ) -> Closest | None:
-        """The cheapest such worlds, with no special place for the origin."""
+        """The cheapest such worlds, with no special place for the origin.
+
+        They lie on the steps if any world does, and otherwise on the coarsest finer steps that hold one.
+        """
         row = origin.points.codes[0]
         within = narrowed or self._within(bounds)
-        optimum = self._engines(origin, within).ask(lambda search: search.cheapest(row, within, budget), within)
-        return None if optimum is None else Closest(self, origin, bounds, optimum, False)
+        engines = self._engines(origin, within, on_steps=True)
+        if (optimum := engines.ask(lambda search: search.cheapest(row, within, budget), within)) is not None:
+            return Closest(self, origin, bounds, optimum, False)
+        if (
+            not engines.leaves_steps(within)
+            or (world := self._engines(origin, within).find(row, within, budget)) is None
+        ):
+            return None
+        search = self
+        while search.cost and (finer := between.refined(search.space, search.cost, self._real)):
+            search = finder(finer[0], self.goal, finer[1], self.judge, self._mover, Over.STEPS)
+            if closest := search.cheapest(origin, bounds, budget):
+                return closest
+        optimum = Optimum(self.replayed_cost(origin, world), world, lambda: iter([Block(world, {})]))
+        return Closest(self, origin, bounds, optimum, False)
 
     def replay(self, origin: Frame, rows: Floats, bounds: Bounds | None = None) -> Floats:
         """The rows, once the plain evaluator has confirmed that they satisfy the goal as it was written."""
-        frame = origin.step(Points(rows), np.zeros(len(rows), dtype=np.intp))
-        confirmed = self.judge.truth(self._replayed, frame).all()
+        confirmed = self._holds(origin, rows).all()
         if bounds is not None:
             inside = (bounds.low <= rows) & (rows <= bounds.high) | np.isnan(rows) & bounds.movable
             confirmed = confirmed and (inside | same(rows, origin.points.codes)).all()
@@ -138,6 +181,14 @@ class Finder:
         cost: Fraction = items(self.judge.values(self.cost.term, frame), NUMBER)[0]
         return cost
 
+    def _holds(self, origin: Frame, rows: Floats) -> Mask:
+        return self.judge.truth(self._replayed, origin.step(Points(rows), np.zeros(len(rows), dtype=np.intp)))
+
+    def _confined(self, bounds: Bounds) -> frozenset[int]:
+        """The features that the bounds keep to an interval, which holds no missing or special value."""
+        low, high = bounds.low, bounds.high
+        return frozenset(i for i in self._with_extras if low[i] <= high[i] and high[i] - low[i] < math.inf)
+
     def _within(self, bounds: Bounds | None) -> Bounds:
         return self._bounds if bounds is None else self._bounds.meet(bounds)
 
@@ -145,17 +196,21 @@ class Finder:
     def _unfolded(self) -> Term:
         return self.judge.unfold(self._rest)
 
-    def _engines(self, origin: Frame, bounds: Bounds) -> _Engines:
-        goal = self._rest
-        if goal.has(Trait.MODAL) and not self._missable and self.space.on_grid(origin.points.codes)[0]:
-            goal = self._unfolded if self.space.size(self.movable) > FEW else goal
+    def _engines(self, origin: Frame, bounds: Bounds, *, on_steps: bool = False) -> Engines:
+        """The engines for this origin, once it is sure that the goal is no error within the bounds."""
+        goal, row = self._rest, origin.points.codes[0]
+        if goal.has(Trait.MODAL) and not self._names_missing and self.space.has(origin.points.codes)[0]:
+            goal = self._unfolded if self._real or self.space.size(self.movable) > dispatch.FEW else goal
         if self.binds:
             goal = binding.bound(goal, origin, self.judge)
-        engines = self._engines_for(goal, self.cost)
+        extras = self._extras.without(confined) if (confined := self._confined(bounds)) else self._extras
+        engines = self._engines_for(
+            goal, self.cost.seen_from(row) if isinstance(self.cost, Norm) else self.cost, extras
+        )
         if engines.fault is not FALSE:
-            row = origin.points.codes[0]
+            faults = self._engines_for(engines.fault, None, extras)
             try:
-                faulty = self._engines_for(engines.fault, None).ask(lambda search: search.find(row, bounds), bounds)
+                faulty = faults.ask(lambda s: s.find(row, bounds), bounds) if on_steps else faults.find(row, bounds)
             except Undecided as error:
                 error.partial = None  # What was proved about the faults says nothing about the goal.
                 raise
@@ -163,60 +218,19 @@ class Finder:
                 engines.raise_fault(row, faulty)
         return engines
 
-    def _engines_for(self, goal: Term, cost: Cost | None) -> _Engines:
-        def make() -> _Engines:
+    def _engines_for(self, goal: Term, cost: Cost | None, extras: Extras) -> Engines:
+        def make() -> Engines:
             whole = simplify(build.conjunction([self._constraints, goal]))
-            return _Engines(Problem(self.space.features, whole, cost, self.judge, self._missable))
+            real = self._real & self.judge.depends_on(whole).union(cost.term.reads if isinstance(cost, Metric) else ())
 
-        return _remembered(self.judge, (self.space, self._constraints, goal, cost, self._missable), make)
+            def problem(real: frozenset[int]) -> Problem:
+                plain = Problem(self.space.features, whole, cost, self.judge, extras.missing, real)
+                return with_special(plain, self._special, extras.special)
 
+            return Engines(problem(frozenset()), partial(problem, real) if real else None)
 
-class _Engines:
-    """The engines for one problem, each prepared when it is first needed."""
-
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self._prepared: dict[str, Search | None] = {}
-        self._log_sizes = np.log([float(feature.domain.size) for feature in problem.features])
-        self._few = math.log(FEW_WITH_A_MODEL if problem.goal.has(Trait.TRAINED) else FEW) + 1e-9
-
-    @cached_property
-    def fault(self) -> Term:
-        """Where the goal or a metric is an error. Engines never meet such a world, since it is sought first."""
-        goal, cost = self.problem.goal, self.problem.cost
-        if not isinstance(cost, Metric):
-            return fault(goal)
-        negative = build.negation(Compare(">=", cost.term, number(0)))
-        return build.disjunction(
-            [fault(goal), build.conjunction([goal, build.disjunction([fault(cost.term), negative])])]
-        )
-
-    def raise_fault(self, origin: Floats, world: Floats) -> None:
-        frame = self.problem.frame(origin, world[None, :])
-        self.problem.judge.truth(self.problem.goal, frame)
-        assert self.problem.cost is not None
-        self.problem.judge.values(self.problem.cost.term, frame)
-        raise InputError("a metric must not be negative or missing")
-
-    def ask(self, question: Callable[[Search], Answer], bounds: Bounds) -> Answer:
-        clock.check()
-        refusal = None
-        for name in ["grid", *ENGINES] if self._has_few(bounds) else ENGINES:
-            try:
-                if name not in self._prepared:
-                    self._prepared[name] = importlib.import_module(f"cfcheck.search.{name}").prepare(self.problem)
-                if search := self._prepared[name]:
-                    return question(search)
-            except TooLarge as error:
-                self._prepared.setdefault(name, None)
-                refusal = error
-        raise refusal or TooLarge("no search can take this goal")
-
-    def _has_few(self, bounds: Bounds) -> bool:
-        # Once the box search is prepared, it beats the grid even on a handful of candidates.
-        if self._prepared.get("boxes"):
-            return False
-        return self.problem.goal in (TRUE, FALSE) or bool(self._log_sizes @ bounds.movable <= self._few)
+        key = self.space, self._constraints, goal, cost, extras, self._real, self._special
+        return _remembered(self.judge, key, make)
 
 
 @dataclass(frozen=True, eq=False)
@@ -299,13 +313,14 @@ class Closest:
         positions = domain.between(float(bounds[0]), float(bounds[1]))
         if isinstance(cost, Norm) and cost.weights[index]:
             rate = cost.rates[index]
-            if rate is not None and own == own:
+            if rate is not None and own == own and own not in domain.special:
                 near = domain.around(decimal(own), self.cost / rate)
                 positions = range(max(positions.start, near.start), min(positions.stop, near.stop))
             elif cost.weights[index] > self.cost:
                 positions = range(0)
         require_listable(len(positions), 1)
-        return np.union1d(domain.at(np.arange(positions.start, positions.stop)), [own])
+        codes = domain.at(np.arange(positions.start, positions.stop))
+        return np.union1d(codes[~np.isin(codes, domain.special)], [own])
 
 
 def _in_order(parts: list[Floats]) -> Floats:
@@ -319,13 +334,3 @@ def _moves_freely(cost: Cost | None, index: int) -> bool:
     if isinstance(cost, Norm):
         return cost.power == math.inf or not cost.weights[index]
     return cost is not None
-
-
-def missable(goal: Term) -> frozenset[int]:
-    """The features that a literal `= missing` lets move to that value."""
-    found = set()
-    for part in subterms(goal, lambda term: term.leaves_point or isinstance(term, Old)):
-        match part:
-            case Compare("=", Var(index), Const(None)) | Compare("=", Const(None), Var(index)):
-                found.add(index)
-    return frozenset(found)

@@ -6,6 +6,7 @@ import numpy as np
 
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, distinct_rows, same
+from cfcheck.formula.domains import ordinary
 from cfcheck.search.grid import GridSearch
 from cfcheck.search.protocol import Bounds, Problem, Search
 
@@ -22,16 +23,18 @@ class MemberSearch(GridSearch):
     def __init__(self, problem: Problem, rows: Floats) -> None:
         super().__init__(problem)
         self.rows = rows
-        self.on_grid = np.column_stack([f.domain.holds(rows[:, f.index]) for f in problem.features])
+        self.ordinary = np.column_stack([ordinary(f.domain, rows[:, f.index]) for f in problem.features])
 
     def find(self, origin: Floats, bounds: Bounds) -> Floats | None:
         return next(iter(self.satisfying(origin, bounds)), None)
 
     def satisfying(self, origin: Floats, bounds: Bounds) -> Floats:
         rows = self.rows
-        if not self.on_grid.all():
-            self.problem.judge.note("a search does not move to a row's values that are missing or between the steps")
+        if not self.ordinary.all():
+            self.problem.judge.note(
+                "a search does not move to a row's values that are missing or that its features do not have"
+            )
         lacking = np.isnan(rows) & np.isin(np.arange(len(origin)), list(self.problem.missable)) & bounds.movable
-        reached = (self.on_grid & (bounds.low <= rows) & (rows <= bounds.high)) | lacking | same(rows, origin)
+        reached = (self.ordinary & (bounds.low <= rows) & (rows <= bounds.high)) | lacking | same(rows, origin)
         rows = rows[reached.all(axis=1)]
         return rows[self.problem.holds(origin, rows)] if len(rows) else rows

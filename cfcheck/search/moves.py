@@ -12,7 +12,8 @@ import numpy as np
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Mask
-from cfcheck.formula.domains import NUMBER, Categories, Domain, decimal
+from cfcheck.formula.domains import NUMBER, Categories, Domain, Grid, decimal
+from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.rewrite import constant_at, subterms
 from cfcheck.formula.terms import Compare, Const, Old, Predict, Term, Trained, Trait, Var, number
 from cfcheck.model.space import require_listable
@@ -33,6 +34,20 @@ class Moves:
         """The positions in the feature's domain that the bounds allow."""
         domain = self.problem.features[index].domain
         return domain.between(float(self.bounds.low[index]), float(self.bounds.high[index])) or range(0)
+
+    def interval(self, index: int, gap: Fraction | None = None) -> tuple[float, float]:
+        """The least and the greatest value that the bounds allow a real feature, and a norm within about `gap`."""
+        domain, norm, old = self.problem.features[index].domain, self.problem.cost, float(self.origin[index])
+        assert isinstance(domain, Grid)
+        low, high = max(domain.ends[0], self.bounds.low[index]), min(domain.ends[1], self.bounds.high[index])
+        if gap is not None and isinstance(norm, Norm):
+            if (rate := norm.rates[index]) and old == old:
+                return max(low, nearest_float(decimal(old) - gap / rate)), min(
+                    high, nearest_float(decimal(old) + gap / rate)
+                )
+            if norm.weights[index] > gap:
+                return math.inf, -math.inf
+        return low, high
 
     def may_vanish(self, index: int) -> bool:
         """Whether the feature may move to `missing`."""

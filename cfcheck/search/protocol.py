@@ -23,7 +23,8 @@ class Problem:
 
     `Keep`, `Changes` and `Old(Var)` refer to the origin, as does `old` in the cost. Reading the goal never
     divides by zero. `features` may be more than a spec's: a proof over all worlds adds copies of some.
-    The features in `missable` may move to `missing`.
+    The features in `missable` may move to `missing`. Those in `real` may take any number in their range, and
+    then an engine is asked only to `find` a world, or one `within` a budget.
     """
 
     features: tuple[Var, ...]
@@ -31,6 +32,7 @@ class Problem:
     cost: Cost | None
     judge: Valuation
     missable: frozenset[int] = frozenset()
+    real: frozenset[int] = frozenset()
 
     def frame(self, origin: Floats, rows: Floats) -> Frame:
         return Frame(Points(rows), Frame(Points(origin[None, :])), np.zeros(len(rows), dtype=np.intp))
@@ -93,3 +95,8 @@ class Search(ABC):
     @abstractmethod
     def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
         """The cheapest of those worlds, if they cost no more than `budget`."""
+
+    def within(self, origin: Floats, bounds: Bounds, budget: Fraction) -> Floats | None:
+        """Any of those worlds that costs no more than `budget`."""
+        optimum = self.cheapest(origin, bounds, budget)
+        return None if optimum is None else optimum.world

@@ -2,44 +2,47 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from cfcheck.evaluate import statistics, vacuity
+from cfcheck.evaluate import derived, statistics, vacuity
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.evaluate.blame import blame
 from cfcheck.evaluate.truth import Truth, truth_at
 from cfcheck.evaluate.vacuity import Vacuity
+from cfcheck.formula import build
 from cfcheck.formula import values as ops
+from cfcheck.formula.arrays import distinct_rows
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.printer import term_text, world_text
 from cfcheck.formula.rewrite import subterms
-from cfcheck.formula.terms import Call, Term
-from cfcheck.model.groups import NAME_TAG, Listed, Population, row_tag, stretches
+from cfcheck.formula.terms import Call, Term, Trait
+from cfcheck.model.groups import NAME_TAG, Listed, Population, first_true, row_tag, stretches
 from cfcheck.model.space import spoken
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, Undecided
+from cfcheck.spec import scope
 from cfcheck.spec.context import Context
 from cfcheck.spec.verdict import Outcome, Rows, Witness
 
 
 def check(terms: Sequence[Term], group: Population, each: bool, context: Context) -> Outcome:
     (formula,) = terms
-    truth = truth_at(formula, group, context.judge, each)
+    truth = _truth(formula, group, each, context)
     notes = (*context.judge.record.remarks(), *_counting(truth.vacuity))
-    if truth.falsifier is None and group is context.everything and not statistics.is_of_group(formula):
-        notes += _rows_left_out(context)
     of_group = not each and statistics.is_of_group(formula) and truth.members != 1
     witness = None
     if truth.falsifier is not None:
         witness = _witness(formula, Frame(truth.falsifier, group=None if each else group), of_group, context)
-    scope = _scope(truth, group, of_group, context)
+    covered = _scope(terms, truth, group, of_group, context)
     return Outcome(
         truth.falsifier is None,
-        scope,
+        covered,
         witness,
         truth.vacuity.members,
         truth.vacuity.unintended,
@@ -55,6 +58,8 @@ def show(terms: Sequence[Term], group: Population, each: bool, context: Context)
     if each:
         value: Any = _table(terms, group.sample(None, judge).points, context)
         members = len(value.members)
+        if not group.lists_all(None):
+            judge.note("a real feature is shown only at its steps")
     else:
         values = tuple([_value(term, group, context) for term in terms])
         value = values if len(values) > 1 else values[0]
@@ -62,8 +67,8 @@ def show(terms: Sequence[Term], group: Population, each: bool, context: Context)
     notes = judge.record.remarks()
     read_once = each or (members == 1)
     found = vacuity.after_reading(terms, group, judge) if read_once else vacuity.by_formula(terms, group, judge)
-    scope = _scope(Truth(None, members), group, not each and members != 1, context)
-    return Outcome(value, scope, None, found.members, found.unintended, (*notes, *_counting(found)), members)
+    covered = _scope(terms, Truth(None, members), group, not each and members != 1, context)
+    return Outcome(value, covered, None, found.members, found.unintended, (*notes, *_counting(found)), members)
 
 
 def _counting(found: Vacuity) -> tuple[str, ...]:
@@ -72,14 +77,43 @@ def _counting(found: Vacuity) -> tuple[str, ...]:
     )
 
 
-def _rows_left_out(context: Context) -> tuple[str, ...]:
-    """A real row with a value that is missing or between the steps is no world of `all`."""
-    counts = {name: int((~context.space.on_grid(sample.points.codes)).sum()) for name, sample in context.rows.items()}
-    return tuple(
-        f"not covered: {count:,} of the rows of `{name}`, with values that are missing or between the steps"
-        for name, count in counts.items()
-        if count
-    )
+def with_unmet_conditions(outcome: Outcome, terms: Sequence[Term], whole: Population, context: Context) -> Outcome:
+    """The outcome, which is vacuous at all its members if no world meets the condition of some `whenever`."""
+    try:
+        unmet = vacuity.unmet(terms, whole, context.judge)
+    except Undecided:
+        return replace(outcome, vacuous=outcome.vacuous or None, unintended=outcome.unintended or None)
+    if not unmet:
+        return outcome
+    notes = [f"no world meets the condition `{term_text(condition, context.names)}`" for condition in unmet]
+    return replace(outcome, vacuous=outcome.members or 1, unintended=True, notes=(*outcome.notes, *notes))
+
+
+def _truth(formula: Term, group: Population, each: bool, context: Context) -> Truth:
+    """Whatever is declared, a formula is not true at `all` if a row of the data falsifies it."""
+    truth = truth_at(formula, group, context.judge, each)
+    base, conditions = derived.unfiltered(group)
+    if truth.falsifier is None and base is context.all and (each or not statistics.is_of_group(formula)):
+        falsified = build.conjunction([*map(derived.alone, conditions), build.negation(formula)])
+        for sample in context.rows.values():
+            if row := _stray(falsified, sample.points, None if each else group, context):
+                return Truth(row, vacuity=truth.vacuity)
+    return truth
+
+
+def _stray(formula: Term, rows: Points, group: Population | None, context: Context) -> Points | None:
+    """A row at which the formula is true, among those that may not be worlds of `all`."""
+    judge = context.judge
+    if context.all is context.everything:
+        return first_true(formula, rows.take(context.everything.strays(rows, formula)), judge, group)
+    with contextlib.suppress(InputError):
+        return first_true(formula, rows, judge, group)
+    # A closeness that says which worlds there are has no counterparts for any other, so such a row decides nothing.
+    for index in distinct_rows(rows.codes)[0].tolist():
+        with contextlib.suppress(InputError):
+            if row := first_true(formula, rows.take(slice(index, index + 1)), judge, group):
+                return row
+    return None
 
 
 def incomplete(value: object) -> str | None:
@@ -117,7 +151,7 @@ def _value(term: Term, group: Population, context: Context) -> Any:
     if isinstance(group, Listed) and len(points := group.sample(None, judge).points) == 1:
         return ops.items(judge.values(term, Frame(points, group=group, members=np.zeros(1, np.intp))), term.sort)[0]
     if term.sort == BOOL:
-        return truth_at(term, group, judge).falsifier is None
+        return _truth(term, group, False, context).falsifier is None
     if statistics.is_of_group(term):
         return ops.items(judge.values(term, Frame(statistics.some_member(group, judge), group=group)), term.sort)[0]
     statistics.some_member(group, judge)
@@ -170,12 +204,19 @@ def listed_scope(noun: str, members: int | None, failures: int | None) -> str:
     return f"{spoken(failures)} of {spoken(members)} {noun}s" if failures else f"all {spoken(members)} {noun}s"
 
 
-def _scope(truth: Truth, group: Population, of_group: bool, context: Context) -> str:
+def _scope(terms: Sequence[Term], truth: Truth, group: Population, of_group: bool, context: Context) -> str:
     """What the verdict covered, as the words that follow "at"."""
     failures = 0 if truth.falsifier is None or of_group else truth.failures
     if not isinstance(group, Listed):
         counted = f" ({spoken(truth.members)})" if truth.members else ""
-        return group.description + counted if failures == 0 else listed_scope("input", truth.members, failures)
+        if failures != 0:
+            return listed_scope("input", truth.members, failures)
+        if not group.description.startswith(scope.EVERY_INPUT):
+            return group.description + counted
+        covered = scope.covered([*terms, *derived.unfiltered(group)[1]], context)
+        if context.space.wider and all(statistics.is_of_group(t) and t.has(Trait.PROBABILITY) for t in terms):
+            covered, counted = "every input on the steps", ""
+        return covered + group.description.removeprefix(scope.EVERY_INPUT) + counted
     if truth.members == 1:
         return naming(group.sample(None, context.judge).points, context)[1][0] or f"one {group.noun}"
     return listed_scope(group.noun, truth.members, failures)

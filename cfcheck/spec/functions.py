@@ -10,6 +10,7 @@ from cfcheck.analyses import every_analysis, find_analysis
 from cfcheck.evaluate.derived import alone
 from cfcheck.evaluate.drawing import drawn_arrows
 from cfcheck.evaluate.statistics import is_statistic
+from cfcheck.formula import build
 from cfcheck.formula import terms as t
 from cfcheck.formula.domains import BOOL, FINDING, NUMBER, Categories, Sort
 from cfcheck.formula.rewrite import mentioned, subterms
@@ -138,7 +139,8 @@ def _statistic(name: str, node: Node, argument: Node, resolver: Resolver) -> Ter
     if name == "share":
         formula = t.Alone(inner.formula(body))
         return _lifted(resolver, lambda moved: t.Chance(moved(formula), t.TRUE if given is t.TRUE else moved(given)))
-    observed = t.Observe(inner.typed(body, NUMBER), given)
+    value = inner.typed(body, NUMBER)
+    observed = t.Observe(build.choice(build.free_of_special(value), value, t.Const(None, NUMBER)), given)
     return _lifted(resolver, lambda moved: t.Average(name, moved(observed)))
 
 

@@ -135,7 +135,11 @@ class Query:
         while True:
             judge.record = Record()
             try:
-                return answer(terms, group, self.each, self.context)
+                outcome = answer(terms, group, self.each, self.context)
+                # A stretch of the query's own members is judged vacuous only if they all are.
+                whole = group if self.at is None else self.group
+                is_false = self.verb == "check" and not outcome.value
+                return outcome if is_false else answers.with_unmet_conditions(outcome, terms, whole, self.context)
             except TooClose:
                 if judge.exact:
                     raise Undecided("a comparison is too close to call") from None

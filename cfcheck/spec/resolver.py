@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from cfcheck.formula import build
 from cfcheck.formula import terms as t
 from cfcheck.formula.domains import BOOL, NUMBER, Categories, Sort
-from cfcheck.formula.printer import Verbatim
+from cfcheck.formula.printer import Verbatim, term_text
 from cfcheck.formula.rewrite import simplify
 from cfcheck.formula.terms import Term, Trait
 from cfcheck.runtime import limits
@@ -200,7 +200,13 @@ class Resolver:
             return equality if relation == "=" else t.Not(equality)
         if isinstance(first.sort, Categories) and first.sort.ordered and first.sort == second.sort:
             return t.Compare(relation, first, second)
-        return t.Compare(relation, sorts.ordered(first, left), sorts.ordered(second, right))
+        order = t.Compare(relation, sorts.ordered(first, left), sorts.ordered(second, right))
+        guarded = build.conjunction([*map(build.free_of_special, order.children), order])
+        return (
+            order
+            if guarded is order
+            else self.context.called(guarded, Verbatim(f"({term_text(order, self.context.names)})"))
+        )
 
     def _membership(self, subject: Node, values: Node) -> Term:
         if values.kind == "set":

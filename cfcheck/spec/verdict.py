@@ -81,6 +81,15 @@ class Verdict(Outcome):
         return self.status == "pass"
 
     @property
+    def terms(self) -> tuple[str, ...]:
+        return self.columns
+
+    @property
+    def message(self) -> str | None:
+        """The errors, or why the status is `unknown` or failed under `strict`."""
+        return "\n".join(error.render() for error in self.errors) or self.reason
+
+    @property
     def title(self) -> str:
         return self.label or ", ".join(self.columns)
 

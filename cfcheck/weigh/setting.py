@@ -11,7 +11,7 @@ import numpy as np
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Mask, distinct_rows
-from cfcheck.formula.domains import Domain, Grid
+from cfcheck.formula.domains import Grid
 from cfcheck.formula.rewrite import substitute, subterms
 from cfcheck.formula.terms import FALSE, TRUE, And, Compare, Const, If, Math, Or, Term, Trait, Var, number
 from cfcheck.formula.valuation import Valuation
@@ -68,11 +68,13 @@ def _searched(circuit: Circuit) -> dict[int, float] | None:
         terms[index] = term = substitute(_total(term), terms)
         if term.depth > _DEEPEST and all_on_grid and not _holds_missing(circuit.gates[index][1]):
             features.append(named := Var(len(features), gate.name, gate.domain))
-            goal.append(build.disjunction([Compare("=", named, term), build.negation(on_grid(term, gate.domain))]))
+            goal.append(
+                build.disjunction([Compare("=", named, term), build.negation(build.on_steps(term, gate.domain))])
+            )
             terms[index] = named
     goal += [substitute(_total(factor), terms) for factor in circuit.factors]
 
-    world = finder(Space(tuple(features)), build.conjunction(goal), None, Valuation()).any_world()
+    world = finder(Space(tuple(features)).steps, build.conjunction(goal), None, Valuation()).any_world()
     if world is None:
         return None
     return dict(zip(circuit.inputs, world.tolist(), strict=False))
@@ -87,15 +89,6 @@ def example(circuit: Circuit, outputs: Sequence[Term]) -> Floats | None:
     inputs = {i: values.only(chosen[i]) if i in chosen else values.first for i, values in circuit.inputs.items()}
     (codes,) = listing(replace(circuit, inputs=inputs), outputs).codes
     return np.asarray(codes)
-
-
-def on_grid(term: Term, domain: Domain) -> Term:
-    """That a number is one of the domain's values. Any category is."""
-    if not isinstance(domain, Grid):
-        return TRUE
-    steps = Math("/", (Math("-", (term, number(domain.first))), number(domain.step)))
-    within = (Compare(">=", term, number(domain.first)), Compare("<=", term, number(domain.high)))
-    return And((*within, Compare("=", Math("round", (steps,)), steps)))
 
 
 def _support(values: Input, feature: Var) -> Term:

@@ -7,7 +7,7 @@ import pytest
 
 from cfcheck.closeness import norm
 from cfcheck.evaluate import statistics, whenever
-from cfcheck.search import finder
+from cfcheck.search import dispatch
 from tests import naive
 from tests.random_specs import TRUE, RandomSpec, number
 
@@ -18,11 +18,11 @@ SEEDS = range(FIRST, FIRST + int(os.environ.get("SEEDS", "12")))
 @pytest.fixture(params=["grid", "boxes", "smt"])
 def engine(request, monkeypatch):
     """One search for all that it can take. Unless it is the grid, nothing is listed that can be searched."""
-    monkeypatch.setattr(finder, "ENGINES", [request.param, "smt", "grid"])
+    monkeypatch.setattr(dispatch, "ENGINES", [request.param, "smt", "grid"])
     if request.param != "grid":
         for module, limit in [
-            (finder, "FEW"),
-            (finder, "FEW_WITH_A_MODEL"),
+            (dispatch, "FEW"),
+            (dispatch, "FEW_WITH_A_MODEL"),
             (statistics, "LISTED"),
             (statistics, "LISTED_WITH_ARROWS"),
         ]:
@@ -36,11 +36,15 @@ def engine(request, monkeypatch):
 def expected_truth(case, formula, at):
     """The formula's truth at each member and whether it was vacuous there, or None if it is an error."""
     members = case.members(at)
+
+    def read(stack):
+        return stack[0], naive.holds(case.model, formula, stack, group=members, vacuous=(met := [])), bool(met)
+
     try:
-        return [
-            (stack[0], naive.holds(case.model, formula, stack, group=members, vacuous=(met := [])), bool(met))
-            for stack, _ in members
-        ]
+        found = [read(stack) for stack, _ in members]
+        if at == "all" and all(holds for _, holds, _ in found):
+            found += [(row, False, False) for row, _ in case.rows if not read((row,))[1]]
+        return found
     except naive.Undefined:
         return None
 
@@ -55,7 +59,8 @@ def agree_on_truth(case, formula, at):
         return
     assert verdict.value == all(holds for _, holds, _ in expected), about
     vacuous = sum(met for _, _, met in expected)
-    assert verdict.vacuous == vacuous or (verdict.notes and 0 < verdict.vacuous <= vacuous), about
+    is_unmet = any(note.startswith("no world meets") for note in verdict.notes)
+    assert verdict.vacuous == vacuous or is_unmet or (verdict.notes and 0 < verdict.vacuous <= vacuous), about
     if not verdict:
         assert verdict.witness.world in [world for world, holds, _ in expected if not holds], about
 

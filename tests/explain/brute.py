@@ -38,7 +38,7 @@ class Case:
         other = random.formula(2, olds=1, arrows=arrows and self.rng.random() < 0.2)
         self.goal = self.rng.choice([label, label, other, ("and", label, random.atom(1)), ("<->", label, other)])
         self.within = self.rng.choice([None, None, Fraction(1, 2), Fraction(1), Fraction(2)])
-        self.worlds = self.model.worlds(self.here, naive.missable(self.goal))
+        self.worlds = self.model.worlds(self.here, naive.named(self.goal))
 
     def aim_elsewhere(self):
         """Make the goal one that is false here."""

@@ -10,7 +10,7 @@ import pytest
 from cfcheck import InputError
 from cfcheck.explain import reach
 from cfcheck.explain.geometry import flips
-from cfcheck.search import finder
+from cfcheck.search import dispatch
 from tests import naive
 from tests.explain.brute import APPROVED, Case, keys, subsets
 
@@ -22,8 +22,8 @@ every_seed = pytest.mark.parametrize("seed", SEEDS)
 def engine(request, monkeypatch):
     """These spaces are so small that the grid would answer everything, so some seeds go to the other engines."""
     if request.node.callspec.params["seed"] % 8 == 7:
-        monkeypatch.setattr(finder, "FEW", 1)
-        monkeypatch.setattr(finder, "FEW_WITH_A_MODEL", 1)
+        monkeypatch.setattr(dispatch, "FEW", 1)
+        monkeypatch.setattr(dispatch, "FEW_WITH_A_MODEL", 1)
 
 
 @every_seed
@@ -84,7 +84,7 @@ def test_a_widened_reason_still_holds_and_is_as_wide_as_can_be(seed):
         return any(fixed.items() <= w.items() and case.inside(w, intervals) for w in case.reaching())
 
     assert case.inside(case.here, reason.intervals) and not has_exception(reason.intervals)
-    if not naive.missable(case.goal):
+    if not naive.named(case.goal):
         assert all(has_exception(wider) for *_, wider in one_step_wider(case, reason.intervals))
 
 
@@ -101,7 +101,7 @@ def test_a_widened_way_reaches_the_goal_throughout(seed):
         assert case.inside(there, way.intervals) and reaches(way.intervals)
         for name, _, wider in one_step_wider(case, way.intervals):
             crosses = case.inside(case.here, {name: wider[name]})
-            assert crosses or naive.missable(case.goal) or not reaches(wider)
+            assert crosses or naive.named(case.goal) or not reaches(wider)
 
 
 @every_seed
@@ -294,7 +294,7 @@ def test_the_account_of_a_decision(seed):
     allowed, protected = ("and", case.random.atom(1), case.random.atom(1)), case.rng.choice(case.names)
     found = case.ask(f"explanation(m, allowed: {naive.text(allowed)}, protected: {protected}, NEAR)")
 
-    case.goal, case.worlds = ("and", allowed, label), case.model.worlds(case.here, naive.missable(allowed))
+    case.goal, case.worlds = ("and", allowed, label), case.model.worlds(case.here, naive.named(allowed))
     closest = case.closest(frozenset(case.names))
     assert case.here | found.nearest.changes in closest if closest else found.nearest is None
 
@@ -304,5 +304,5 @@ def test_the_account_of_a_decision(seed):
     costs = [case.cost(case.closest(frozenset(case.names) - kept | {name})[0]) for name in found.reason.features]
     assert costs == sorted(costs)
     assert (found.protected[0][1] is not None) == bool(case.closest({protected}))
-    if not closest and not naive.missable(allowed):
+    if not closest and not naive.named(allowed):
         assert bool(found.obstacles) or not case.reaching()

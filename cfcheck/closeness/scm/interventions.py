@@ -39,7 +39,6 @@ from cfcheck.formula.values import MIRRORED
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, TooLarge
 from cfcheck.weigh.circuit import Input, literal_settings
-from cfcheck.weigh.setting import on_grid
 
 MOST_FAMILIES = 4096
 
@@ -165,7 +164,7 @@ def _is_value(value: Term, feature: Var, strays: frozenset[int]) -> Term:
         return TRUE
     present = build.negation(Compare("=", value, Const(None, value.sort)))
     return simplify(
-        build.disjunction([on_grid(value, feature.domain) if isinstance(feature.domain, Grid) else present, own])
+        build.disjunction([build.on_steps(value, feature.domain) if isinstance(feature.domain, Grid) else present, own])
     )
 
 
@@ -179,7 +178,7 @@ def _outside_values(condition: Term, feature: Var) -> list[tuple[Term, Term]]:
     """The values that a feature can take besides those of its domain, each with when it can."""
     absent = Const(None, feature.sort)
     was_absent = Compare("=", Old(feature), absent)
-    off_grid = build.conjunction([Not(was_absent), build.negation(on_grid(Old(feature), feature.domain))])
+    off_grid = build.conjunction([Not(was_absent), build.negation(build.on_steps(Old(feature), feature.domain))])
     return [(Old(feature), off_grid), (absent, TRUE if _names_missing(condition, feature) else was_absent)]
 
 

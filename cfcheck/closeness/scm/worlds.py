@@ -23,7 +23,6 @@ from cfcheck.formula.values import Values
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError
 from cfcheck.weigh.circuit import Circuit, Input
-from cfcheck.weigh.setting import on_grid
 
 # One setting of the noises: the variable that stands for each, added when it is first read.
 Draw = dict[int, Var]
@@ -263,7 +262,7 @@ class Worlds:
                 Fault(divides, (), lambda: division_by_zero().at(place) if place else division_by_zero())
             )
         if isinstance(feature.domain, Grid) and not equation.residual:
-            fine = [on_grid(term, feature.domain)]
+            fine = [build.on_steps(term, feature.domain)]
             if self.strays:
                 fine += [Compare("=", term, other) for other in (feature, Const(None, feature.sort))]
             parents = [self.model.space.features[index] for index in self.model.parents[feature.index]]

@@ -12,7 +12,7 @@ from cfcheck.evaluate.evaluator import Evaluator
 from cfcheck.explain.listing import row_numbers
 from cfcheck.explain.regions import Interval, value_test
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows
-from cfcheck.formula.domains import NUMBER, decode
+from cfcheck.formula.domains import NUMBER, decode, is_possible
 from cfcheck.formula.points import Frame
 from cfcheck.formula.printer import literal_text, term_text, world_text
 from cfcheck.formula.terms import Term, Var
@@ -51,7 +51,7 @@ class Definition(Finding):
 def labelled(property: Term, by: Sequence[Var], group: Population, judge: Evaluator) -> tuple[list[Var], Sample, Mask]:
     """The features to go by, by default all that the property does not name, the members, and who has the property."""
     features = list(dict.fromkeys(by)) or [f for f in judge.space.features if f.index not in property.reads]
-    sample = group.sample(judge.depends_on(property) | {feature.index for feature in features}, judge)
+    sample = group.members(judge.depends_on(property) | {feature.index for feature in features}, judge)
     if not len(sample):
         raise InputError("the group is empty")
     return features, sample, judge.truth(property, Frame(sample.points))
@@ -80,6 +80,10 @@ def is_definable(property: Term, by: Sequence[Var], group: Population, judge: Ev
 def one_of(feature: Var, codes: Sequence[float], among: Floats) -> str:
     """A test that passes these codes, and no others `among` those that occur."""
     values = [decode(code, feature.sort) for code in codes]
+    if not all(code != code or is_possible(feature.domain, code) for code in codes):
+        # `=` takes only the feature's own values, and a row may lie between its declared steps.
+        name, written = quote_name(feature.name), map(literal_text, values)
+        return "(" + " or ".join(f"{name} = {v}" if v == "missing" else f"{name} in {v}..{v}" for v in written) + ")"
     if len(values) > 1:
         return f"{quote_name(feature.name)} in {{{', '.join(map(literal_text, values))}}}"
     # `not x` would pass a missing value too.

@@ -20,6 +20,7 @@ from cfcheck.formula.terms import TRUE, Compare, Not, Old, Term, Var, Whenever
 from cfcheck.model.groups import Listed
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, OutOfTime
+from cfcheck.search.finder import Over
 from cfcheck.syntax.quoting import quote_name
 
 # A larger population is not gone through. A search finds the member to ask about.
@@ -76,7 +77,7 @@ class Investigation(Table):
         if group.size(read) > _LISTED and self.allows("P-REQUEST") and not isinstance(group, Listed):
             steady = Whenever(TRUE, Compare("=", self.decision, Old(self.decision)), self.features)
             return group.find(build.conjunction([property, Not(steady)]), judge) or Points(self.site.row[None, :][:0])
-        points = group.sample(read, judge).points
+        points = group.members(read, judge).points
         points = points.take(np.flatnonzero(judge.truth(property, Frame(points))))
         if not len(points):
             raise InputError(f"no member has `{term_text(property, judge.declarations.names)}`")
@@ -91,7 +92,7 @@ class Investigation(Table):
         clock.progress(f"member {self.calls:,} of {len(self.suspects):,}")
         self.calls += 1
         there = self._at(member)
-        finder = there.finder(build.negation(outcome_at(there, self.decision)), measured=False)
+        finder = there.finder(build.negation(outcome_at(there, self.decision)), measured=False, over=Over.POSSIBLE)
         return finder.find(there.origin, freeing(mask(self.features), len(there.row)))
 
     def _reply(self, move: str, member: int, other: Floats | None) -> Turn:

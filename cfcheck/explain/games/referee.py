@@ -20,7 +20,7 @@ from cfcheck.formula.terms import TRUE, Term
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, did_you_mean
 from cfcheck.search.cost import Norm
-from cfcheck.search.finder import missable
+from cfcheck.search.extras import missable
 from cfcheck.syntax.quoting import quote_name
 
 # The moves that each game allows besides ACCEPT.

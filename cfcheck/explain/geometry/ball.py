@@ -67,7 +67,7 @@ def positions(site: Site, index: int, distance: Fraction | None) -> range:
         raise InputError("a distance must not be negative")
     if distance is None or not isinstance(cost := site.cost, Norm):
         return range(domain.size)
-    if (rate := cost.rates[index]) and own == own:
+    if (rate := cost.rates[index]) and own == own and own not in domain.special:
         return domain.around(decimal(own), distance / rate)
     return range(domain.size if cost.weights[index] <= distance else 0)
 
@@ -76,7 +76,8 @@ def choices(site: Site, index: int, distance: Fraction | None, missable: bool = 
     """The codes at those positions, and the world's own."""
     near = positions(site, index, distance)
     require_listable(len(near), 1)
-    codes = site.space.features[index].domain.at(np.arange(near.start, near.stop))
+    domain = site.space.features[index].domain
+    codes = np.setdiff1d(domain.at(np.arange(near.start, near.stop)), domain.special)
     return np.union1d(codes, [site.row[index], math.nan] if missable else [site.row[index]])
 
 

@@ -57,7 +57,7 @@ def connection(site: Site, label: Term, to: str, step: Fraction, truth: Term) ->
     if not site.holds(label):
         text = term_text(label, judge.declarations.names)
         raise InputError(f"`{text}` is false here", hint="ask at a counterpart, as in `approved □→ connected(…)`")
-    stones = judge.group(to).sample(None, judge).points
+    stones = judge.group(to).members(None, judge).points
     stones = stones.take(np.flatnonzero(judge.truth(label, Frame(stones))))
     stones = stones.take(np.flatnonzero(same(stones.codes, site.row)[:, _stuck(site, step)].all(axis=1)))
     goals = stones.take(np.flatnonzero(judge.truth(truth, Frame(stones))))

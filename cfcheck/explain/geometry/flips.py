@@ -21,7 +21,8 @@ from cfcheck.runtime import clock
 from cfcheck.runtime.errors import TooLarge, Undecided
 from cfcheck.search import binding
 from cfcheck.search.cost import Metric
-from cfcheck.search.finder import finder, missable
+from cfcheck.search.extras import missable
+from cfcheck.search.finder import Over, finder
 
 # Up to this many worlds are all read. Beyond, a solver looks for ever longer paths.
 LISTED = 2**20
@@ -78,7 +79,7 @@ def _by_listing(site: Site, goal: Term, within: Fraction | None, features: list[
 def _by_search(site: Site, goal: Term, within: Fraction | None, features: list[int]) -> Iterator[None]:
     """Yield once per flip. A path is one world of a space that has a copy of the features for each step."""
     truths = [binding.bound(binding.change_olds(goal, binding.pushed_in), site.origin, site.judge)]
-    truths = [site.judge.unfold(truths[0])] if site.space.on_grid(site.origin.points.codes)[0] else truths
+    truths = [site.judge.unfold(truths[0])] if site.space.has(site.origin.points.codes)[0] else truths
     if truths[0].has(Trait.MODAL):
         raise TooLarge("there are too many worlds to follow a goal with arrows along every path")
     truths.insert(not site.holds(goal), build.negation(truths[0]))
@@ -98,7 +99,7 @@ def _by_search(site: Site, goal: Term, within: Fraction | None, features: list[i
             parts.append(substitute(build.conjunction([*site.space.constraints, *near, truths[place % 2]]), step))
         origin = np.concatenate([site.row, *[site.row[features]] * len(steps)])
         movers = And(tuple(substitute(truths[0], step) for step in steps))
-        search = finder(Space(tuple(variables)), build.conjunction(parts), None, site.judge, movers)
+        search = finder(Space(tuple(variables)), build.conjunction(parts), None, site.judge, movers, Over.STEPS)
         if search.find(Frame(Points(origin[None, :], site.origin.points.tags))) is None:
             return
         yield

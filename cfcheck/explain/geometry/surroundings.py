@@ -23,7 +23,7 @@ from cfcheck.formula.terms import Compare, Const, Predict, Rule, Term
 from cfcheck.model.groups import Sample
 from cfcheck.model.space import World, require_listable
 from cfcheck.runtime.errors import InputError
-from cfcheck.search.finder import missable
+from cfcheck.search.extras import missable
 
 _LISTED = 10
 
@@ -35,17 +35,20 @@ class Worlds(Gathering):
     origin: World
     first: tuple[World, ...]
     rows: Floats = field(repr=False)
+    is_real: bool = False
 
     @classmethod
     def of(cls, site: Site, rows: Floats) -> Worlds:
-        return cls(site.space.world(site.row), tuple(map(site.space.world, rows[:_LISTED])), rows)
+        return cls(
+            site.space.world(site.row), tuple(map(site.space.world, rows[:_LISTED])), rows, bool(site.space.real)
+        )
 
     def data(self) -> object:
         return {"count": len(self.rows), "worlds": list(self.first)}
 
     def lines(self) -> list[str]:
         if not self.first:
-            return ["no such world (proved)"]
+            return ["no such world on the steps (proved)" if self.is_real else "no such world (proved)"]
         listed = f", of which {len(self.first)} are" if len(self.rows) > len(self.first) else ""
         return [f"{counted(len(self.rows), 'world')}{listed}:", *(changes_text(self.origin, w) for w in self.first)]
 

@@ -132,7 +132,7 @@ def _alternatives(antecedent: Term, judge: Evaluator) -> Iterator[Term]:
     parts = build.conjuncts(antecedent)
     kept = [part for part in parts if isinstance(part, Keep)]
     setting = build.conjunction(part for part in parts if part not in kept)
-    features = [judge.space.features[index] for index in sorted(mentioned(setting))]
+    features = [judge.space.steps.features[index] for index in sorted(mentioned(setting))]
     plain = len(setting.levels) == 1 and not setting.has(Trait.TRAINED | Trait.PARTIAL)
     if not plain or judge.space.size(setting.reads) > _ALTERNATIVES:
         yield build.conjunction([build.negation(setting), *kept])

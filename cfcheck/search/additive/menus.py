@@ -13,6 +13,7 @@ import numpy as np
 
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import Categories, decimal
+from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import TRUE, Compare, Term, Var
 from cfcheck.runtime.errors import TooLarge
 from cfcheck.search.additive.goal import Goal
@@ -45,9 +46,14 @@ class Menu:
     def __init__(self, moves: Moves, goal: Goal, index: int) -> None:
         self.index, self.gain, self._moves, self._grain = index, goal.gains[index], moves, goal.grain
         self.domain, self._old = moves.problem.features[index].domain, float(moves.origin[index])
-        stretches, condition = self._even_stretches(goal.conditions[index]), goal.conditions[index]
+        condition = goal.conditions[index]
         vanished = [math.nan] if moves.may_vanish(index) and self._old == self._old else []
-        ends = self.domain.at(np.array([end for stretch in stretches for end in (stretch[0], stretch[-1])]))
+        if index in moves.problem.real:
+            ends = self._corners(condition).repeat(2)
+            stretches = [range(1)] * (len(ends) // 2)
+        else:
+            stretches = self._even_stretches(condition)
+            ends = self.domain.at(np.array([end for stretch in stretches for end in (stretch[0], stretch[-1])]))
         codes = np.concatenate([[self._old], vanished, ends])
         allowed = [True] * len(codes)
         if condition is not TRUE:
@@ -81,6 +87,18 @@ class Menu:
             edges |= {at.start, at.stop}
         inner = sorted(edge for edge in edges if positions.start < edge < positions.stop)
         return [range(*pair) for pair in pairwise([positions.start, *inner, positions.stop])]
+
+    def _corners(self, condition: Term) -> Floats:
+        """The values of a real feature among which is the one that adds most. Only `best` is then of use."""
+        low, high = self._moves.interval(self.index)
+        if low > high:
+            return np.zeros(0)
+        marks = self._marks(condition)
+        if marks is None or any(low < mark < high and decimal(float(mark)) != mark for mark in marks):
+            raise TooLarge("a condition on a real feature is more than a comparison with a float")
+        edges = np.array([low, high, self._old, *self.gain.cuts, *map(nearest_float, marks)])
+        codes = np.unique([np.nextafter(edges, -math.inf), edges, np.nextafter(edges, math.inf)])
+        return codes[(low <= codes) & (codes <= high)]
 
     def _marks(self, term: Term) -> list[Fraction] | None:
         """The numbers with which a term compares the feature, or None if it reads it in another way."""

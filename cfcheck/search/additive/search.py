@@ -80,6 +80,11 @@ class AdditiveSearch(Search):
             raise TooLarge(_TOO_CLOSE)
         return world
 
+    def within(self, origin: Floats, bounds: Bounds, budget: Fraction) -> Floats | None:
+        if self._problem.real:
+            raise TooLarge("the knapsack has no costs between the steps")
+        return super().within(origin, bounds, budget)
+
     def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
         norm = self._problem.cost
         if not isinstance(norm, Norm) or norm.power not in (1, 2):

@@ -8,7 +8,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from cfcheck.formula import rewrite
-from cfcheck.formula.domains import Categories, Grid, encode
+from cfcheck.formula.domains import NUMBER, Categories, Grid, encode
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import And, Compare, Const, If, Math, Not, Or, Term, Trait, Var
 from cfcheck.search.boxes.circuit import Circuit, Inexpressible
@@ -75,11 +75,16 @@ def _combined(operation: str, left: Line | None, right: Line | None) -> Line | N
 
 
 def orders(circuit: Circuit) -> Iterator[tuple[int, int]]:
-    """The pairs of variables in which the second is the first plus a constant."""
+    """The pairs of variables in which the second is never below the first, and both are missing together."""
     for term, derived in circuit.derived.items():
-        if len(term.reads) == 1 and (shift := line(term)) and shift.slope == 1:
-            (feature,) = term.reads
+        if len(term.reads) != 1:
+            continue
+        (feature,) = term.reads
+        if (shift := line(term)) and shift.slope == 1:
             yield (feature, derived.index) if shift.offset >= 0 else (derived.index, feature)
+        match term:
+            case Math("min" | "max", (Var(), *_)) if Const(None, NUMBER) not in rewrite.subterms(term):
+                yield (feature, derived.index) if term.operation == "max" else (derived.index, feature)
 
 
 class Program:

@@ -80,6 +80,19 @@ class BoxSearch(Search):
                 return world
         return None
 
+    def within(self, origin: Floats, bounds: Bounds, budget: Fraction) -> Floats | None:
+        norm = self._problem.cost
+        if not isinstance(norm, Norm):
+            raise TooLarge("the box search takes only norms")
+        walk = self._walk(origin, bounds)
+        walk.begin(FIND, nearest_float(budget))
+        walk.finish()
+        world: Floats | None = walk.state.champion.copy() if walk.state.hits else None
+        walk.release()
+        if world is not None and norm.between(origin, world) > budget:
+            raise TooLarge("a world is within rounding of the distance")
+        return world
+
     def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
         norm = self._problem.cost
         if not isinstance(norm, Norm):

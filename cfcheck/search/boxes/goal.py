@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cache
@@ -105,6 +106,7 @@ class _Translation:
         self._problem = problem
         self.circuit = Circuit(problem.features)
         self._done: dict[tuple[Term, bool], int] = {}
+        self._bounds: dict[int, dict[Term, Fraction]] = defaultdict(dict)
 
     def formula(self, term: Term, holds: bool) -> int:
         """The gate for the term's being true or, without `holds`, its not being true."""
@@ -243,7 +245,20 @@ class _Translation:
             return None
         relation = term.relation if line.slope > 0 else MIRRORED[term.relation]
         both_missing = relation == "=" and term.left.reads and term.right.reads
-        return self.circuit.among(feature, [0] if both_missing else [], *_codes(relation, -line.offset / line.slope))
+        bound = -line.offset / line.slope
+        if feature.index in self._problem.real:
+            self._require_floats_suffice(feature, term, bound)
+        return self.circuit.among(feature, [0] if both_missing else [], *_codes(relation, bound))
+
+    def _require_floats_suffice(self, feature: Var, term: Compare, bound: Fraction) -> None:
+        """Boxes hold floats. Comparisons that single out a number between two, as `3 * x = 1` does, need Z3."""
+        known = self._bounds[feature.index]
+        others = [other for earlier, other in known.items() if earlier is not term] + [bound] * (term.relation == "=")
+        known[term] = bound
+        code = nearest_float(bound)
+        for other in others if math.isfinite(code) else ():
+            if abs(other - bound) < 2 * math.ulp(code) and not other == bound == decimal(code):
+                raise Inexpressible
 
 
 def _needs_cases(term: Compare) -> bool:

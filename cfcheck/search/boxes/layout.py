@@ -88,6 +88,10 @@ class Layout:
         ]
         rows["first"], rows["step"], rows["unit"], rows["size"] = np.array(grids, float).reshape(-1, 4).T
         rows["missable"][list(problem.missable)] = True
+        for index in problem.real:
+            domain = problem.features[index].domain
+            assert isinstance(domain, Grid)
+            rows["real"][index], rows["low"][index], rows["high"][index] = True, domain.low, domain.high
         if norm:
             rows["weight"][: len(norm.weights)] = norm.weights
             rows["rate"][: len(norm.rates)] = [-1 if rate is None else rate for rate in norm.rates]

@@ -7,7 +7,7 @@ import math
 from cfcheck.formula.arrays import Floats
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import TooLarge
-from cfcheck.search.boxes.compiled.search import ASKING, DEEP, DONE, FIND, FULL, HARD, LIST, PAUSED, run
+from cfcheck.search.boxes.compiled.search import ASKING, DEEP, DONE, FIND, FULL, HARD, LIST, PAUSED, STUCK, run
 from cfcheck.search.boxes.compiled.state import FALSE, TRUE
 from cfcheck.search.boxes.layout import Layout, deepen, equip
 from cfcheck.search.protocol import Bounds, Problem
@@ -39,6 +39,8 @@ class Walk:
             outcome = run(state.address, -1)
         if outcome == DONE:
             return outcome
+        if outcome == STUCK:
+            raise TooLarge("boxes cannot follow a slanted boundary between real numbers")
         clock.check()
         if outcome == ASKING:
             self._judge()

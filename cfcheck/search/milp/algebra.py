@@ -108,6 +108,8 @@ class Algebra:
 
     def _steps(self, part: Linear) -> range:
         """The multiples of the grain that the columns can add up to."""
+        if part.terms and part.grain is None:
+            return range(_OPTIONS + 1)
         if not part.terms or not part.grain:
             return range(1)
         low, high = self.program.extent(Linear(part.terms, 0, part.grain, part.size))
@@ -131,11 +133,11 @@ class Algebra:
 
     def _floor(self, value: Pieces) -> Pieces:
         def floor(part: Linear) -> Linear:
-            if not part.terms or not part.grain:
+            if not part.terms or part.grain == 0:
                 return Linear.of(math.floor(part.constant))
             low, high = self.program.extent(part)
             whole = self.program.column(math.floor(low), math.floor(high), whole=True)
-            gap = 1 / math.lcm(part.grain.denominator, Fraction(part.constant).denominator)
+            gap = 1 / math.lcm(part.grain.denominator, Fraction(part.constant).denominator) if part.grain else 0
             self.program.bound(part - whole + ONE, 1, 2 - gap)
             return whole
 

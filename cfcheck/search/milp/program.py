@@ -137,12 +137,14 @@ class Program:
         return ONE - self.all_of(ONE - literal for literal in literals)
 
     def negative(self, expression: Linear, or_zero: bool) -> Linear:
-        """The literal for being below 0. The grain leaves a gap between the two outcomes."""
-        constant, grain = expression.constant, expression.grain
+        """The literal for being below 0. A grain leaves a gap between the two outcomes. Without one, 0 allows both."""
+        constant, grain = expression.constant, expression.grain or 0
         if not expression.terms:
             return ONE if constant < 0 or (or_zero and constant == 0) else ZERO
-        assert grain and not isinstance(constant, float)
-        below = constant + grain * (-constant // grain if or_zero else math.ceil(Fraction(-constant) / grain) - 1)
+        below: Exact = 0
+        if grain:
+            assert not isinstance(constant, float)
+            below = constant + grain * (-constant // grain if or_zero else math.ceil(Fraction(-constant) / grain) - 1)
         low, high = self.extent(expression)
         if low > below or high < below + grain:
             return ZERO if low > below else ONE

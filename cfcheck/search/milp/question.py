@@ -13,7 +13,7 @@ from cfcheck.search.cost import Metric, Norm
 from cfcheck.search.milp.algebra import beyond_a_program, constant, missing
 from cfcheck.search.milp.encoder import Encoder
 from cfcheck.search.milp.program import ONE, ROUNDING, ZERO, Linear, Program, total
-from cfcheck.search.milp.slots import Slot
+from cfcheck.search.milp.slots import RealSlot, Slot
 from cfcheck.search.moves import Moves, features_read, spacing
 
 Row = tuple[Linear, float, float]
@@ -22,20 +22,18 @@ _MOST_ROWS = 2000
 
 
 class Question:
-    """`cost` is never above a world's cost, which must not be `linf`. `steering` falls as a world goes deeper into
+    """`cost` is never above a world's cost. `steering` falls as a world goes deeper into
     the regions that the goal requires. A search minimises the second if `steered`, and otherwise the first."""
 
     def __init__(self, moves: Moves, costed: bool, budget: Fraction | None = None) -> None:
         self.moves, self.program = moves, Program()
         cost = moves.problem.cost if costed else None
-        self.slots: dict[int, Slot] = {}
-        for index in features_read(moves.problem):
-            positions, vanishes = moves.positions(index), moves.may_vanish(index)
-            if isinstance(cost, Norm) and budget is not None:
-                reach = Fraction(math.sqrt(budget) * (1 + 1e-9)) if cost.power == 2 else budget
-                positions = moves.affordable(index, reach)
-            if vanishes or (positions and (len(positions) > 1 or moves.codes(index, positions) != moves.origin[index])):
-                self.slots[index] = Slot(self.program, moves, index, positions, vanishes)
+        reach = None
+        if isinstance(cost, Norm) and budget is not None:
+            reach = Fraction(math.sqrt(budget) * (1 + 1e-9)) if cost.power == 2 else budget
+            # Under `linf` the reach of each feature is all that a budget says.
+            cost, budget = (None, None) if cost.power == math.inf else (cost, budget)
+        self.slots = {i: slot for i in features_read(moves.problem) if (slot := self._slot(i, reach))}
         self._encoder = Encoder(self.program, moves, {index: slot.value for index, slot in self.slots.items()})
         self._squares: list[tuple[Linear, Linear, float]] = []
 
@@ -57,7 +55,7 @@ class Question:
         # A relaxed network reaches its boundary at almost no cost, so the cost tells little about where to branch.
         deep = any(use.model.layers for use in self._encoder.uses.values())
         weighted = isinstance(cost, Norm) and all(cost.weights[index] for index in self.slots)
-        self.steered = not costed or (deep and weighted and bool(self.steering.terms))
+        self.steered = cost is None or (deep and weighted and bool(self.steering.terms))
 
     def within(self, limit: Fraction) -> Row:
         return self.cost - Linear.of(limit), -math.inf, 0
@@ -84,6 +82,19 @@ class Question:
                 rows.append(row)
         return rows
 
+    def _slot(self, index: int, reach: Fraction | None) -> Slot | RealSlot | None:
+        """None for a feature that cannot move. `reach` is the largest gap that it can afford."""
+        moves = self.moves
+        old, vanishes = float(moves.origin[index]), moves.may_vanish(index)
+        if index in moves.problem.real:
+            low, high = moves.interval(index, reach)
+            if low <= high:
+                return RealSlot(self.program, old, low, high, vanishes)
+        positions = moves.positions(index) if reach is None else moves.affordable(index, reach)
+        if vanishes or (positions and (len(positions) > 1 or moves.codes(index, positions) != old)):
+            return Slot(self.program, moves, index, positions, vanishes)
+        return None
+
     def _share(self, norm: Norm, index: int) -> Linear:
         program, algebra, moves, slot = self.program, self._encoder.algebra, self.moves, self.slots[index]
         old, weight, rate = float(moves.origin[index]), norm.weights[index], norm.rates[index]
@@ -101,7 +112,8 @@ class Question:
         if power == 1:
             return gap + missing(slot.value) * weight
         square = program.column(0, gap.size**2 * (1 + ROUNDING))
-        unit = 0.0 if moves.is_off_grid(index) else float(rate * spacing(norm.features[index].domain)[1])
+        is_even = not (index in moves.problem.real or moves.is_off_grid(index))
+        unit = is_even * float(rate * spacing(norm.features[index].domain)[1])
         self._squares.append((gap, square, unit))
         program.rows += [_under_square(gap, square, unit, gap.size * at) for at in np.arange(0.05, 1, 0.15).tolist()]
         return square + missing(slot.value) * weight**2

@@ -22,7 +22,7 @@ LISTED_FOR_ALL = 2**17
 
 
 def some_world(moves: Moves) -> Floats | None:
-    listed = moves.size() <= LISTED_FOR_ONE
+    listed = not moves.problem.real and moves.size() <= LISTED_FOR_ONE
     rows = candidates(moves.problem, moves.origin, moves.bounds).rows() if listed else _guesses(moves)
     if (holds := moves.holds(rows)).any():
         return np.asarray(rows[holds.argmax()])

@@ -33,6 +33,9 @@ class MilpSearch(Search):
     def find(self, origin: Floats, bounds: Bounds) -> Floats | None:
         return some_world(Moves(self._problem, origin, bounds))
 
+    def within(self, origin: Floats, bounds: Bounds, budget: Fraction) -> Floats | None:
+        return next(Tree(Question(Moves(self._problem, origin, bounds), True, budget), budget).worlds([]), None)
+
     def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
         if budget is not None and budget < 0:
             return None

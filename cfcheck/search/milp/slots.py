@@ -9,6 +9,7 @@ import numpy as np
 
 from cfcheck.formula.arrays import Floats, Mask, same
 from cfcheck.formula.domains import Categories, decimal
+from cfcheck.runtime.errors import TooLarge
 from cfcheck.search.milp.algebra import Pieces
 from cfcheck.search.milp.program import ONE, Linear, Program, total
 from cfcheck.search.moves import Moves, runs_of, spacing
@@ -100,6 +101,33 @@ class Slot:
     def _position(self, code: float) -> int:
         first, step = spacing(self._domain)
         return (decimal(code) - first) // step
+
+
+class RealSlot:
+    """A continuous column for the numbers in `low..high`, and a flag for each of `codes`, as in a `Slot`."""
+
+    def __init__(self, program: Program, old: float, low: float, high: float, vanishes: bool) -> None:
+        self._low, self._high = low, high
+        self.codes = np.unique([*[old] * (not low <= old <= high), *[math.nan] * vanishes])
+        self._column = len(program.lower)
+        number = program.column(math.nextafter(low, -math.inf), math.nextafter(high, math.inf))
+        flags = [program.flag() for _ in self.codes]
+        parts = [None if code != code else Linear.of(_exact(code)) for code in self.codes.tolist()]
+        self.value: Pieces = [*zip(flags, parts, strict=True), (ONE - total(flags), number)]
+        if len(flags) > 1:
+            program.bound(total(flags), high=1)
+
+    def read(self, point: Floats, lower: Floats, upper: Floats) -> float:
+        flags = point[self._column + 1 :][: len(self.codes)]
+        if flags.max(initial=0) > 0.5:
+            return float(self.codes[flags.argmax()])
+        return min(max(float(point[self._column]), self._low), self._high)
+
+    def least_gap(self, lower: Floats, upper: Floats) -> Fraction:
+        return Fraction(0)
+
+    def split_off(self, code: float, kept: Floats, lower: Floats, upper: Floats) -> Split | None:
+        raise TooLarge("a world with real numbers is within rounding of the answer")
 
 
 def _exact(code: float) -> Fraction | int:

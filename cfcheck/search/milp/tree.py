@@ -214,7 +214,8 @@ class Tree:
     def _parting(self, node: Node, world: Floats, block: Block) -> Split | None:
         slots = self._question.slots
         # Changed features go first, since fixing them settles the cost.
-        for index in sorted(slots, key=same(world, self._moves.origin).__getitem__):
+        kept, real = same(world, self._moves.origin), self._moves.problem.real
+        for index in sorted(slots, key=lambda index: (index not in real, kept[index])):
             if split := slots[index].split_off(float(world[index]), choice(block, index), node.lower, node.upper):
                 return split
         return None

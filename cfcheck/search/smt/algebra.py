@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from cfcheck.formula.domains import Domain
+from cfcheck.formula.domains import Domain, decimal
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.values import RELATIONS
 from cfcheck.search.inputs import rounding_edge
@@ -56,12 +56,13 @@ _SYMBOLICALLY = {
 @dataclass(frozen=True)
 class Real:
     """`text` means nothing where `missing` holds. Where they are known, the value is one of `options`, and
-    lies in `domain`."""
+    lies on the steps of `domain`. A real feature's own value `is_feature`."""
 
     text: str
     missing: str = FALSE
     options: frozenset[Exact] | None = None
     domain: Domain | None = None
+    is_feature: bool = False
 
 
 Symbolic = Cases | Real
@@ -180,7 +181,9 @@ class Algebra:
             return self.compare("<=", value, constant(number_at(value.domain, below - 1)))
         if (edge := rounding_edge(threshold)) is None:
             return negated(value.missing) if threshold > 0 else FALSE
-        return self.compare(edge[0], value, constant(edge[1]))
+        # A real feature is given to a model as it is, so no number rounds down to the threshold.
+        relation, bound = ("<=", decimal(threshold)) if value.is_feature else edge
+        return self.compare(relation, value, constant(bound))
 
     def _gathered(self, cases: Iterable[tuple[Exact | None, str]]) -> Cases:
         by_value = defaultdict(list)

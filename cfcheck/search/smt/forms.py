@@ -167,7 +167,7 @@ class NetworkForm(Form):
         self.beyond_reach = self._script.any_of(
             algebra.compare(">", algebra.transform("abs", value), constant(Fraction(size)))
             for value, size in zip(inputs, reach, strict=True)
-            if not (isinstance(value, Real) and value.domain)
+            if not (isinstance(value, Real) and (value.domain or value.is_feature))
         )
         self._inputs = {i: value for i, value in enumerate(inputs) if matters(model.contributions[i])}
         rows: dict[str, Floats] = defaultdict(lambda: np.zeros_like(model.bias), {"1.0": model.bias})

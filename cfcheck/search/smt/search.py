@@ -30,6 +30,9 @@ class SmtSearch(Search):
     def find(self, origin: Floats, bounds: Bounds) -> Floats | None:
         return self._asking(Moves(self._problem, origin, bounds)).solution()
 
+    def within(self, origin: Floats, bounds: Bounds, budget: Fraction) -> Floats | None:
+        return self._asking(Moves(self._problem, origin, bounds)).solution(budget)
+
     def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
         moves = Moves(self._problem, origin, bounds)
         if isinstance(self._problem.cost, Norm) and (budget or 0) >= 0 and moves.holds(origin[None, :])[0]:

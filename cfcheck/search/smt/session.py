@@ -8,20 +8,22 @@ from fractions import Fraction
 
 import numpy as np
 
+from cfcheck.classifiers.forms import Network
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.terms import Predict, Trait
 from cfcheck.model.space import Block
 from cfcheck.runtime.errors import InputError, TooLarge, Undecided
 from cfcheck.search.cost import Metric, Norm
-from cfcheck.search.moves import Moves, features_read, terms_of
+from cfcheck.search.moves import Moves, features_read, models_read, terms_of
 from cfcheck.search.smt.algebra import Real, Symbolic, constant
 from cfcheck.search.smt.encoder import Encoder
 from cfcheck.search.smt.script import TRUE, Script, negated, numeral
-from cfcheck.search.smt.slots import Slot
+from cfcheck.search.smt.slots import RealSlot, Slot
 from cfcheck.search.widening import choice
 
 # After this many wrong guesses about a model, listing worlds is quicker. `_FEW` is for models with no regions.
 _FEW, _MANY = 16, 1000
+_NUDGES = 64
 
 
 class Session:
@@ -32,14 +34,18 @@ class Session:
         self.moves, self.nullable, self.loose = moves, nullable, loose
         problem = moves.problem
         self._script = Script()
-        self._slots = {
-            i: Slot(self._script, problem.features[i].domain, i in nullable, i in loose) for i in features_read(problem)
+        self._slots: dict[int, Slot | RealSlot] = {
+            i: RealSlot(self._script, i in nullable)
+            if i in problem.real
+            else Slot(self._script, problem.features[i].domain, i in nullable, i in loose)
+            for i in features_read(problem)
         }
         values = {index: slot.value for index, slot in self._slots.items()}
         self._encoder = Encoder(self._script, values, lambda term: self.moves.at_origin(term))
         for term in terms_of(problem):
             self._encoder.encode_lasting_parts(term)
         self._corrections = 0
+        self._has_network = any(isinstance(model, Network) for model in models_read(problem))
         self._lasting_names = self._script.names
         self._squares: dict[int, tuple[str, str]] = {}
 
@@ -52,7 +58,7 @@ class Session:
         self._script.reopen()
         self.moves, self._squares, self._corrections = moves, {}, 0
         for index, slot in self._slots.items():
-            slot.restrict(float(moves.origin[index]), moves.positions(index), moves.may_vanish(index))
+            slot.restrict(moves, index)
 
     def solution(
         self, limit: Fraction | None = None, strictly: bool = False, outside: Sequence[Block] = ()
@@ -64,10 +70,13 @@ class Session:
         while script.satisfiable(conditions):
             world = self._world()
             if not moves.holds(world[None, :])[0]:
+                if limit is None and (near := self._beside(world)) is not None:
+                    return near
                 self._correct(world)
                 self._corrections += 1
+                hopeless = self._encoder.predictions.blind or (moves.problem.real and self._has_network)
                 # Ties are listed after an engine has answered, when no other can take over.
-                if not outside and self._corrections > (_FEW if self._encoder.predictions.blind else _MANY):
+                if not outside and self._corrections > (_FEW if hopeless else _MANY):
                     raise TooLarge(
                         "this model can only be asked about one input at a time here, and there are too many"
                     )
@@ -101,6 +110,17 @@ class Session:
             world[index] = slot.read(float(world[index]))
         return world
 
+    def _beside(self, world: Floats) -> Floats | None:
+        """Z3 likes a boundary, whose nearest float may be on the wrong side. This tries the floats around it."""
+        real = [index for index in self.moves.problem.real if world[index] != self.moves.origin[index]]
+        if not real:
+            return None
+        rows = world[None, :].repeat(_NUDGES, axis=0)
+        rows[:, real] += np.spacing(rows[:, real]) * np.random.default_rng(0).integers(-2, 3, (_NUDGES, len(real)))
+        for index in real:
+            rows[:, index] = rows[:, index].clip(*self.moves.interval(index))
+        return next(iter(rows[self.moves.holds(rows)]), None)
+
     def _correct(self, world: Floats) -> None:
         problem = self.moves.problem
         frame = problem.frame(self.moves.origin, world[None, :])
@@ -115,6 +135,8 @@ class Session:
 
         trained = any(term.has(Trait.TRAINED) for term in terms_of(problem))
         if not (trained and self._encoder.predictions.correct(inputs_of)):
+            if problem.real:
+                raise TooLarge("the worlds that Z3 found have numbers that no float holds")
             raise Undecided("Z3's answer failed its replay, which is a bug in cfcheck")
 
     def _cheap(self, limit: Fraction, strictly: bool) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import Categories, Domain, decimal
-from cfcheck.search.moves import runs_of, spacing
+from cfcheck.search.moves import Moves, runs_of, spacing
 from cfcheck.search.smt.algebra import OPTIONS, Real, Symbolic, number_at
 from cfcheck.search.smt.script import FALSE, Script, negated, numeral
 
@@ -47,9 +47,10 @@ class Slot:
             options = frozenset(number_at(domain, k) for k in range(domain.size)) if domain.size <= OPTIONS else None
             self.value = Real(text, self._missing, options, domain)
 
-    def restrict(self, origin: float, positions: range, missable: bool) -> None:
-        """Allow only the origin's value, these positions, and perhaps `missing`."""
-        script = self._script
+    def restrict(self, moves: Moves, index: int) -> None:
+        """Allow only the values that the feature can move to."""
+        script, origin = self._script, float(moves.origin[index])
+        positions, missable = moves.positions(index), moves.may_vanish(index)
         if self._own != FALSE:
             off_grid = origin == origin and not self._domain.contains(origin)
             script.require(f"(= {self._own_value} {numeral(decimal(origin))})" if off_grid else negated(self._own))
@@ -82,3 +83,28 @@ class Slot:
             return script.any_of(islice(self._flags, positions.start, max(positions.stop, 0)))
         inside = script.define("Bool", f"(<= {positions[0]} {self._position} {positions[-1]})")
         return script.all_of([inside, negated(self._own), negated(self._missing)])
+
+
+class RealSlot:
+    """A feature that takes any real number. Only a `nullable` one can be missing."""
+
+    def __init__(self, script: Script, nullable: bool) -> None:
+        self._script = script
+        self.value = Real(script.fresh("Real"), script.fresh("Bool") if nullable else FALSE, is_feature=True)
+
+    def restrict(self, moves: Moves, index: int) -> None:
+        old, (low, high) = float(moves.origin[index]), moves.interval(index)
+        ways = [self.value.missing] if old != old or moves.may_vanish(index) else []
+        self._script.require(*ways, *(self._between(*ends) for ends in ((low, high), (old, old)) if ends[0] <= ends[1]))
+
+    def among(self, codes: Floats) -> str:
+        ways = (self._between(code, code) if code == code else self.value.missing for code in codes.tolist())
+        return self._script.any_of(ways)
+
+    def read(self, origin: float) -> float:
+        """The float that is nearest to the number in the last model."""
+        return math.nan if self._script.truth(self.value.missing) else float(self._script.number(self.value.text))
+
+    def _between(self, low: float, high: float) -> str:
+        inside = f"(<= {numeral(decimal(float(low)))} {self.value.text} {numeral(decimal(float(high)))})"
+        return self._script.all_of([negated(self.value.missing), self._script.define("Bool", inside)])

@@ -21,7 +21,7 @@ from cfcheck.closeness.scm.model import Equation
 from cfcheck.formula import build
 from cfcheck.formula.domains import BOOL, Categories, Domain, Grid
 from cfcheck.formula.rationals import Rationals
-from cfcheck.formula.terms import FALSE, TRUE, Compare, Const, Term, Var, number
+from cfcheck.formula.terms import FALSE, TRUE, Compare, Const, If, Term, Var, number
 from cfcheck.runtime.errors import InputError
 from cfcheck.spec import arguments
 from cfcheck.spec.backends import scm
@@ -92,6 +92,10 @@ def _mechanism(variable: Variable, index: int, named: Mapping[str, Var]) -> tupl
     for count in reversed(range(1, len(variable.states))):
         bound = _by_row(variable, named, partial(end, count))
         term = build.choice(Compare("<", noise, bound), _state(variable, variable.states[count - 1]), term)
+    # A parent that changes no chance may still change what happens in one world, so the term must read it.
+    for parent in variable.parents if any(1 not in row for row in variable.rows.values()) else ():
+        if (feature := named[parent.name.text]).index not in term.reads:
+            term = If(build.has_code(feature, 0), term, term)
     lengths = Rationals.of(high - low for low, high in itertools.pairwise(cuts))
     return Input(noise, np.arange(len(lengths)), lengths), term
 

@@ -28,9 +28,21 @@ def _snapped(s: State, feature: int, code: float, sign: float) -> float:
     """The first value that a number can take from `code` on, upwards for the sign 1 and downwards for -1."""
     grid = s.variables[feature]
     # Downwards is upwards on the mirrored grid.
-    first = grid.first if sign > 0 else -(grid.first + (grid.size - 1) * grid.step)
     least, most = (s.least[feature], s.most[feature]) if sign > 0 else (-s.most[feature], -s.least[feature])
-    start = max(sign * code, least)
+    value = max(sign * code, least)
+    if grid.real:
+        value = max(value, grid.low if sign > 0 else -grid.high)
+        most = min(most, grid.high if sign > 0 else -grid.low)
+    else:
+        value = _first_step(grid, grid.first if sign > 0 else -(grid.first + (grid.size - 1) * grid.step), value)
+    if value > most:
+        value = math.inf
+    own = sign * s.origin[feature]
+    return float(sign * (own if sign * code <= own < value else value) + 0.0)
+
+
+@routine
+def _first_step(grid: Any, first: float, start: float) -> float:
     position = min(max(np.ceil((start * grid.unit - first) / grid.step) - 1, 0.0), grid.size)
     while position > 0 and (first + (position - 1) * grid.step) / grid.unit >= start:
         position -= 1
@@ -38,10 +50,7 @@ def _snapped(s: State, feature: int, code: float, sign: float) -> float:
     while position < grid.size and value < start:
         position += 1
         value = (first + position * grid.step) / grid.unit
-    if position == grid.size or value > most:
-        value = math.inf
-    own = sign * s.origin[feature]
-    return float(sign * (own if sign * code <= own < value else value) + 0.0)
+    return float(math.inf if position == grid.size else value)
 
 
 @routine

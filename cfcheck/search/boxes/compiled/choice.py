@@ -10,7 +10,7 @@ from cfcheck.search.boxes.compiled.box import (
     before,
 )
 from cfcheck.search.boxes.compiled.gates import best_leaves, worst_leaf
-from cfcheck.search.boxes.compiled.splits import Split, across, excludes, split_at
+from cfcheck.search.boxes.compiled.splits import Split, across, bisection, excludes
 from cfcheck.search.boxes.compiled.state import FALSE, POINT, TRUE, UNKNOWN, State
 from cfcheck.search.boxes.compiled.structs import routine
 from cfcheck.search.boxes.compiled.votes import towards_bound
@@ -89,7 +89,7 @@ def _for_order(s: State, level: int, gate: Any) -> Split:
             side = s.sides[level, feature]
             inside = side.low <= middle < side.high or (strict and side.low < side.high)
             if inside or s.open[level, s.variables[feature].loose]:
-                return split_at(s, level, feature, middle)
+                return bisection(s, level, feature, middle)
     return -1, 0.0
 
 

@@ -170,8 +170,12 @@ def spare_changes(s: State) -> int:
 
 
 @routine
-def enforce(s: State, level: int) -> bool:
-    """Shrink the box to the gates without which the goal fails, and mark those as `required`."""
+def enforce(s: State, level: int, patient: bool) -> bool:
+    """Shrink the box to the gates without which the goal fails, and mark those as `required`.
+
+    Two orders that contradict each other would shrink real features by one float at a time, so only a `patient` pass
+    keeps those strictly apart.
+    """
     truth, required = s.truth[1], s.required
     shrunk = False
     for position in range(len(required)):
@@ -190,8 +194,9 @@ def enforce(s: State, level: int) -> bool:
             low, high = s.sides[level, gate.variable].low, s.sides[level, gate.other].high
             shrunk |= close(s, level, gate.variable, s.variables[gate.variable].loose)
             shrunk |= close(s, level, gate.other, s.variables[gate.other].loose)
-            shrunk |= narrow(s, level, gate.variable, -math.inf, before(high) if gate.need else high)
-            shrunk |= narrow(s, level, gate.other, after(low) if gate.need else low, math.inf)
+            strict = gate.need and (patient or not (s.variables[gate.variable].real or s.variables[gate.other].real))
+            shrunk |= narrow(s, level, gate.variable, -math.inf, before(high) if strict else high)
+            shrunk |= narrow(s, level, gate.other, after(low) if strict else low, math.inf)
         elif (gate.kind == WITHIN or gate.kind == VERSUS_OLD) and gate.variable < s.features:
             grid = s.variables[gate.variable]
             shrunk |= narrow(s, level, gate.variable, gate.low, gate.high)

@@ -14,8 +14,9 @@ from cfcheck.search.boxes.compiled.structs import entry, routine
 FIND, IMPROVE, TIE, LIST = range(4)
 
 # Why the kernel returned: it is done, its slice is over, the hits or the stack are full, it wants room
-# for the relaxation, or it has a question.
-DONE, PAUSED, FULL, DEEP, HARD, ASKING = range(6)
+# for the relaxation, it has a question, or it is stuck on a slanted boundary.
+DONE, PAUSED, FULL, DEEP, HARD, ASKING, STUCK = range(7)
+_PATIENT_PASSES = 8
 
 _GOING = -1
 # Roughly the words of masks that one slice goes through.
@@ -51,7 +52,7 @@ def _rivalling(s: State, cost: float) -> float:
 def _begin(s: State) -> None:
     box.begin(s)
     gates.aim(s)
-    s.relaxing = s.hits = s.nodes = s.round_start = s.last_round = 0
+    s.relaxing = s.stuck = s.hits = s.nodes = s.round_start = s.last_round = 0
     s.best, s.proved, s.limit = math.inf, 0.0, _ceiling(s)
     if s.task == IMPROVE or s.task == TIE:
         dearest = s.dearest = 0.0
@@ -92,7 +93,9 @@ def _widen(s: State) -> bool:
 @routine
 def _tighten(s: State, level: int) -> float:
     """Shrink a box to what the limit and the goal allow. Gives its least cost, or infinity if it is ruled out."""
+    passes = 0
     while True:
+        passes += 1
         cost = box.locate(s, level)
         if cost == math.inf or cost > s.limit:
             s.limited |= cost < math.inf
@@ -101,7 +104,7 @@ def _tighten(s: State, level: int) -> float:
             box.afford(s, level, cost)
         if not _read(s, level, False):
             return math.inf
-        if not gates.enforce(s, level):
+        if not gates.enforce(s, level, passes <= _PATIENT_PASSES):
             return cost
 
 
@@ -208,6 +211,6 @@ def run(address: int, task: int) -> int:
             relaxation.begin(s)
         s.nodes += 1
         outcome = _visit(s, s.level)
-        if outcome != _GOING:
-            return outcome
+        if outcome != _GOING or s.stuck:
+            return STUCK if s.stuck else outcome
     return PAUSED

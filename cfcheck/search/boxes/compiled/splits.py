@@ -22,6 +22,8 @@ from cfcheck.search.boxes.compiled.state import State
 from cfcheck.search.boxes.compiled.structs import routine
 
 Split = tuple[int, float]
+# The width, in steps, below which halving a real feature is given up.
+_SLIVER = 2.0**-20
 
 
 @routine
@@ -57,6 +59,14 @@ def split_at(s: State, level: int, feature: int, code: float) -> Split:
 
 
 @routine
+def bisection(s: State, level: int, feature: int, middle: float) -> Split:
+    """A split that follows no threshold. A real feature has room for endlessly many of those."""
+    side, grid = s.sides[level, feature], s.variables[feature]
+    s.stuck |= grid.real and 0 < (side.high - side.low) * grid.unit / grid.step < _SLIVER
+    return split_at(s, level, feature, middle)
+
+
+@routine
 def divides(s: State, level: int, edge: int) -> bool:
     return excludes(s, level, s.edges[edge]) and excludes(s, level, s.edges[edge ^ 1])
 
@@ -87,7 +97,7 @@ def _halve(s: State, level: int, first: int, end: int) -> Split:
                 chosen, widest = feature, width
     if chosen < 0:
         return -1, 0.0
-    return split_at(s, level, chosen, (s.sides[level, chosen].low + s.sides[level, chosen].high) / 2)
+    return bisection(s, level, chosen, (s.sides[level, chosen].low + s.sides[level, chosen].high) / 2)
 
 
 @routine

@@ -13,10 +13,10 @@ POINT, START = 0, 1
 
 # A number's grid is `(first + k * step) / unit` for k below `size`, and a category has size 0. Its loose values
 # are `loose..loose_end`. A `rate` below 0 makes every change cost `weight`. A derived variable follows the
-# step `source`, which reads the features `links[reads:reads_end]`.
+# step `source`, which reads the features `links[reads:reads_end]`. A `real` feature takes any float in `low..high`.
 VARIABLE = record(
-    first="f8", step="f8", unit="f8", size="f8", weight="f8", rate="f8",
-    loose="i4", loose_end="i4", source="i4", reads="i4", reads_end="i4", missable="?",
+    first="f8", step="f8", unit="f8", size="f8", weight="f8", rate="f8", low="f8", high="f8",
+    loose="i4", loose_end="i4", source="i4", reads="i4", reads_end="i4", missable="?", real="?",
 )  # fmt: skip
 
 # One side of a box. `low` and `high` are values that the variable can take, and `near` is its cheapest one, at
@@ -101,6 +101,8 @@ class State(Struct):
     hit_open = array("?", 2)
     hit_single = array("?")
     asked = whole()
+    # Set once halving has followed a slanted boundary far below the steps of a real feature, where it would not end.
+    stuck = whole()
 
     # Working space. The first index is 0 for the point and 1 for the box.
     truth = array("i1", 2)
