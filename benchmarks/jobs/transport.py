@@ -48,7 +48,7 @@ def _ours(table: pd.DataFrame) -> tuple[float, float, int]:
     def ask(spec: cfcheck.Spec) -> object:
         return spec.ask("P(sex = male □→ race = white)", "people where sex = female", timeout=None)
 
-    ask(_spec(table[:1500]))
+    ask(_spec(table[:5000]))
     spec = _spec(table)
     seconds, _ = timed(lambda: ask(spec))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -1,33 +1,39 @@
 """The numerical core against linear programs, POT, and itself in exact arithmetic."""
 
 import math
+import subprocess
+import sys
 from fractions import Fraction
 
 import numpy as np
+import ot
 import pytest
 from scipy.optimize import linprog
 
-from cfcheck.closeness.transport import generation, plan, simplex, sketch
-from cfcheck.closeness.transport.costs import Ground, Separable
+from cfcheck.closeness.transport import floats, generation, plan, proposal, simplex
+from cfcheck.closeness.transport.costs import GroundCost, SeparableCosts
 from cfcheck.formula.domains import decimal
 from cfcheck.formula.rationals import Rationals
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import OutOfTime, TooLarge
 
+SPECIAL = (2.0, 999.0)
+
 
 def case(seed, most, spread=4, heavy=False):
-    """Distinct worlds on a coarse grid, so that ties abound, with a category and some missing values."""
+    """Distinct worlds on a coarse grid, so that ties abound, with a category and some missing and special values."""
     random = np.random.default_rng(seed)
     sides = []
     for _ in range(2):
         rows = random.integers(0, spread, (random.integers(most // 2, most + 1), 3)) / [1, 10, 1]
         if seed % 3 == 0:
             rows[random.random(rows.shape) < 0.1] = -1
+            rows[random.random(rows.shape) < 0.1] = random.choice(SPECIAL)
         rows = np.unique(rows, axis=0)
         sides.append(np.where(rows < 0, np.nan, rows))
     power = [2, 1, 2, 0, math.inf][seed % 5]
     rates = (None,) * 3 if power == 0 else (Fraction(1, 3), Fraction(int(random.integers(1, 40)), 7), None)
-    ground = Ground(power, (0, 1, 2), rates, (Fraction(1), Fraction(2, 3), Fraction(1)))
+    ground = GroundCost(power, (0, 1, 2), rates, (Fraction(1), Fraction(2, 3), Fraction(1)), (SPECIAL,) * 3)
     weights = [Rationals.whole(random.integers(1, 10**14 if heavy else 2 + seed % 4, len(side))) for side in sides]
     return ground, *sides, *plan.masses(*weights)
 
@@ -37,16 +43,28 @@ def plain_cost(ground, one, other):
     for old, new, rate, flat in zip(one.tolist(), other.tolist(), ground.rates, ground.flats, strict=True):
         if old == new or (math.isnan(old) and math.isnan(new)):
             gaps.append(0)
-        elif rate is None or math.isnan(old + new):
+        elif rate is None or math.isnan(old + new) or {old, new} & {*SPECIAL}:
             gaps.append(flat)
         else:
             gaps.append(rate * abs(decimal(old) - decimal(new)) ** (2 if ground.power == 2 else 1))
     return max(gaps) if ground.power == math.inf else sum(gaps)
 
 
+@pytest.fixture(autouse=True)
+def pot_from_the_start(monkeypatch):
+    monkeypatch.setattr(plan, "_IMPORT_ARCS", 0)
+
+
+@pytest.fixture
+def pivots(monkeypatch):
+    """The exact simplex's pivots."""
+    made, pivot = [], simplex.Basis._pivot
+    monkeypatch.setattr(simplex.Basis, "_pivot", lambda *arc: made.append(pivot(*arc)))
+    return made
+
+
 def exact_only(monkeypatch):
     monkeypatch.setattr(plan, "FEW_ARCS", math.inf)
-    monkeypatch.setattr(simplex, "FEW_ARCS", math.inf)
 
 
 def assert_same(one, other):
@@ -55,10 +73,12 @@ def assert_same(one, other):
     assert one.chances().floats() == pytest.approx(other.chances().floats(), abs=1e-11)
 
 
+@pytest.mark.parametrize("few_arcs", [0, math.inf], ids=["pot", "python"])
 @pytest.mark.parametrize("seed", range(30))
-def test_small_plans_agree_with_linear_programs_over_the_optimal_face(seed):
+def test_small_plans_agree_with_linear_programs_over_the_optimal_face(seed, few_arcs, monkeypatch):
+    monkeypatch.setattr(plan, "FEW_ARCS", few_arcs)
     ground, sources, targets, supply, demand = case(seed, 6, 3)
-    found = plan.optimal_plan(Separable(ground, sources, targets), supply, demand)
+    found = plan.optimal_plan(SeparableCosts(ground, sources, targets), supply, demand)
     n, m = len(sources), len(targets)
     costs = np.array([float(plain_cost(ground, s, t)) for s in sources for t in targets])
     margins = np.vstack([np.kron(np.eye(n), np.ones(m)), np.kron(np.ones(n), np.eye(m))])
@@ -89,11 +109,10 @@ def test_small_plans_agree_with_linear_programs_over_the_optimal_face(seed):
 @pytest.mark.parametrize("seed", range(15))
 def test_column_generation_agrees_with_the_exact_simplex_on_all_pairs(seed, monkeypatch):
     ground, sources, targets, supply, demand = case(seed, 90, 7, heavy=seed % 4 == 1)
-    costs = Separable(ground, sources, targets)
+    costs = SeparableCosts(ground, sources, targets)
     monkeypatch.setattr(generation, "_COARSEST", 50)
-    monkeypatch.setattr(generation, "_KEEP", 2)
+    monkeypatch.setattr(generation, "_ADDED", 2)
     monkeypatch.setattr(plan, "FEW_ARCS", 0)
-    monkeypatch.setattr(simplex, "FEW_ARCS", 0)
     generated, nearest = plan.optimal_plan(costs, supply, demand), plan.cheapest(costs)
     exact_only(monkeypatch)
     assert_same(generated, plan.optimal_plan(costs, supply, demand))
@@ -103,8 +122,8 @@ def test_column_generation_agrees_with_the_exact_simplex_on_all_pairs(seed, monk
 def test_a_difference_too_small_for_floats_still_breaks_ties(monkeypatch):
     random = np.random.default_rng(1)
     sources, targets = (np.column_stack([random.integers(0, 2, 80), random.permutation(80)]) * 1.0 for _ in range(2))
-    ground = Ground(2, (0, 1), (Fraction(1), Fraction(1, 10**40)), (Fraction(1),) * 2)
-    costs, ones = Separable(ground, sources, targets), np.ones(80, dtype=np.int64)
+    ground = GroundCost(2, (0, 1), (Fraction(1), Fraction(1, 10**40)), (Fraction(1),) * 2, ((),) * 2)
+    costs, ones = SeparableCosts(ground, sources, targets), np.ones(80, dtype=np.int64)
     generated = plan.optimal_plan(costs, ones, ones)
     assert len(generated.source) < 100
     exact_only(monkeypatch)
@@ -114,21 +133,52 @@ def test_a_difference_too_small_for_floats_still_breaks_ties(monkeypatch):
 @pytest.mark.parametrize("seed", range(8))
 def test_a_basis_for_other_masses_is_repaired(seed):
     ground, sources, targets, supply, demand = case(seed, 25)
-    costs = Separable(ground, sources, targets)
+    costs = SeparableCosts(ground, sources, targets)
     arcs = (*costs.pairs(), costs.exact(*costs.pairs()))
-    basis = None
-    for masses in ((supply[::-1], demand[::-1]), (supply, demand)):
-        basis = simplex.Basis(*masses, basis)
-        basis.price(costs.exact(*basis.arcs()[:2]), costs.ceiling + 1)
-        basis.improve(*arcs)
-    assert basis.optimum(*arcs).cost == simplex.solve(supply, demand, *arcs).cost
+    start = proposal.propose(
+        *proposal.perturbed(supply[::-1], demand[::-1]), *arcs[:2], arcs[2] * 1.0, 0.0 * supply, 0.0 * demand
+    )
+    basis = simplex.Basis(supply, demand, start.tree())
+    basis.price(costs.exact(*basis.arcs()[:2]), costs.ceiling + 1)
+    basis.improve(*arcs)
+    assert (
+        Fraction(basis.optimum(*arcs).cost, costs.unit * supply.sum()) == plan.optimal_plan(costs, supply, demand).cost
+    )
 
 
-def test_the_cost_is_that_of_pot():
-    ot = pytest.importorskip("ot")
+@pytest.mark.parametrize("power", [0, 1, 2, math.inf])
+def test_the_basis_from_pot_needs_no_pivot_where_costs_and_masses_tie(power, pivots):
+    sources, targets = np.random.default_rng(0).integers(0, 9, (2, 400, 3)) * 1.0
+    ground = GroundCost(power, (0, 1, 2), (Fraction(1) if power else None,) * 3, (Fraction(1),) * 3, ((),) * 3)
+    ones = np.ones(400, dtype=np.int64)
+    found = plan.optimal_plan(SeparableCosts(ground, sources, targets), ones, ones)
+    plan.extremes(ones, ones, found.source, found.target, Rationals.whole(found.source * found.target % 3))
+    assert len(pivots) == 0
+
+
+def test_masses_too_unequal_for_floats(monkeypatch):
+    ground, sources, targets, supply, demand = case(2, 90, 7)
+    supply, demand = plan.masses(
+        *(Rationals.of([Fraction(1, 10 ** (k % 30)) for k in range(len(side))]) for side in (supply, demand))
+    )
+    costs = SeparableCosts(ground, sources, targets)
+    monkeypatch.setattr(generation, "_COARSEST", 50)
+    generated = plan._optimum(costs, supply, demand)
+    exact_only(monkeypatch)
+    assert generated.cost == plan._optimum(costs, supply, demand).cost
+
+
+def test_a_small_plan_does_not_import_pot():
+    script = "import sys, cfcheck; list(cfcheck.load('specs/transport/hiring.cf').check()); exit('ot' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_cost_is_that_of_dense_emd():
     random = np.random.default_rng(0)
     sources, targets = random.normal(size=(700, 4)).round(3), random.normal(1, 2, size=(900, 4)).round(3)
-    costs = Separable(Ground(2, (0, 1, 2, 3), (Fraction(1),) * 4, (Fraction(1),) * 4), sources, targets)
+    costs = SeparableCosts(
+        GroundCost(2, (0, 1, 2, 3), (Fraction(1),) * 4, (Fraction(1),) * 4, ((),) * 4), sources, targets
+    )
     found = plan.optimal_plan(costs, *plan.masses(Rationals.full(700, 1), Rationals.full(900, 1)))
     assert float(found.cost) == pytest.approx(ot.emd2([], [], ot.dist(sources, targets), numItermax=10**8), rel=1e-12)
     assert_same(found.reversed().reversed(), found)
@@ -146,12 +196,12 @@ def test_a_plan_that_is_not_optimal_fails_its_certificate():
 def test_a_large_plan_stops_at_the_time_limit():
     ground, sources, targets, supply, demand = case(2, 400, 20)
     with pytest.raises(OutOfTime), clock.TimeLimit(0):
-        plan.optimal_plan(Separable(ground, sources, targets), supply, demand)
+        plan.optimal_plan(SeparableCosts(ground, sources, targets), supply, demand)
 
 
 def test_too_many_ties_are_refused(monkeypatch):
-    monkeypatch.setattr(sketch, "TIED_ARCS", 5000)
+    monkeypatch.setattr(floats, "TIED_ARCS", 5000)
     sources, ones = np.arange(100.0)[:, None], np.ones(100, dtype=np.int64)
-    costs = Separable(Ground(0, (0,), (None,), (Fraction(1),)), sources, sources + 100)
+    costs = SeparableCosts(GroundCost(0, (0,), (None,), (Fraction(1),), ((),)), sources, sources + 100)
     with pytest.raises(TooLarge, match="tie"):
         plan.optimal_plan(costs, ones, ones)

@@ -8,10 +8,10 @@ from functools import partial
 import numpy as np
 
 from cfcheck.closeness.protocol import Closeness, Counterparts
-from cfcheck.closeness.transport.costs import Costs, Ground, Listed, Separable
+from cfcheck.closeness.transport.costs import CostMatrix, Costs, GroundCost, SeparableCosts
 from cfcheck.closeness.transport.coupling import Coupling, Side
 from cfcheck.closeness.transport.members import Members, columns_in, merged
-from cfcheck.closeness.transport.plan import Plan, masses, optimal_plan
+from cfcheck.closeness.transport.plan import TransportPlan, masses, optimal_plan
 from cfcheck.closeness.transport.sources import Impossible, Intervention, Sources
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
@@ -34,10 +34,14 @@ class Transport(Closeness):
     nests_antecedents = False
 
     def __init__(
-        self, space: Space, crowd: Callable[[], Population], price: Cost | None = None, start: Term | None = None
+        self,
+        space: Space,
+        population_of: Callable[[], Population],
+        price: Cost | None = None,
+        start: Term | None = None,
     ) -> None:
-        self.space, self.crowd, self.price, self.start = space, crowd, price, start
-        self._plans: dict[tuple[object, object], Plan] = {}
+        self.space, self.population_of, self.price, self.start = space, population_of, price, start
+        self._plans: dict[tuple[object, object], TransportPlan] = {}
         self._listing: _Listing | None = None
 
     def counterparts(self, antecedent: Term, frame: Frame, judge: Valuation) -> Counterparts:
@@ -76,11 +80,11 @@ class Transport(Closeness):
 
     def costs(self, sources: Floats, targets: Floats, judge: Valuation) -> Costs:
         ground = self._listed(judge).ground
-        if isinstance(ground, Ground):
-            return Separable(ground, sources[:, list(ground.columns)], targets[:, list(ground.columns)])
+        if isinstance(ground, GroundCost):
+            return SeparableCosts(ground, sources[:, list(ground.columns)], targets[:, list(ground.columns)])
         require_listable(len(sources) * len(targets), 2 * len(self.space.features))
         source, target = np.divmod(np.arange(len(sources) * len(targets)), len(targets))
-        return Listed(self.paid(sources[source], targets[target], judge), (len(sources), len(targets)))
+        return CostMatrix(self.paid(sources[source], targets[target], judge), (len(sources), len(targets)))
 
     def paid(self, before: Floats, after: Floats, judge: Valuation) -> Rationals:
         """The cost from each world of `before` to the one beside it in `after`."""
@@ -127,9 +131,9 @@ class Transport(Closeness):
         """Rows stay apart if they differ in a column that a formula names, so a new name makes a new listing."""
         columns = columns_in(self.start or TRUE).union(judge.columns)
         if self._listing is None or self._listing.columns != columns:
-            crowd = self.crowd()
-            crowd.require_weights()
-            sample = merged(crowd.sample(None, judge), columns)
+            population = self.population_of()
+            population.require_weights()
+            sample = merged(population.sample(None, judge), columns)
             if not len(sample):
                 raise Impossible("the population of this transport has no member of positive weight")
             self._listing = _Listing(sample, columns, self.space, self.price)
@@ -139,11 +143,11 @@ class Transport(Closeness):
 class _Listing:
     def __init__(self, sample: Sample, columns: frozenset[Column], space: Space, price: Cost | None) -> None:
         self.columns = columns
-        self.ground: Ground | Metric
+        self.ground: GroundCost | Metric
         if price is None:
-            self.ground = Ground.standardised(space.features, sample)
+            self.ground = GroundCost.standardised(space.features, sample)
         else:
-            self.ground = price if isinstance(price, Metric) else Ground.of(price)
+            self.ground = price if isinstance(price, Metric) else GroundCost.of(price)
         self.members = Members(sample, range(len(space.features)) if price is None else _costly(price))
         self.sources: dict[Term, Sources] = {}
         self.couplings: dict[Intervention, Coupling] = {}

@@ -10,8 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from cfcheck.closeness.transport.simplex import ROOM
-from cfcheck.formula.arrays import Array, Floats, Index
+from cfcheck.formula.arrays import Array, Floats, Index, Mask
 from cfcheck.formula.domains import Categories
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Var
@@ -20,47 +19,56 @@ from cfcheck.search.cost import Norm
 
 
 @dataclass(frozen=True)
-class Ground:
+class GroundCost:
     """The cost of a change to `columns[k]` is `rates[k]` times the difference, squared if `power` is 2.
 
-    It is `flats[k]` where the rate is None or one value is missing. An infinite `power` takes the largest of
-    these costs, and any other their sum. Features that cost nothing are left out.
+    It is `flats[k]` where the rate is None or one value is missing or among `specials[k]`. An infinite `power` takes
+    the largest of these costs, and any other their sum. Features that cost nothing are left out.
     """
 
     power: float
     columns: tuple[int, ...]
     rates: tuple[Fraction | None, ...]
     flats: tuple[Fraction, ...]
+    specials: tuple[tuple[float, ...], ...]
 
     @property
     def exponent(self) -> int:
         return 2 if self.power == 2 else 1
 
     @classmethod
-    def of(cls, norm: Norm) -> Ground:
+    def of(cls, norm: Norm) -> GroundCost:
         exponent = 2 if norm.power == 2 else 1
         columns = tuple(index for index, weight in enumerate(norm.weights) if weight)
         rates = tuple(None if (rate := norm.rates[index]) is None else rate**exponent for index in columns)
-        return cls(norm.power, columns, rates, tuple(norm.weights[index] ** exponent for index in columns))
+        flats = tuple(norm.weights[index] ** exponent for index in columns)
+        return cls(norm.power, columns, rates, flats, tuple(norm.features[index].domain.special for index in columns))
 
     @classmethod
-    def standardised(cls, features: Sequence[Var], population: Sample) -> Ground:
+    def standardised(cls, features: Sequence[Var], population: Sample) -> GroundCost:
         """The default: squared differences over the population's variance, and 1 for a changed category."""
         rates = tuple(
             None
             if isinstance(feature.domain, Categories) and not feature.domain.ordered
-            else 1 / (_variance(population, feature.index) or Fraction(1))
+            else 1 / (_variance(population, feature) or Fraction(1))
             for feature in features
         )
-        return cls(2, tuple(feature.index for feature in features), rates, (Fraction(1),) * len(features))
+        specials = tuple(feature.domain.special for feature in features)
+        return cls(2, tuple(feature.index for feature in features), rates, (Fraction(1),) * len(features), specials)
 
 
-def _variance(population: Sample, column: int) -> Fraction:
-    known = population.take(np.flatnonzero(~np.isnan(population.points.codes[:, column])))
-    values, total = Rationals.decimals(known.points.codes[:, column]), known.weights.total()
+def _is_number(codes: Floats, special: Sequence[float]) -> Mask:
+    return ~(np.isnan(codes) | np.isin(codes, special))
+
+
+def _variance(population: Sample, feature: Var) -> Fraction:
+    codes = population.points.codes[:, feature.index]
+    counted = np.flatnonzero(_is_number(codes, feature.domain.special))
+    values, weights = Rationals.decimals(codes[counted]), population.weights.take(counted)
+    total = weights.total()
     if not total:
         return total
-    weighted = known.weights * values
+    weighted = weights * values
     return (weighted * values).total() / total - (weighted.total() / total) ** 2
 
 
@@ -73,7 +81,7 @@ def whole(values: Rationals) -> tuple[Array, int]:
 
 def narrowed(integers: Array, bound: int) -> Array:
     """Machine integers if every result stays under `bound`, and otherwise Python's."""
-    return integers.astype(np.int64 if bound < ROOM else object, copy=False)
+    return integers.astype(np.int64 if bound < 2**62 else object, copy=False)
 
 
 class Costs(ABC):
@@ -90,7 +98,7 @@ class Costs(ABC):
         return np.divmod(np.arange(math.prod(self.shape)), self.shape[1])
 
 
-class Listed(Costs):
+class CostMatrix(Costs):
     """Costs that follow no pattern, as under a user's own metric."""
 
     def __init__(self, costs: Rationals, shape: tuple[int, int]) -> None:
@@ -102,8 +110,8 @@ class Listed(Costs):
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
-    """One feature at the sources and then the targets, as whole numbers from 0 to `span`, and -1 if missing."""
+class Coordinate:
+    """One feature at the sources and then the targets, in whole numbers up to `span`. Missing and special are < 0."""
 
     values: Array
     span: int
@@ -111,25 +119,30 @@ class Axis:
     flat: int
 
 
-class Separable(Costs):
+class SeparableCosts(Costs):
     """Costs that are computed when asked for. The rows of `sources` and `targets` hold the ground's columns."""
 
-    def __init__(self, ground: Ground, sources: Floats, targets: Floats) -> None:
+    def __init__(self, ground: GroundCost, sources: Floats, targets: Floats) -> None:
         self.ground, self.shape = ground, (len(sources), len(targets))
         varying = []
-        for codes, rate, flat in zip(np.vstack([sources, targets]).T, ground.rates, ground.flats, strict=True):
+        columns = np.vstack([sources, targets]).T
+        for codes, rate, flat, special in zip(columns, ground.rates, ground.flats, ground.specials, strict=True):
             distinct, kind = np.unique(codes, return_inverse=True)
-            known = distinct[~np.isnan(distinct)]
+            numeric = _is_number(distinct, special)
             if len(distinct) == 1:
                 continue
-            if rate is None:
+            if rate is None or not numeric.any():
                 varying.append((kind, None, flat))
             else:
-                values, unit = whole(Rationals.decimals(known))
-                varying.append((np.append(values - values[0], -1)[kind], rate / unit**ground.exponent, flat))
+                values, unit = whole(Rationals.decimals(distinct[numeric]))
+                places = np.cumsum(np.where(numeric, 0, -1)).astype(values.dtype)
+                places[numeric] = values - values[0]
+                varying.append((places[kind], rate / unit**ground.exponent, flat))
         self.unit = math.lcm(*(price.denominator for _, rate, flat in varying for price in (rate or flat, flat)))
         self.axes = [
-            Axis(values, int(values.max()), None if rate is None else int(rate * self.unit), int(flat * self.unit))
+            Coordinate(
+                values, int(values.max()), None if rate is None else int(rate * self.unit), int(flat * self.unit)
+            )
             for values, rate, flat in varying
         ]
         dearest = [

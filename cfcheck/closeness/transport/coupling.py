@@ -11,7 +11,7 @@ import numpy as np
 
 from cfcheck.closeness.transport.costs import Costs
 from cfcheck.closeness.transport.members import Members, keys, positions
-from cfcheck.closeness.transport.plan import BLUR, Plan, cheapest, extremes, masses
+from cfcheck.closeness.transport.plan import BLUR, TransportPlan, cheapest, extremes, masses
 from cfcheck.formula.arrays import Floats, Index, Mask, runs
 from cfcheck.formula.rationals import Rationals
 from cfcheck.model.space import require_listable
@@ -80,7 +80,7 @@ class Coupling:
     members: Members
     source: Side
     target: Side
-    plan: Plan
+    plan: TransportPlan
     costs: Callable[[Floats, Floats], Costs]
 
     def counterparts(self, worlds: Floats) -> Links:

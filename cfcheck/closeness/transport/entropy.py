@@ -32,7 +32,7 @@ def usable(tail: Index, head: Index, used: Mask, nodes: int) -> Mask:
     return on_cycle
 
 
-def most_even(tail: Index, head: Index, mass: Floats) -> Floats:
+def maximum_entropy(tail: Index, head: Index, mass: Floats) -> Floats:
     """The flow of maximum entropy with the margins `mass`, by Newton's method on the logarithms of the factors."""
     nodes = len(mass)
 

@@ -1,4 +1,7 @@
-"""Column generation: the simplex sees a few arcs at a time, and scans of all pairs supply the next few."""
+"""Column generation: POT sees a few arcs at a time, and scans of all pairs supply the next few.
+
+An arc is often one number, `source * width + target`. `u` and `v` are the duals of the sources and of the targets.
+"""
 
 from __future__ import annotations
 
@@ -6,34 +9,39 @@ from dataclasses import replace
 from itertools import count
 
 import numpy as np
+from scipy import sparse
 
-from cfcheck.closeness.transport.costs import Separable
-from cfcheck.closeness.transport.simplex import ROOM, Basis, Optimum
-from cfcheck.closeness.transport.sketch import CEILING, MARGIN, Sketch
+from cfcheck.closeness.transport.costs import SeparableCosts
+from cfcheck.closeness.transport.floats import MARGIN, FloatCosts
+from cfcheck.closeness.transport.proposal import CEILING, FloatBasis, perturbed, propose, resume
+from cfcheck.closeness.transport.simplex import Basis, OptimalFlow
 from cfcheck.formula.arrays import Array, Floats, Index
 from cfcheck.runtime import clock
 
 _HALVES = ((0, 0), (0, 1), (1, 0), (1, 1))
-_KEEP = 16
-_POOL = 6
+# A scan adds this many arcs at each world, and this many per world are kept from the round before.
+_ADDED, _KEPT = 16, 6
+# Up to this many pairs, POT is given them all.
 _COARSEST = 20_000
+# Sinkhorn's regularisation, falling, as shares of the median reduced cost, and its iterations at each.
+_EPSILONS, _ITERATIONS = (0.5, 0.2, 0.08, 0.03), 50
 
 
-def generate(costs: Separable, supply: Array, demand: Array) -> Optimum:
+def generate(costs: SeparableCosts, supply: Array, demand: Array) -> OptimalFlow:
     """Floats find a basis. Its exact duals then pick out the arcs too close to call, which are settled exactly."""
-    sketch, rows, columns = Sketch.of(costs)
+    floats, rows, columns = FloatCosts.of(costs)
     supply, demand = supply[rows], demand[columns]
-    basis = Basis(supply, demand, _proposed(sketch, *_machine_masses(supply, demand)))
+    basis = Basis(supply, demand, _proposed(floats, *perturbed(supply, demand)).tree())
+    source, target, _ = basis.arcs()
+    basis.price(costs.exact(rows[source], columns[target]), costs.ceiling + 1)
     while True:
-        source, target, _ = basis.arcs()
-        basis.price(costs.exact(rows[source], columns[target]), costs.ceiling + 1)
-        scaled = (basis.potential.astype(object) * CEILING // costs.ceiling).astype(np.float64)
-        u, v = _duals(basis, scaled)
+        scaled = np.array([potential * CEILING // costs.ceiling for potential in basis.potential], dtype=np.float64)
+        u, v = scaled[: len(rows)], -scaled[len(rows) : -1]
         # Arcs that are far below zero are met a few at a time, since there could be very many.
-        source, target, _ = sketch.under(u - MARGIN, v, _KEEP)
+        source, target, _ = floats.under(u - MARGIN, v, _ADDED)
         complete = not len(source)
         if complete:
-            source, target, _ = sketch.under(u + MARGIN, v)
+            source, target, _ = floats.under(u + MARGIN, v)
         exact = costs.exact(rows[source], columns[target])
         if complete and (basis.reduced(source, target, exact) >= 0).all():
             found = basis.optimum(source, target, exact)
@@ -41,61 +49,74 @@ def generate(costs: Separable, supply: Array, demand: Array) -> Optimum:
         basis.improve(source, target, exact)
 
 
-def _machine_masses(supply: Array, demand: Array) -> tuple[Index, Index]:
-    """The masses, or if they need more than 62 bits, positive ones in nearly the same proportions."""
-    if supply.dtype != object:
-        return supply, demand
-    divisor = 4 * supply.sum() // ROOM + 1
-    supply, demand = ((side // divisor + 1).astype(np.int64) for side in (supply, demand))
-    surplus = supply.sum() - demand.sum()
-    short = demand if surplus > 0 else supply
-    short[short.argmax()] += abs(surplus)
-    return supply, demand
-
-
-def _duals(basis: Basis, potential: Array) -> tuple[Floats, Floats]:
-    return potential[: basis.sources].astype(np.float64), -potential[basis.sources : -1].astype(np.float64)
-
-
-def _proposed(sketch: Sketch, supply: Index, demand: Index) -> Basis:
+def _proposed(floats: FloatCosts, supply: Floats, demand: Floats) -> FloatBasis:
     """A basis that is optimal for the rounded costs."""
     height, width = len(supply), len(demand)
-    basis = Basis(supply, demand)
-    basis.price(np.zeros(0), CEILING + 1)
-    arcs = np.arange(height * width) if height * width <= _COARSEST else _from_clusters(sketch, supply, demand)
+    if height * width <= _COARSEST:
+        arcs, u, v = np.arange(height * width), np.zeros(height), np.zeros(width)
+    else:
+        arcs, u, v = _from_clusters(floats, supply, demand)
+    found = propose(supply, demand, *_priced(floats, arcs), u, v)
     for turn in count():
-        source, target = np.divmod(arcs, width)
-        costs = sketch.rounded(source, target)
-        basis.improve(source, target, costs)
-        u, v = _duals(basis, basis.potential)
-        fresh, reduced = _best_arcs(sketch, u, v, of_targets=turn % 2 == 1)
+        fresh, reduced = _best_arcs(floats, found.u, found.v, of_targets=turn % 2 == 1)
         if not (wanted := int((reduced < -MARGIN).sum())):
             break
         clock.progress(f"transport {height:,} × {width:,}: {wanted:,} arcs could still lower the cost")
-        arcs = _union(arcs[np.argsort(basis.reduced(source, target, costs))[: _POOL * basis.root]], fresh)
-    return basis
+        arcs = _union(_tightest(floats, arcs, found.u, found.v), fresh, found.source * width + found.target)
+        found = resume(supply, demand, *_priced(floats, arcs), found)
+    return found
 
 
-def _best_arcs(sketch: Sketch, u: Floats, v: Floats, *, of_targets: bool) -> tuple[Index, Floats]:
-    """The arcs of least reduced cost at each source or each target, as `source * width + target`, and those costs."""
+def _priced(floats: FloatCosts, arcs: Index) -> tuple[Index, Index, Floats]:
+    source, target = np.divmod(arcs, len(floats.targets))
+    return source, target, floats.rounded(source, target)
+
+
+def _tightest(floats: FloatCosts, arcs: Index, u: Floats, v: Floats) -> Index:
+    source, target, costs = _priced(floats, arcs)
+    return arcs[np.argsort(costs - u[source] - v[target])[: _KEPT * (len(u) + len(v))]]
+
+
+def _best_arcs(floats: FloatCosts, u: Floats, v: Floats, *, of_targets: bool) -> tuple[Index, Floats]:
+    """The arcs of least reduced cost at each source or each target, and those costs."""
     if of_targets:
-        target, source, value = sketch.reversed().under(np.full(len(v), np.inf), u, _KEEP)
+        target, source, value = floats.reversed().under(np.full(len(v), np.inf), u, _ADDED)
     else:
-        source, target, value = sketch.under(np.full(len(u), np.inf), v, _KEEP)
+        source, target, value = floats.under(np.full(len(u), np.inf), v, _ADDED)
     return source * len(v) + target, value - (v[target] if of_targets else u[source])
 
 
-def _from_clusters(sketch: Sketch, supply: Index, demand: Index) -> Index:
-    """Arcs that can carry all the mass and are likely to, from a plan between pairs of neighbours."""
+def _from_clusters(floats: FloatCosts, supply: Floats, demand: Floats) -> tuple[Index, Floats, Floats]:
+    """Arcs that can carry all the mass and are likely to, and duals, from a plan between pairs of neighbours."""
     height, width = len(supply), len(demand)
-    coarse = replace(sketch, sources=sketch.sources[::2].copy(), targets=sketch.targets[::2].copy())
-    basis = _proposed(coarse, *(np.add.reduceat(side, np.arange(0, len(side), 2)) for side in (supply, demand)))
-    tail, head, _ = basis.arcs()
+    coarse = replace(floats, sources=floats.sources[::2].copy(), targets=floats.targets[::2].copy())
+    found = _proposed(coarse, *(np.add.reduceat(side, np.arange(0, len(side), 2)) for side in (supply, demand)))
+    tail, head = found.source, found.target
     split = [np.minimum(2 * tail + i, height - 1) * width + np.minimum(2 * head + j, width - 1) for i, j in _HALVES]
-    u = replace(sketch, targets=coarse.targets).lowest(_duals(basis, basis.potential)[1])
-    inward, values = _best_arcs(sketch, u, np.zeros(width), of_targets=True)
+    u = replace(floats, targets=coarse.targets).lowest(found.v)
+    arcs, values = _best_arcs(floats, u, np.zeros(width), of_targets=True)
     v = values.reshape(width, -1)[:, 0]
-    return _union(*split, inward, _best_arcs(sketch, u, v, of_targets=False)[0])
+    for of_targets in (False, True):
+        arcs = _union(*split, _tightest(floats, arcs, u, v), _best_arcs(floats, u, v, of_targets=of_targets)[0])
+        u, v = _sinkhorn(supply, demand, *_priced(floats, arcs), u, v)
+    return arcs, u, v
+
+
+def _sinkhorn(
+    supply: Floats, demand: Floats, source: Index, target: Index, costs: Floats, u: Floats, v: Floats
+) -> tuple[Floats, Floats]:
+    """Better whole duals, by entropic transport on these arcs. They spare POT most of its pivots."""
+    supply, demand = supply / supply.mean(), demand / supply.mean()
+    for epsilon in (np.median(np.abs(costs - u[source] - v[target])) + 1) * np.array(_EPSILONS):
+        clock.check()
+        weights = np.exp(np.clip((u[source] + v[target] - costs) / epsilon, -50, 50))
+        forth, y = sparse.csr_array((weights, (source, target))), np.ones(len(v))
+        back = forth.T
+        for _ in range(_ITERATIONS):
+            x = np.clip(supply / (forth @ y), 1e-30, 1e30)
+            y = demand / (back @ x)
+        u, v = u + epsilon * np.log(x), v + epsilon * np.log(y)
+    return np.rint(u), np.rint(v)
 
 
 def _union(*arcs: Index) -> Index:

@@ -1,17 +1,11 @@
-"""The compiled loops of large plans: the simplex, and the scan of all pairs for cheap arcs."""
+"""The compiled scan of all pairs for cheap arcs."""
 
 from __future__ import annotations
 
 import numpy as np
-from numba.extending import register_jitable
 
-from cfcheck.closeness.transport import simplex
 from cfcheck.formula.arrays import Floats, Index
 from cfcheck.runtime.kernels import inlined, kernel
-
-for _helper in simplex.HELPERS:
-    register_jitable(_helper)
-compiled_pivot = kernel(simplex.pivot)
 
 
 @inlined
@@ -39,7 +33,7 @@ def scan(
         bounds[:] = 0
         for f in range(features):
             x, cap = points[i, f], caps[f]
-            if x == x:
+            if x >= 0:
                 for leaf in range(count):
                     bounds[leaf] = _joined(bounds[leaf], max(low[f, leaf] - x, x - high[f, leaf], 0.0), cap, power)
         start = 0
@@ -56,13 +50,13 @@ def scan(
             totals[:] = 0
             for f in range(features):
                 x, cap, flat = points[i, f], caps[f], flats[f]
-                if x == x and low[f, leaf] > -np.inf:
+                if x >= 0 and low[f, leaf] > -np.inf:
                     for k in range(width):
                         totals[k] = _joined(totals[k], x - leaves[leaf, f, k], cap, power)
                 else:
                     for k in range(width):
                         y = leaves[leaf, f, k]
-                        gap = x - y if x == x and y == y else flat if x == x or y == y else 0.0
+                        gap = x - y if x >= 0 and y >= 0 else flat if x != y else 0.0
                         totals[k] = _joined(totals[k], gap, cap, power)
             for k in range(width):
                 value = totals[k] - duals[leaf, k]

@@ -8,16 +8,21 @@ from fractions import Fraction
 
 import numpy as np
 
-from cfcheck.closeness.transport.costs import Costs, Separable, narrowed, whole
-from cfcheck.closeness.transport.simplex import FEW_ARCS, Optimum, solve
+from cfcheck.closeness.transport.costs import Costs, SeparableCosts, narrowed, whole
+from cfcheck.closeness.transport.simplex import Basis, OptimalFlow
 from cfcheck.formula.arrays import Array, Floats, Index
 from cfcheck.formula.rationals import Rationals
 
 BLUR = Fraction(1, 10**9)
+# Up to this many arcs, calling POT costs more than it saves.
+FEW_ARCS = 1_000
+# Python solves problems with about this many arcs in all in the time that POT takes to import.
+_IMPORT_ARCS = 200_000
+_arcs_so_far = 0
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class TransportPlan:
     """The arcs that some optimal plan uses, sorted by source and target. `cost` is the mean cost of each such plan.
 
     `supply` and `demand` have the same sum. `flow` is whole numbers on their scale where there is just one
@@ -42,9 +47,11 @@ class Plan:
             return Rationals(self.flow // common, self.supply[self.source] // common)
         return Rationals.near(self.flow / np.bincount(self.source, self.flow)[self.source], BLUR)
 
-    def reversed(self) -> Plan:
+    def reversed(self) -> TransportPlan:
         order = np.lexsort((self.source, self.target))
-        return Plan(self.target[order], self.source[order], self.flow[order], self.demand, self.supply, self.cost)
+        return TransportPlan(
+            self.target[order], self.source[order], self.flow[order], self.demand, self.supply, self.cost
+        )
 
 
 def masses(sources: Rationals, targets: Rationals) -> tuple[Array, Array]:
@@ -54,7 +61,7 @@ def masses(sources: Rationals, targets: Rationals) -> tuple[Array, Array]:
     return narrowed(supply * (total // supply.sum()), total), narrowed(demand * (total // demand.sum()), total)
 
 
-def optimal_plan(costs: Costs, supply: Array, demand: Array) -> Plan:
+def optimal_plan(costs: Costs, supply: Array, demand: Array) -> TransportPlan:
     found = _optimum(costs, supply, demand)
     order = np.lexsort((found.target, found.source))
     source, target, flow = found.source[order], found.target[order], found.flow[order]
@@ -65,17 +72,45 @@ def optimal_plan(costs: Costs, supply: Array, demand: Array) -> Plan:
         source, target, flow = source[face], target[face], flow[face]
         # The flow of a basis is a forest, so one more usable arc closes a cycle.
         if not flow.all():
-            flow = entropy.most_even(source, len(supply) + target, _shares(np.concatenate([supply, demand])))
-    return Plan(source, target, flow, supply, demand, Fraction(found.cost, costs.unit * int(supply.sum())))
+            flow = entropy.maximum_entropy(source, len(supply) + target, _shares(np.concatenate([supply, demand])))
+    return TransportPlan(source, target, flow, supply, demand, Fraction(found.cost, costs.unit * int(supply.sum())))
 
 
-def _optimum(costs: Costs, supply: Array, demand: Array) -> Optimum:
-    if isinstance(costs, Separable) and math.prod(costs.shape) > FEW_ARCS:
+def _needs_pot(arcs: int) -> bool:
+    """Whether to give POT a problem of this size. Many middling ones repay its import as a large one does."""
+    global _arcs_so_far
+    _arcs_so_far += arcs
+    return arcs > FEW_ARCS and _arcs_so_far > _IMPORT_ARCS
+
+
+def _optimum(costs: Costs, supply: Array, demand: Array) -> OptimalFlow:
+    large = _needs_pot(math.prod(costs.shape))
+    if large and isinstance(costs, SeparableCosts):
         from cfcheck.closeness.transport.generation import generate
 
         return generate(costs, supply, demand)
     source, target = costs.pairs()
-    return solve(supply, demand, source, target, costs.exact(source, target))
+    return _solve(supply, demand, source, target, costs.exact(source, target), large)
+
+
+def _solve(supply: Array, demand: Array, source: Index, target: Index, costs: Array, large: bool) -> OptimalFlow:
+    """The cheapest flow on these arcs, which must be able to carry the masses. No cost is negative."""
+    dearest, tree = int(costs.max()), None
+    if large:
+        from cfcheck.closeness.transport.proposal import CEILING, perturbed, propose
+
+        rounded = (costs // (dearest // CEILING + 1)).astype(np.float64)
+        tree = propose(
+            *perturbed(supply, demand), source, target, rounded, np.zeros(len(supply)), np.zeros(len(demand))
+        ).tree()
+    basis = Basis(supply, demand, tree)
+    tail, head, _ = basis.arcs()
+    arcs = source * len(demand) + target
+    order = np.argsort(arcs)
+    basic = order[np.searchsorted(arcs, tail * len(demand) + head, sorter=order)]
+    basis.price(costs[basic], dearest * min(len(supply), len(demand)) + 1)
+    basis.improve(source, target, costs)
+    return basis.optimum(source, target, costs)
 
 
 def _shares(amounts: Array) -> Floats:
@@ -85,8 +120,8 @@ def _shares(amounts: Array) -> Floats:
 
 def cheapest(costs: Costs) -> tuple[Index, Index]:
     """For each source, in order, all the targets that cost least."""
-    if isinstance(costs, Separable) and math.prod(costs.shape) > 20 * FEW_ARCS:
-        from cfcheck.closeness.transport.sketch import nearly_cheapest
+    if isinstance(costs, SeparableCosts) and math.prod(costs.shape) > 100 * FEW_ARCS:
+        from cfcheck.closeness.transport.floats import nearly_cheapest
 
         source, target = nearly_cheapest(costs)
     else:
@@ -100,5 +135,6 @@ def extremes(supply: Array, demand: Array, source: Index, target: Index, gains: 
     """The least and the greatest mean gain of the plans that use only these arcs. No gain is negative."""
     values, unit = whole(gains)
     top, total = int(values.max()), int(supply.sum())
-    low, shortfall = (solve(supply, demand, source, target, costs).cost for costs in (values, top - values))
+    large = _needs_pot(2 * len(source))
+    low, shortfall = (_solve(supply, demand, source, target, costs, large).cost for costs in (values, top - values))
     return Fraction(low, unit * total), Fraction(top * total - shortfall, unit * total)

@@ -1,29 +1,23 @@
-"""The network simplex, able to resume on a new list of arcs, which POT's sparse solver cannot.
+"""The network simplex in Python's integers, which have no limit. It is exact and slow.
 
-`pivot` is written once and run in two ways: compiled on machine integers, and as it stands on Python's,
-which have no limit. Nodes are the sources, then the targets, then a root to which artificial arcs lead.
+It solves the smallest problems, and on the others resumes from POT's basis, which seldom needs a pivot. Nodes are the
+sources, then the targets, then a root to which artificial arcs lead.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from cfcheck.closeness.transport.costs import narrowed
 from cfcheck.formula.arrays import Array, Index
 from cfcheck.runtime import clock
 
-ROOM = 2**62
-# Up to this many arcs and nodes, loading the compiler takes longer than the plain loop.
-FEW_ARCS = 5_000
-_FEW_NODES = 500
-
 
 @dataclass(frozen=True, eq=False)
-class Optimum:
+class OptimalFlow:
     """The arcs of zero reduced cost under optimal duals, with an optimal flow on them, and its cost."""
 
     source: Index
@@ -32,220 +26,114 @@ class Optimum:
     cost: int
 
 
-def solve(supply: Array, demand: Array, source: Index, target: Index, costs: Array) -> Optimum:
-    """The cheapest flow on these arcs, which must be able to carry the masses. No cost is negative."""
-    basis = Basis(supply, demand)
-    basis.price(np.zeros(0), int(costs.max()) * min(len(supply), len(demand)) + 1)
-    basis.improve(source, target, costs)
-    return basis.optimum(source, target, costs)
-
-
 class Basis:
     """A spanning tree and the flow on it. `flow[x]` runs between x and its parent, `upward[x]` or down.
 
-    `order` lists the nodes depth first, so the subtree of x is the `size[x]` nodes from `place[x]` on. An arc's
-    reduced cost is `cost - potential[tail] + potential[head]`. Arcs without flow point up, which rules out cycling.
+    An arc's reduced cost is `cost - potential[tail] + potential[head]`. The tree is *strongly feasible*: arcs without
+    flow point up, which rules out cycling.
     """
 
-    parent: Array
-    order: Array
+    def __init__(self, supply: Array, demand: Array, tree: tuple[Index, Index] | None = None) -> None:
+        """As much of `tree` as can carry these masses, and artificial arcs for the rest.
 
-    def __init__(self, supply: Array, demand: Array, start: Basis | None = None) -> None:
-        """As much of the tree of `start` as can carry these masses, and artificial arcs for the rest."""
+        `tree` has nodes from the top down, and their parents.
+        """
         self.supply, self.demand = supply, demand
         self.sources, self.root = len(supply), len(supply) + len(demand)
-        parent = [self.root] * (self.root + 1) if start is None else start.parent.tolist()
+        self.parent = [self.root] * self.root
         excess = [*supply.tolist(), *(-demand).tolist(), 0]
-        size = [1] * (self.root + 1)
-        downward = range(self.root) if start is None else start.order[1:].tolist()
-        for node in reversed(downward):
-            if (excess[node] >= 0) != (node < self.sources):
-                parent[node] = self.root
-            excess[parent[node]] += excess[node]
-            size[parent[node]] += size[node]
-        place, vacant = [0] * len(size), [1] * len(size)
-        for node in downward:
-            place[node] = vacant[parent[node]]
-            vacant[parent[node]] += size[node]
-            vacant[node] = place[node] + 1
-        self.parent, self.size, self.place = (np.array(column, dtype=np.uint32) for column in (parent, size, place))
-        self.order = np.argsort(self.place).astype(np.uint32)
-        self.upward = np.array([amount >= 0 for amount in excess])
-        self.flow = np.abs(np.array(excess, dtype=supply.dtype))
-        self.potential: Array = np.zeros(len(size), dtype=np.int64)
+        for node, above in zip(*(column[::-1].tolist() for column in tree or ()), strict=True):
+            if (excess[node] >= 0) == (node < self.sources):
+                self.parent[node] = above
+                excess[above] += excess[node]
+        self.upward, self.flow = [amount >= 0 for amount in excess], [abs(amount) for amount in excess]
+        self.children: list[set[int]] = [set() for _ in excess]
+        for node, above in enumerate(self.parent):
+            self.children[above].add(node)
+        self.potential, self.depth = [0] * len(excess), [0] * len(excess)
 
-    def arcs(self) -> tuple[Index, Index, Array]:
-        """The tree's real arcs, as sources, targets and flows."""
-        node = np.flatnonzero(self.parent != self.root)
-        above = self.parent[node].astype(np.intp)
-        return np.minimum(node, above), np.maximum(node, above) - self.sources, self.flow[node]
+    def arcs(self) -> tuple[Index, Index, Index]:
+        """The tree's real arcs, as sources, targets and the nodes below them."""
+        parent = np.array(self.parent)
+        node = np.flatnonzero(parent != self.root)
+        return np.minimum(node, parent[node]), np.maximum(node, parent[node]) - self.sources, node
 
     def price(self, costs: Array, penalty: int) -> None:
         """Set the potentials from the costs of `arcs()`, and the cost of an artificial arc."""
-        steps = np.full(self.root + 1, penalty, dtype=object)
-        steps[self.parent != self.root] = costs
-        step, parent = np.where(self.upward, steps, -steps).tolist(), self.parent.tolist()
-        potential = [0] * len(step)
-        for node in self.order[1:].tolist():
-            potential[node] = potential[parent[node]] + step[node]
-        self.potential = np.array(potential, dtype=np.int64 if 2 * penalty * len(step) < ROOM else object)
+        paid = dict(zip(self.arcs()[2].tolist(), costs.tolist(), strict=True))
+        for node in self._subtree(self.root)[1:]:
+            cost, above = paid.get(node, penalty), self.parent[node]
+            self.potential[node] = self.potential[above] + (cost if self.upward[node] else -cost)
+            self.depth[node] = self.depth[above] + 1
 
     def reduced(self, source: Index, target: Index, costs: Array) -> Array:
-        reduced: Array = costs - self.potential[source] + self.potential[self.sources + target]
+        potential = narrowed(np.array(self.potential, dtype=object), 2 * max(map(abs, self.potential)))
+        reduced: Array = costs - potential[source] + potential[self.sources + target]
         return reduced
 
     def improve(self, source: Index, target: Index, costs: Array) -> None:
-        """Pivot until none of these arcs has a negative reduced cost."""
-        # Mixed arcs make each block of the search a fair sample.
+        """Pivot until none of these arcs has a negative reduced cost, each time on the best of the next block."""
+        if (self.reduced(source, target, costs) >= 0).all():
+            return
+        # Mixed arcs make each block a fair sample.
         mixed = np.random.default_rng(0).permutation(len(source))
-        tree = [self.parent, self.size, self.place, self.order, self.upward, self.flow, self.potential]
-        ends = [source[mixed].astype(np.uint32), (self.sources + target[mixed]).astype(np.uint32)]
-        state: list[Any] = [*tree, *ends, costs[mixed].astype(self.potential.dtype), self.order.copy()]
-        run: Callable[..., tuple[int, int]] = pivot
-        if (len(source) > FEW_ARCS or self.root > _FEW_NODES) and not any(column.dtype == object for column in tree):
-            from cfcheck.closeness.transport.kernels import compiled_pivot
-
-            run, batch = compiled_pivot, 2**27 // (len(source) + self.root) + 256
-        else:
-            state, batch = [column.tolist() for column in state], 16
-        cursor, done = 0, batch
-        while done == batch:
+        arcs = list(zip(*(column[mixed].tolist() for column in (source, self.sources + target, costs)), strict=True))
+        blocks, potential, turn, idle = math.isqrt(len(arcs)), self.potential, 0, 0
+        while idle < blocks:
             clock.check()
-            cursor, done = run(*state, cursor, 4 * math.isqrt(len(source)) + 1, batch)
-        for column, changed in zip(tree, state, strict=False):
-            column[:] = changed
+            block = arcs[turn % blocks :: blocks]
+            reduced = [cost - potential[tail] + potential[head] for tail, head, cost in block]
+            turn, idle = turn + 1, idle + 1
+            if (least := min(reduced)) < 0:
+                tail, head, _ = block[reduced.index(least)]
+                self._pivot(tail, head, least)
+                idle = 0
 
-    def optimum(self, source: Index, target: Index, costs: Array) -> Optimum:
+    def optimum(self, source: Index, target: Index, costs: Array) -> OptimalFlow:
         """The result, given every arc whose reduced cost may be 0 or less. Its certificate is checked afresh:
         the duals are feasible, and a flow with the right margins uses only arcs on which they are tight."""
         reduced = self.reduced(source, target, costs)
         source, target, costs = (column[reduced == 0] for column in (source, target, costs))
-        carried = {(tail, head): amount for tail, head, amount in zip(*(c.tolist() for c in self.arcs()), strict=True)}
-        flow = np.array(
-            [carried.get(arc, 0) for arc in zip(source.tolist(), target.tolist(), strict=True)], dtype=self.flow.dtype
-        )
+        parent, carried = np.array(self.parent), np.array(self.flow, dtype=self.supply.dtype)
+        head = self.sources + target
+        flow = np.where(parent[source] == head, carried[source], np.where(parent[head] == source, carried[head], 0))
         left = np.concatenate([self.supply, self.demand])
         np.subtract.at(left, source, flow)
-        np.subtract.at(left, self.sources + target, flow)
+        np.subtract.at(left, head, flow)
         if (reduced < 0).any() or (flow < 0).any() or left.any():
             raise AssertionError("a transport plan failed its certificate")
         used = flow > 0
-        return Optimum(source, target, flow, int((costs[used].astype(object) * flow[used].astype(object)).sum()))
+        return OptimalFlow(source, target, flow, int((costs[used].astype(object) * flow[used].astype(object)).sum()))
 
+    def _subtree(self, top: int) -> list[int]:
+        nodes = [top]
+        for node in nodes:
+            nodes += self.children[node]
+        return nodes
 
-def pivot(
-    parent: Any, size: Any, place: Any, order: Any, upward: Any, flow: Any, potential: Any,
-    tails: Any, heads: Any, costs: Any, scratch: Any, cursor: int, block: int, batch: int,
-) -> tuple[int, int]:  # fmt: skip
-    """Make at most `batch` pivots. Returns where the search for an arc stopped, and how many were made."""
-    for done in range(batch):
-        arc, gain, cursor = entering(potential, tails, heads, costs, cursor, block)
-        if arc < 0:
-            return cursor, done
-        tail, head = tails[arc], heads[arc]
-        apex, leaving, from_tail = blocking(parent, size, upward, flow, tail, head)
-        inner, outer = (tail, head) if from_tail else (head, tail)
-        amount, moved = flow[leaving], size[leaving]
-        push(parent, upward, flow, tail, apex, -amount)
-        push(parent, upward, flow, head, apex, amount)
-        resize(parent, size, parent[leaving], apex, 0 - int(moved))
-        resize(parent, size, outer, apex, int(moved))
+    def _pivot(self, tail: int, head: int, reduced: int) -> None:
+        """Send flow round the cycle that this arc closes, and exchange it for the last arc to run dry."""
+        parent, upward, flow, depth = self.parent, self.upward, self.flow, self.depth
+        from_tail, from_head = [tail], [head]
+        while from_tail[-1] != from_head[-1]:
+            deeper = from_tail if depth[from_tail[-1]] > depth[from_head[-1]] else from_head
+            deeper.append(parent[deeper[-1]])
+        # The cycle backwards from its top, and whether each arc loses flow.
+        cycle = [(x, not upward[x]) for x in reversed(from_head[:-1])] + [(x, upward[x]) for x in from_tail[:-1]]
+        leaving = min((node for node, loses in cycle if loses), key=flow.__getitem__)
+        amount = flow[leaving]
+        for node, loses in cycle:
+            flow[node] += -amount if loses else amount
 
-        # The subtree of `leaving` is turned over to hang from `outer` by `inner`.
-        start = place[leaving]
-        list_from(parent, size, place, order, scratch, inner, leaving)
-        node, above, carried, pointing, below = inner, outer, amount, from_tail, 0
-        while above != leaving:
-            following = parent[node]
-            parent[node] = above
-            flow[node], carried = carried, flow[node]
-            upward[node], pointing = pointing, not upward[node]
-            size[node], below = moved - below, size[node]
-            node, above = following, node
-        shift = gain if from_tail else -gain
-        for member in scratch[:moved]:
-            potential[member] += shift
-        reinsert(place, order, scratch, start, moved, place[outer] + 1)
-    return cursor, batch
-
-
-def entering(potential: Any, tails: Any, heads: Any, costs: Any, cursor: int, block: int) -> tuple[int, int, int]:
-    """The best arc of the next block that has a negative reduced cost (or -1), that cost, and the block's end."""
-    best, gain, seen = -1, 0, 0
-    while best < 0 and seen < len(costs):
-        stop = min(cursor + block, len(costs))
-        some_tails, some_heads, some_costs = tails[cursor:stop], heads[cursor:stop], costs[cursor:stop]
-        for k in range(len(some_costs)):
-            reduced = some_costs[k] - potential[some_tails[k]] + potential[some_heads[k]]
-            if reduced < gain:
-                best, gain = cursor + k, reduced
-        seen += stop - cursor
-        cursor = stop % len(costs)
-    return best, gain, cursor
-
-
-def blocking(parent: Any, size: Any, upward: Any, flow: Any, tail: int, head: int) -> tuple[int, int, bool]:
-    """The top of the new arc's cycle, the node whose arc runs dry last on the way round, and that node's side."""
-    on_tail = on_head = -1
-    while tail != head:
-        if size[tail] < size[head]:
-            if upward[tail] and (on_tail < 0 or flow[tail] < flow[on_tail]):
-                on_tail = tail
-            tail = parent[tail]
-        else:
-            if not upward[head] and (on_head < 0 or flow[head] <= flow[on_head]):
-                on_head = head
-            head = parent[head]
-    from_tail = on_head < 0 or (on_tail >= 0 and flow[on_tail] < flow[on_head])
-    return tail, on_tail if from_tail else on_head, from_tail
-
-
-def push(parent: Any, upward: Any, flow: Any, node: int, apex: int, amount: int) -> None:
-    while node != apex:
-        flow[node] += amount if upward[node] else -amount
-        node = parent[node]
-
-
-def resize(parent: Any, size: Any, node: int, apex: int, change: int) -> None:
-    while node != apex:
-        size[node] += change
-        node = parent[node]
-
-
-def list_from(parent: Any, size: Any, place: Any, order: Any, scratch: Any, node: int, top: int) -> None:
-    """Write the subtree of `top` into `scratch`, depth first from `node`."""
-    low = high = place[node]
-    while True:
-        start, stop = place[node], place[node] + size[node]
-        copy(order, start, low, scratch, high - low)
-        copy(order, high, stop, scratch, high - start)
-        if node == top:
-            return
-        node, low, high = parent[node], start, stop
-
-
-def copy(order: Any, start: int, stop: int, scratch: Any, at: int) -> None:
-    nodes = order[start:stop]
-    for k in range(len(nodes)):
-        scratch[(at + k) & 0xFFFFFFFF] = nodes[k]
-
-
-def reinsert(place: Any, order: Any, scratch: Any, start: int, count: int, before: int) -> None:
-    """Take `count` nodes out of `order` at `start`, and put those in `scratch` in front of position `before`."""
-    if before <= start:
-        copy(order, before, start, scratch, count)
-        settle(place, order, scratch[: count + start - before], before)
-    else:
-        settle(place, order, order[start + count : before], start)
-        settle(place, order, scratch[:count], before - count)
-
-
-def settle(place: Any, order: Any, nodes: Any, at: int) -> None:
-    for k in range(len(nodes)):
-        # The mask tells the compiler that the position is not negative, which spares a test per node.
-        position = (at + k) & 0xFFFFFFFF
-        order[position] = node = nodes[k]
-        place[node] = position
-
-
-HELPERS = (entering, blocking, push, resize, list_from, copy, reinsert, settle)
+        # The subtree of `leaving` is turned over, to hang from the new arc.
+        points_up = leaving in from_tail
+        path, above, shift = (from_tail, head, reduced) if points_up else (from_head, tail, -reduced)
+        for node in path[: path.index(leaving) + 1]:
+            self.children[parent[node]].remove(node)
+            self.children[above].add(node)
+            parent[node], above = above, node
+            flow[node], amount = amount, flow[node]
+            upward[node], points_up = points_up, not upward[node]
+        for node in self._subtree(path[0]):
+            self.potential[node] += shift
+            depth[node] = depth[parent[node]] + 1

@@ -11,7 +11,7 @@ import numpy as np
 from cfcheck.closeness.transport.members import Members, classes, table
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index, distinct_rows
-from cfcheck.formula.domains import Categories, Domain, decode
+from cfcheck.formula.domains import Categories, Domain, decode, possible
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.printer import term_text, world_text
 from cfcheck.formula.rewrite import bottom_up, fault, spelled_out, subterms
@@ -105,9 +105,15 @@ class Sources:
         if pinned is None:
             return target if len(target) < len(self.members) else None
         values = table(pinned, self.members.frame, judge)
-        shown = len(distinct_rows(values[~np.isnan(values).any(axis=1)])[0])
-        sizes = [atom.sort.size if isinstance(atom.sort, Categories) else math.inf for atom in pinned]
-        return target if shown == math.prod(sizes) else None
+        domains = [atom.domain if isinstance(atom, Var) else atom.sort for atom in pinned]
+        listed = [domain for domain in domains if isinstance(domain, Categories)]
+        if len(listed) < len(domains):
+            return None
+        inside = np.ones(len(values), dtype=np.bool_)
+        for domain, codes in zip(listed, values.T, strict=True):
+            inside &= possible(domain, codes)
+        shown = len(distinct_rows(values[inside])[0])
+        return target if shown == math.prod(domain.size + domain.missing for domain in listed) else None
 
     def _stratum(self, point: Frame, judge: Valuation) -> tuple[Index, tuple[Term, ...] | None]:
         """The target, and what the antecedent depends on if just one assignment to that satisfies it."""
@@ -175,9 +181,9 @@ class Sources:
             return np.unique(own)
         if isinstance(domain, Categories):
             return np.union1d(np.arange(domain.size), own)
-        if len(atom.levels) > 1 or (domain and domain.size > _ASSIGNMENTS):
+        if len(atom.levels) > 1 or (domain and (domain.real or domain.size > _ASSIGNMENTS)):
             return None
-        grid = domain.at(np.arange(domain.size)) if domain else own
+        grid = np.r_[domain.at(np.arange(domain.size)), domain.special] if domain else own
         return np.union1d(np.r_[grid, own], self.members.seen(atom, judge))
 
     def _is_alone(self, part: Term, atoms: tuple[Term, ...], point: Frame, target: Index, judge: Valuation) -> bool:

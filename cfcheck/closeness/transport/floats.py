@@ -7,25 +7,25 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cfcheck.closeness.transport.costs import Separable
+from cfcheck.closeness.transport.costs import SeparableCosts
 from cfcheck.closeness.transport.kernels import scan
+from cfcheck.closeness.transport.proposal import CEILING
 from cfcheck.formula.arrays import Floats, Index
 from cfcheck.runtime import clock, limits
 from cfcheck.runtime.errors import TooLarge
 
-# The largest cost is scaled to this. A float cost is then well within 1 of the true one.
-CEILING = 2**38
-# A scan up to this far above a limit misses no arc that is truly within it.
+# The largest cost is scaled to `CEILING`, so a float cost is well within 1 of the true one. A scan up to this far above
+# a limit then misses no arc that is truly within it.
 MARGIN = 4
 TIED_ARCS = limits.WORKING_BYTES // 256
 _LEAF = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Sketch:
+class FloatCosts:
     """A feature's cost is the difference of coordinates, squared if `power` is 2, and at most `caps[f]`.
 
-    `flats[f]` stands for the difference where just one of the two is missing.
+    Missing and special values have negative coordinates, and `flats[f]` stands for a change to or from one.
     """
 
     sources: Floats
@@ -35,8 +35,8 @@ class Sketch:
     power: float
 
     @classmethod
-    def of(cls, costs: Separable) -> tuple[Sketch, Index, Index]:
-        """The sketch with neighbours side by side, and the source and the target at each of its places."""
+    def of(cls, costs: SeparableCosts) -> tuple[FloatCosts, Index, Index]:
+        """The costs with neighbours side by side, and the source and the target at each of its places."""
         exponent = costs.ground.exponent
 
         def length(cost: int) -> float:
@@ -48,27 +48,25 @@ class Sketch:
                 points[:, f] = axis.values * 2 * length(axis.flat)
             else:
                 spread = axis.values / max(axis.span, 1) * length(axis.rate * axis.span**exponent)
-                points[:, f] = np.where(axis.values < 0, np.nan, spread)
+                points[:, f] = np.where(axis.values < 0, axis.values * math.sqrt(CEILING), spread)
         flats = np.array([length(axis.flat) for axis in costs.axes])
         caps = np.where([axis.rate is None for axis in costs.axes], flats**exponent, np.inf)
         sources, targets = np.split(points, [costs.shape[0]])
-        rows, columns = (_neighbourly(side, caps ** (1 / exponent)) for side in (sources, targets))
+        rows, columns = (_kd_order(side, caps ** (1 / exponent)) for side in (sources, targets))
         return cls(sources[rows], targets[columns], caps, flats, float(costs.ground.power)), rows, columns
 
-    def reversed(self) -> Sketch:
+    def reversed(self) -> FloatCosts:
         return replace(self, sources=self.targets, targets=self.sources)
 
-    def rounded(self, source: Index, target: Index) -> Index:
+    def rounded(self, source: Index, target: Index) -> Floats:
         """The costs of these arcs, to the nearest whole number."""
         total = np.zeros(len(source))
         for f, (cap, flat) in enumerate(zip(self.caps, self.flats, strict=True)):
             old, new = self.sources[:, f].take(source), self.targets[:, f].take(target)
-            gap = np.abs(old - new)
-            if (absent := np.isnan(gap)).any():
-                gap[absent] = flat * (np.isnan(old) != np.isnan(new))[absent]
+            gap = np.where(np.minimum(old, new) < 0, flat * (old != new), np.abs(old - new))
             gap = np.minimum(gap * gap if self.power == 2 else gap, cap)
             total = np.maximum(total, gap) if self.power == math.inf else total + gap
-        return np.rint(total).astype(np.int64)
+        return np.rint(total)
 
     def under(self, limits: Floats, duals: Floats, keep: int = 0) -> tuple[Index, Index, Floats]:
         """The arcs whose cost less their target's dual is under their source's limit, and those values.
@@ -77,8 +75,8 @@ class Sketch:
         """
         spare = -len(self.targets) % _LEAF
         leaves = np.pad(self.targets, ((0, spare), (0, 0)), mode="edge").reshape(-1, _LEAF, len(self.caps))
-        low = np.nan_to_num(leaves.min(axis=1).T, nan=-np.inf).copy()
-        high = np.nan_to_num(leaves.max(axis=1).T, nan=np.inf).copy()
+        low, high = leaves.min(axis=1).T.copy(), leaves.max(axis=1).T.copy()
+        high[low < 0], low[low < 0] = np.inf, -np.inf
         padded = np.pad(duals, (0, spare), constant_values=-np.inf).reshape(-1, _LEAF)
         others = (leaves.transpose(0, 2, 1).copy(), low, high, padded, padded.max(axis=1))
         room = max(2**18, 2 * padded.size)
@@ -102,18 +100,17 @@ class Sketch:
         return self.under(np.full(len(self.sources), np.inf), duals, 1)[2]
 
 
-def nearly_cheapest(costs: Separable) -> tuple[Index, Index]:
+def nearly_cheapest(costs: SeparableCosts) -> tuple[Index, Index]:
     """For each source, in order, a few targets that include all those that cost least."""
-    sketch, rows, columns = Sketch.of(costs)
+    floats, rows, columns = FloatCosts.of(costs)
     duals = np.zeros(len(columns))
-    source, target, _ = sketch.under(sketch.lowest(duals) + MARGIN, duals)
+    source, target, _ = floats.under(floats.lowest(duals) + MARGIN, duals)
     order = np.lexsort((columns[target], rows[source]))
     return rows[source[order]], columns[target[order]]
 
 
-def _neighbourly(points: Floats, widest: Floats) -> Index:
+def _kd_order(points: Floats, widest: Floats) -> Index:
     """The order of a k-d tree's leaves: each run of 2^k points is halved along its widest feature."""
-    points = np.nan_to_num(points, nan=-math.sqrt(CEILING))
     order = np.arange(len(points))
     for level in range((len(points) - 1).bit_length(), 1, -1):
         clock.check()
