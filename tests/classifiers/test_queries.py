@@ -9,7 +9,7 @@ import pytest
 import cfcheck
 from cfcheck.evaluate import statistics
 from cfcheck.formula.domains import encode
-from cfcheck.search import finder
+from cfcheck.search import dispatch
 from tests.classifiers.families import COLUMNS, FAMILIES, fitted, frame, worlds
 
 SPEC = """
@@ -98,8 +98,8 @@ SLOW = {"calibrated, three", "lightgbm, one against rest"}
 @pytest.mark.parametrize("name", [name for name in FAMILIES if FAMILIES[name].form != "asked" and name not in SLOW])
 def test_the_fast_searches_suffice(name, monkeypatch):
     """Nothing is listed, and the other engines are taken away."""
-    monkeypatch.setattr(finder, "ENGINES", ["additive", "boxes", "milp"])
-    monkeypatch.setattr(finder, "FEW_WITH_A_MODEL", 0.5)
+    monkeypatch.setattr(dispatch, "ENGINES", ["additive", "boxes", "milp"])
+    monkeypatch.setattr(dispatch, "FEW_WITH_A_MODEL", 0.5)
     monkeypatch.setattr(statistics, "LISTED", 0.5)
     monkeypatch.setattr(statistics, "LISTED_WITH_ARROWS", 0.5)
     monkeypatch.setattr(statistics, "_LISTED", 0)
