@@ -18,6 +18,7 @@ class Standing(Enum):
     FOUND = "bad"
     PROVED = "good"
     MEASURED = "plain"
+    NOTED = "plain.note"
     UNKNOWN = "open"
 
 

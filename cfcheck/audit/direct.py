@@ -18,10 +18,10 @@ def direct(results: Results) -> Chapter:
     chapter = Chapter(
         "Can a protected feature alone change a decision?",
         [
-            "Only the protected column changes, to any other value, or from an empty cell to any value. Everything else"
-            " about the person stays as it is.",
-            "Every row is tried. “Any possible input” is every combination of the values listed under “What was"
-            " audited”, realistic or not, with no empty cell. Nothing is sampled.",
+            "Only the protected column changes, to any other of its possible values. Everything else about the person"
+            " stays as it is, but for a column that is derived from it.",
+            "Every row is tried, and so is every combination of the possible values under “What was audited”, realistic"
+            " or not. Nothing is sampled.",
             "A proof here does not show that the model is fair: other columns can stand in for a protected one.",
         ],
     )
@@ -56,9 +56,10 @@ def _answer(
         return Standing.FOUND, f"Yes. For some possible input, changing {subject} changes the decision. {in_data}"
     if anywhere and not undecided:
         unread = " The model does not read this column." * (names[0] not in results.plan.read)
+        where = f", where {listed(results.plan.constraints)}" if results.plan.constraints else ""
         return (
             Standing.PROVED,
-            f"No. Changing {subject} changes no decision, for any row or any possible input.{unread}",
+            f"No. Changing {subject} changes no decision, at any row or at {anywhere.scope}{where}.{unread}",
         )
     beyond = "" if anywhere else f" For other possible inputs it is not known, because {cause(anywhere)}."
     return Standing.UNKNOWN, f"Whether changing {subject} can change a decision is open. {in_data}{beyond}"

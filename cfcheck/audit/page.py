@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from cfcheck.audit import comparisons, refusals
+from cfcheck.audit.basis import basis
 from cfcheck.audit.chapter import Chapter, Standing, listed
 from cfcheck.audit.direct import direct
 from cfcheck.audit.record import Record
@@ -19,21 +20,19 @@ _KEY = {
     Standing.FOUND: "Real cases exist, and the record holds them.",
     Standing.PROVED: "True without exception, within the stated scope.",
     Standing.MEASURED: "A figure for you to judge. No threshold is applied.",
+    Standing.NOTED: "A fact about the model or the table, on which the other findings depend.",
     Standing.UNKNOWN: "Not decided. It must not be read as a clean result.",
 }
 
 
 def chapters(results: Results) -> list[Chapter]:
     questions = (direct, comparisons.flips, comparisons.proxies, refusals.cost, refusals.stuck, refusals.hidden)
-    return [question(results) for question in questions]
+    return [question(results) for question in (*questions, basis)]
 
 
 def render(results: Results, head: Record) -> str:
     plan, request, written = results.plan, results.plan.request, list(enumerate(chapters(results), 1))
-    title, rate = f"Audit of {request.model.name}", results.verdicts["rate", None]
-    share = (
-        f", which {percent(rate.value)} of them get. The other {results.refused:,} are called refused" if rate else ""
-    )
+    title = f"Audit of {request.model.name}"
     undecided = sum(verdict.status in ("unknown", "error") for verdict in results.verdicts.values())
     warning = f"This audit is incomplete: {undecided} of its {len(plan.keys)} queries went without a full answer."
     return page(
@@ -43,7 +42,8 @@ def render(results: Results, head: Record) -> str:
         tag(
             "p",
             f"The model was run on the {plan.rows:,} rows of {request.data.name}. The favourable decision is"
-            f" {plan.favourable}{share}. Protected: {listed(request.protected)}.",
+            f" {plan.favourable}, which {percent(1 - plan.refused / plan.rows)} of them get. The other"
+            f" {plan.refused:,} are called refused. Protected: {listed(request.protected)}.",
         ),
         tag("p.alert.open", warning) if undecided else None,
         tag("h2", "Findings"),
@@ -79,7 +79,8 @@ def _appendix(results: Results, head: Record) -> Iterator[Markup]:
         (name, tag("span.label", roles.get(name, "can change")), tag("code", domain))
         for name, domain in plan.features.items()
     )
-    yield table(("Feature", "Role", "Possible values"), lines)
+    derived = ((r.column, tag("span.label", roles.get(r.column, "derived")), tag("code", str(r))) for r in plan.tied)
+    yield table(("Feature", "Role", "Possible values"), [*lines, *derived])
     yield table(
         ("Input", "SHA-256"),
         ((PurePosixPath(path).name, tag("code", digest)) for path, digest in head["inputs"].items()),

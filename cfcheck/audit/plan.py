@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import cfcheck
+import numpy as np
+
 from cfcheck.audit import groups
 from cfcheck.audit.groups import Group, Protected
 from cfcheck.audit.request import SPEC, Request
+from cfcheck.classifiers.provenance import Provenance
 from cfcheck.formula.domains import NUMBER, Categories, Sort
 from cfcheck.formula.printer import literal_text
+from cfcheck.formula.terms import Term
+from cfcheck.model.table import Series
 from cfcheck.runtime.errors import InputError, did_you_mean
 from cfcheck.spec.queries import DEFAULT_TIMEOUT
 from cfcheck.syntax.quoting import quote_name, quote_string
-from cfcheck.workbench.starter import declarations
+from cfcheck.workbench.binding import Binding, bind
+from cfcheck.workbench.derived import Relation
 
 # A query's topic, and the protected columns or the group that it is about.
 Key = tuple[str, tuple[str, ...] | Group | None]
@@ -24,16 +29,28 @@ Key = tuple[str, tuple[str, ...] | Group | None]
 
 @dataclass(frozen=True)
 class Plan:
-    """`keys` has one entry per query of `text`. `features` are the domains, and `fixed` what recourse must keep."""
+    """`keys` has one entry per query of `text`. `features` are the domains, and `fixed` what recourse must keep.
+
+    The `request` names features, and no longer the columns that they are made of. `empty_rows` counts the rows that
+    lack an input of the model.
+    """
 
     request: Request
     text: str
     keys: tuple[Key, ...]
     rows: int
+    refused: int
     favourable: str
     protected: tuple[Protected, ...]
     features: dict[str, str]
+    constraints: tuple[str, ...]
     fixed: tuple[str, ...]
+    empty_rows: int
+    empty_features: tuple[str, ...]
+    tied: tuple[Relation, ...]
+    loose: tuple[tuple[Relation, str], ...]
+    provenance: Provenance
+    opaque: bool
 
     @property
     def read(self) -> tuple[str, ...]:
@@ -43,29 +60,95 @@ class Plan:
 
 def plan(request: Request, folder: Path) -> Plan:
     """For a spec that is saved in `folder`."""
-    names, trust = request.protected, request.trust
-    declared = declarations(
-        request.model, request.data, folder, trust=trust, keep=names, inputs=request.inputs, labels=request.labels
+    binding = bind(
+        request,
+        folder,
+        keep=request.protected,
+        moving=(*request.changeable, *request.only_up, *request.only_down),
+        decision=lambda model, sort: _favourable(request, model, sort)[0],
     )
-    if not declared.table.rows:
-        raise InputError(f"{request.data} has no rows")
-    if stray := [name for name in (*request.reference, *request.cuts) if name not in names]:
-        raise InputError(f"`{stray[0]}` is not a protected column", hint=did_you_mean(stray[0], names))
-    columns = declared.table.columns
-    protected = tuple(
-        groups.divide(name, columns[name], name in declared.inputs, request.reference.get(name), request.cuts.get(name))
-        for name in names
+    request, context = _by_feature(request, binding), binding.spec.context
+    features, cells = binding.spec.features, context.rows[binding.group].points.codes
+    protected = tuple(_protected(name, request, binding) for name in request.protected)
+    sort = context.classifier(binding.classifier).sort
+    formula, words = _favourable(request, binding.classifier, sort)
+    fixed, limits = _feasible(request, binding)
+    refused = int((binding.at_rows(formula) == 0).sum())
+    if refused in (0, len(cells)):
+        raise InputError(
+            f"every row gets the same decision: {'none' if refused else 'each'} of the {len(cells):,} has {words}",
+            hint="see that the table is scaled, coded and filled in as it was for training, and check --favourable",
+        )
+    writer = _Writer(
+        binding.group, {*binding.names, *context.nodes, *(sort.names if isinstance(sort, Categories) else ())}
     )
-    spec = cfcheck.loads(declared.text, name=SPEC, folder=folder, trust=trust)
-    sort = spec.context.classifier(declared.classifier).sort
-    formula, words = _favourable(request, declared.classifier, sort)
-    fixed, limits = _feasible(request, spec, declared.excepted)
-    writer = _Writer(declared.group, {*columns, *(sort.names if isinstance(sort, Categories) else ())})
-    options = " --trust" * trust + f" --timeout {request.timeout:g}" * (request.timeout != DEFAULT_TIMEOUT)
+    options = " --trust" * request.trust + f" --timeout {request.timeout:g}" * (request.timeout != DEFAULT_TIMEOUT)
     opening = f"# Written by `cfcheck audit`. To run it again: cfcheck check {SPEC}{options}\n"
-    lines = [opening, declared.text, *writer.lines(formula, limits, protected, list(spec.features))]
-    text, keys = "\n".join(lines) + "\n", tuple(writer.keys)
-    return Plan(request, text, keys, declared.table.rows, words, protected, spec.features, fixed)
+    lines = [opening, binding.text, *writer.lines(formula, limits, protected, list(features))]
+    empty = np.isnan(cells[:, [feature.index for feature in binding.read]])
+    return Plan(
+        request=request,
+        text="\n".join(lines) + "\n",
+        keys=tuple(writer.keys),
+        rows=len(cells),
+        refused=refused,
+        favourable=words,
+        protected=protected,
+        features=features,
+        constraints=tuple(s.children[0].written for s in context.statements if s.kind == "constraint"),
+        fixed=fixed,
+        empty_rows=int(empty.any(axis=1).sum()),
+        empty_features=tuple(f.name for f, column in zip(binding.read, empty.T, strict=True) if column.any()),
+        tied=binding.tied,
+        loose=binding.loose,
+        provenance=binding.provenance,
+        opaque=binding.opaque,
+    )
+
+
+def _by_feature(request: Request, binding: Binding) -> Request:
+    """The request, with a one-hot feature in place of each of its columns."""
+    context = binding.spec.context
+
+    def feature(name: str) -> str:
+        if name in binding.names or name in context.of_kind("define"):
+            return binding.names.get(name, name)
+        if found := context.feature(name):
+            return found.name
+        raise InputError(f"{request.data} has no column `{name}`", hint=did_you_mean(name, binding.names))
+
+    def features(names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(feature, names)))
+
+    def value(name: str, written: str) -> str:
+        if not (dummy := context.dummies.get(name)):
+            return written
+        sort = context.space.named[dummy.feature].sort
+        others = [other for other in sort.names if other != dummy.value] if isinstance(sort, Categories) else []
+        if (written := written.casefold()) in ("0", "false") and len(others) == 1:
+            return others[0]
+        return str(dummy.value) if written in ("1", "true") else written
+
+    protected = features(request.protected)
+    if stray := [name for name in (*request.reference, *request.cuts) if feature(name) not in protected]:
+        raise InputError(f"`{stray[0]}` is not a protected column", hint=did_you_mean(stray[0], protected))
+    return replace(
+        request,
+        protected=protected,
+        reference={feature(name): value(name, written) for name, written in request.reference.items()},
+        cuts={feature(name): written for name, written in request.cuts.items()},
+        fixed=features(request.fixed),
+        changeable=features(request.changeable),
+        only_up=features(request.only_up),
+        only_down=features(request.only_down),
+    )
+
+
+def _protected(name: str, request: Request, binding: Binding) -> Protected:
+    feature = binding.spec.context.space.named[name]
+    codes = binding.spec.context.rows[binding.group].points.codes[:, feature.index]
+    series = Series(feature.sort, np.where(np.isin(codes, feature.domain.special), np.nan, codes))
+    return groups.divide(name, series, feature in binding.read, request.reference.get(name), request.cuts.get(name))
 
 
 def _favourable(request: Request, model: str, sort: Sort) -> tuple[str, str]:
@@ -90,20 +173,24 @@ def _favourable(request: Request, model: str, sort: Sort) -> tuple[str, str]:
     return f"score({model}, {labels[0]}) >= {written}", f"a score of at least {written} for the class {chosen[0]}"
 
 
-def _feasible(request: Request, spec: cfcheck.Spec, unread: Sequence[str]) -> tuple[tuple[str, ...], str]:
-    """The features that recourse must keep, and all its limits as a formula."""
-    features, moving = spec.context.space.named, (*request.changeable, *request.only_up, *request.only_down)
-    for name in (*request.fixed, *moving):
-        if name not in features and name not in unread:
-            raise InputError(f"{request.data} has no column `{name}`", hint=did_you_mean(name, features))
-        if name in moving and name in (*request.protected, *request.fixed):
-            raise InputError(f"`{name}` is protected or fixed, so recourse cannot change it")
-    kept = {*request.protected, *request.fixed, *(set(features) - set(moving) if request.changeable else ())}
-    fixed = tuple(name for name in features if name in kept)
-    limits = [f"same({_listed(fixed)})"]
+def _feasible(request: Request, binding: Binding) -> tuple[tuple[str, ...], str]:
+    """The features and derived columns that recourse must keep, and all its limits as a formula."""
+    context, features = binding.spec.context, binding.spec.context.space.named
+    derived = {name: context.resolver().define(context.nodes[name]) for name in context.of_kind("define")}
+    terms: dict[str, Term] = {**features, **derived}
+    kept, moving = {*request.protected, *request.fixed}, {*request.changeable, *request.only_up, *request.only_down}
+    for name in sorted(moving & kept):
+        raise InputError(f"`{name}` is protected or fixed, so recourse cannot change it")
+    # A derived column moves only with an operand. If none was named, any may.
+    operands = [{f.name for f in features.values() if f.index in derived[name].reads} for name in moving & {*derived}]
+    moving = moving.union(*(names for names in operands if not names & moving))
+    kept |= features.keys() - moving if request.changeable else set()
+    fixed = tuple(name for name in terms if name in kept)
+    limits = [f"same({_listed([name for name in fixed if name in features])})"]
+    limits += [f"{name} = old({name})" for name in map(quote_name, filter(derived.__contains__, fixed))]
     for names, forbidden in ((request.only_up, "<"), (request.only_down, ">")):
-        for name in filter(features.__contains__, names):
-            if features[name].sort is not NUMBER:
+        for name in filter(terms.__contains__, names):
+            if terms[name].sort is not NUMBER:
                 raise InputError(f"`{name}` is not a number, so it cannot go up or down")
             # An empty cell fails every comparison, so this form lets it stay empty.
             limits.append(f"not {quote_name(name)} {forbidden} old({quote_name(name)})")

@@ -7,6 +7,7 @@ import hashlib
 import json
 import platform
 from collections.abc import Mapping
+from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib import metadata
 from pathlib import Path
@@ -51,12 +52,19 @@ def provenance(inputs: Mapping[str, str]) -> Record:
 def render(head: Record, outputs: Mapping[str, str], results: Results) -> str:
     request = results.plan.request
     asked = {"protected": request.protected, "favourable": request.favourable, "trust": request.trust}
+    asked |= {"recorded": request.recorded}
     record: Record = head | {"outputs": dict(outputs), "asked": asked, "exit_code": results.exit_code}
+    record |= {"values": "possible", "model": asdict(results.plan.provenance)}
     record["results"] = [result(verdict) for verdict in results.verdicts.values()]
     record["digest"] = digest(record)
     lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in record.items() if key != "results"]
     listed = ",\n".join(json.dumps(entry, allow_nan=False) for entry in record["results"])
     return "{\n" + ",\n".join([*lines, f'"results": [\n{listed}\n]']) + "\n}\n"
+
+
+def is_earlier(record: Record) -> bool:
+    """Whether its proofs range only over steps within the table's range, as in release 0.1."""
+    return "values" not in record
 
 
 def digest(record: Record) -> str:

@@ -31,11 +31,12 @@ def cost(results: Results) -> Chapter:
     chapter = Chapter(
         "What would a refused person have to change?",
         [
-            "Recourse is the smallest allowed change that would get the favourable decision. It is proved smallest.",
+            "Recourse is the smallest allowed change that would get the favourable decision. It is proved smallest"
+            " among those that land on the features’ steps, and lies between steps only if none of those would do.",
             *_limits(results),
             "The cost adds up the changes: 1 for a category, and for a number the fraction of its range in the data. It"
             " does not measure real effort, and one outlier in a column makes changes to it look cheap.",
-            "Features change independently, so a proposed change may be unrealistic.",
+            "Features that are not derived change independently, so a proposed change may be unrealistic.",
             "Where several changes are equally cheap, one of them is shown and counted.",
         ],
     )
@@ -74,8 +75,8 @@ def stuck(results: Results) -> Chapter:
     found = results.by_row(_RECOURSE)
     without = sorted(found.keys() - _ways(found).keys())
     if without:
-        sentence = f"Of {_covered(results)}, {part(len(without), len(found))} cannot get it by any allowed change."
-        chapter.answer(Standing.FOUND, sentence)
+        sentence = f"Of {_covered(results)}, {part(len(without), len(found))} cannot get it by any allowed change"
+        chapter.answer(Standing.FOUND, f"{sentence}, with {_held(results)}.")
         lines = (line for column in results.plan.protected for line in _counts(column, found, without))
         chapter.evidence.append(table(("Group", "Refused", "With no recourse"), lines, (1, 2)))
         examples = ", ".join(map(str, without[: 2 * _EXAMPLES]))
@@ -113,7 +114,7 @@ def hidden(results: Results) -> Chapter:
         elif results.verdicts[key]:
             chapter.answer(Standing.PROVED, f"No refusal in this data would be undone by changing only {column.name}.")
     key = ("reasons", None)
-    if results.refused != 0 and _reached(chapter, results, key, "The reasons for refusal"):
+    if _reached(chapter, results, key, "The reasons for refusal"):
         reasons = results.by_row(key)
         named = Counter(name for reason in reasons.values() for name in reason.features)
         for name in filter(named.__contains__, results.plan.read):
@@ -146,8 +147,6 @@ def _reached(chapter: Chapter, results: Results, key: Key, what: str) -> bool:
     verdict, reached = results.verdicts[key], len(results.by_row(key))
     if not verdict:
         chapter.unknown(what + f", beyond the first {reached:,} refused rows" * bool(reached), verdict)
-    elif not reached:
-        chapter.answer(Standing.MEASURED, "No row is refused.")
     return reached > 0
 
 
@@ -157,6 +156,12 @@ def _covered(results: Results, key: Key = _RECOURSE) -> str:
 
 def _so_far(results: Results, key: Key) -> str:
     return "" if results.verdicts[key] else f", among {_covered(results, key)}"
+
+
+def _held(results: Results) -> str:
+    request = results.plan.request
+    ways = ((results.plan.fixed, "held fixed"), (request.only_up, "never falling"), (request.only_down, "never rising"))
+    return ", and ".join(f"{listed(names)} {words}" for names, words in ways if names)
 
 
 def _restricted(results: Results) -> bool:
@@ -169,7 +174,8 @@ def _limits(results: Results) -> Iterator[str]:
     yield f"These cannot change: {listed(results.plan.fixed)}."
     for names, direction in ((request.only_up, "rise"), (request.only_down, "fall")):
         yield from [f"These can only {direction}: {listed(names)}."] if names else []
-    yield "Any other feature can take any of its values under “What was audited”, which come from the data."
+    yield "Any other feature can take any value under “What was audited”, but for an empty or special one."
+    yield from (f"{relation.column} follows, as {relation}." for relation in results.plan.tied)
     if not _restricted(results):
         yield "No other limit was given, so recourse may look easier than it is. See --fixed and --changeable."
 

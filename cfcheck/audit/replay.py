@@ -76,7 +76,7 @@ class _Replay:
         before = self.worlds([witness["world"]] * len(after))
         kept = [feature.index for feature in self.space.features if feature.index not in claim.free]
         if self.query.group is self.query.context.all:
-            real = self.space.on_grid(before)
+            real = self.is_world(before) | _alike(self.data, before[:1]).any()
         else:
             real = _alike(before, self.data[witness["row"]])
         breach = build.conjunction([claim.antecedent, build.negation(claim.consequent)])
@@ -121,12 +121,16 @@ class _Replay:
         return self.judge.truth(formula, Frame(Points(worlds)))
 
     def reaches(self, goal: Term, before: Floats, after: Floats) -> Mask:
-        """Whether each move is to values that the features have, and meets the goal."""
-        holds = self.judge.truth(goal, Frame(Points(before)).step(Points(after), np.arange(len(after))))
-        for feature in self.space.features:
-            old, new = before[:, feature.index], after[:, feature.index]
-            holds = holds & (same(old, new) | feature.domain.holds(new))
+        """Whether each move is to a possible world, and meets the goal."""
+        holds = self.is_world(after, before)
+        frame = Frame(Points(before[holds])).step(Points(after[holds]), np.arange(holds.sum()))
+        holds[holds.copy()] = self.judge.truth(goal, frame)
         return holds
+
+    def is_world(self, worlds: Floats, start: Floats | None = None) -> Mask:
+        """A value that a move keeps from its `start` is allowed, even if it is not possible."""
+        changed = worlds if start is None else np.where(same(start, worlds), self.space.corner, worlds)
+        return self.space.has(changed) & self.holds(build.conjunction(self.space.constraints), worlds)
 
     def worlds(self, written: Sequence[Mapping[str, Any]]) -> Floats:
         return np.array([[encode(world[f.name], f.sort) for f in self.space.features] for world in written])

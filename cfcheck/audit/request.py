@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
+
+from cfcheck.workbench.sources import Sources
 
 SPEC, REPORT, REASONS, RECORD = OUTPUTS = ("audit.cf", "report.html", "reasons.csv", "record.json")
 
 
-@dataclass(frozen=True)
-class Request:
+@dataclass(frozen=True, kw_only=True)
+class Request(Sources):
     """`reference` and `cuts` hold a value, as it was typed, for some protected columns.
 
     Recourse may not change what is protected or `fixed`, and if any features are `changeable`, no others.
     """
 
-    model: Path
-    data: Path
     protected: tuple[str, ...]
     favourable: tuple[str, ...]
     threshold: str | None = None
@@ -27,7 +26,4 @@ class Request:
     changeable: tuple[str, ...] = ()
     only_up: tuple[str, ...] = ()
     only_down: tuple[str, ...] = ()
-    inputs: tuple[str, ...] = ()
-    labels: tuple[str, ...] = ()
-    trust: bool = False
     timeout: float = 60.0

@@ -9,7 +9,7 @@ from typing import Any
 from cfcheck.audit.plan import Key, Plan
 from cfcheck.run.merging import whole_verdicts
 from cfcheck.runtime.errors import InputError
-from cfcheck.spec.verdict import Rows, Verdict, exit_code
+from cfcheck.spec.verdict import Rows, Status, Verdict, exit_code
 
 
 @dataclass(frozen=True)
@@ -31,18 +31,22 @@ class Results:
     def exit_code(self) -> int:
         return exit_code({verdict.status for verdict in self.verdicts.values()})
 
-    @property
-    def refused(self) -> int | None:
-        """How many rows are refused, if that is known."""
-        rate = self.verdicts["rate", None]
-        return round((1 - rate.value) * self.plan.rows) if rate else None
-
     def by_row(self, key: Key) -> dict[int, Any]:
         """A query's finding at each refused row that it reached."""
         rows = self.verdicts[key].value
         if not isinstance(rows, Rows):
             return {}
         return {row: found for row, (found,) in zip(rows.numbers, rows.values, strict=True) if row is not None}
+
+
+@dataclass(frozen=True)
+class Line:
+    """One outcome of verifying a record. `outdated` marks a failure that is no fault of the record."""
+
+    status: Status
+    step: str
+    text: str
+    outdated: bool = False
 
 
 def cause(verdict: Verdict) -> str:

@@ -33,7 +33,7 @@ def _lines(results: Results) -> Iterator[Sequence[object]]:
             float(f"{float(way.distance):.6g}") if isinstance(way, Way) else None,
             *(_change(table.get(row)) for table in alone),
         )
-    if len(rows) != results.refused and not any(results.verdicts[key] for key in keys):
+    if len(rows) != plan.refused and not any(results.verdicts[key] for key in keys):
         remark = f"INCOMPLETE: more rows may be refused, but {cause(results.verdicts[keys[1]])}"
         yield (None, remark, *[None] * (len(header) - 2))
 

@@ -4,32 +4,25 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cfcheck.audit import record
+from cfcheck.audit import earlier, record
+from cfcheck.audit.basis import confirmation
 from cfcheck.audit.record import Record
 from cfcheck.audit.replay import replay
 from cfcheck.audit.request import OUTPUTS, RECORD, SPEC
-from cfcheck.audit.results import cause
+from cfcheck.audit.results import Line, cause
 from cfcheck.report.json import result
 from cfcheck.run.merging import whole_verdicts
 from cfcheck.run.schedule import Schedule
 from cfcheck.run.tasks import Job
 from cfcheck.runtime.errors import InputError
-from cfcheck.spec.verdict import Status, Verdict, exit_code
+from cfcheck.spec.verdict import Verdict, exit_code
 
 _UNWITNESSED = "proofs, counts, rates, least costs, and that each reason guarantees its refusal"
 # Equally good examples may differ between runs. They are replayed, and so need not be found again.
 _EXAMPLES = ("changes", "typical", "proxies")
-
-
-@dataclass(frozen=True)
-class Line:
-    status: Status
-    step: str
-    text: str
 
 
 def verify(path: Path, schedule: Schedule, *, trust: bool = False, rerun: bool = True) -> Iterator[Line]:
@@ -41,6 +34,10 @@ def verify(path: Path, schedule: Schedule, *, trust: bool = False, rerun: bool =
         return
     yield Line("pass", "hashes", f"the record, {', '.join([*written['inputs'], *written['outputs']])}")
 
+    today, job = job, earlier.Earlier(job.path, SPEC, trust) if record.is_earlier(written) else job
+    schedule.announce("reading the model and the data")
+    yield Line("pass", "model", schedule.workers.submit(math.inf, _confirmation, job).result())
+
     schedule.announce("replaying the witnesses")
     held, faults = schedule.workers.submit(math.inf, replay, job, written["results"]).result()
     yield from (Line("pass", "replayed", f"{kind}: {count:,}") for kind, count in held.items())
@@ -50,7 +47,13 @@ def verify(path: Path, schedule: Schedule, *, trust: bool = False, rerun: bool =
     if not rerun:
         yield Line("pass", "skipped", f"what has no witness, and is NOT verified: {_UNWITNESSED}")
     elif not faults:
-        yield from _rerun(written, job, schedule)
+        yield from (lines := list(_rerun(written, job, schedule)))
+        if job is not today and all(line.status != "fail" for line in lines):
+            yield from earlier.retried(written["results"], today, schedule)
+
+
+def _confirmation(job: Job) -> str:
+    return " ".join(map(confirmation, job.queries()[0].context.provenance.values()))
 
 
 def _altered(written: Record, path: Path) -> Iterator[str]:
@@ -78,7 +81,11 @@ def _rerun(written: Record, job: Job, schedule: Schedule) -> Iterator[Line]:
     for recorded, verdict in zip(results, whole_verdicts(schedule.verdicts([job])), strict=False):
         if verdict.verb == "load":
             raise InputError.of(verdict.errors)
-        lines += _compared(recorded, verdict)
+        # A row that was no possible input now refutes a check at `all`, in any space.
+        world = verdict.witness.world if verdict.witness and recorded["status"] == "pass" else None
+        at_all = isinstance(job, earlier.Earlier) and not str(recorded.get("scope")).endswith("rows")
+        if not (at_all and world and schedule.workers.submit(math.inf, earlier.left_out, job, world).result()):
+            lines += _compared(recorded, verdict, reworded=at_all)
     if not lines and written.get("exit_code") != exit_code({recorded["status"] for recorded in results}):
         lines.append(Line("fail", "rerun", "the exit code is not that of the results"))
     yield from lines or [
@@ -88,11 +95,12 @@ def _rerun(written: Record, job: Job, schedule: Schedule) -> Iterator[Line]:
         yield Line("pass", "remark", f"the audit left {undecided} of them undecided, and the record says so")
 
 
-def _compared(recorded: Record, verdict: Verdict) -> Iterator[Line]:
+def _compared(recorded: Record, verdict: Verdict, *, reworded: bool) -> Iterator[Line]:
+    """The scope is a claim too, unless it has been `reworded` since the record was made."""
     again, claimed = result(verdict), recorded["status"] not in ("unknown", "error")
     finished = verdict.status not in ("unknown", "error")
     keys = ["label", "terms", *(["status", "value", "rows", "scope"] if claimed and finished else [])]
-    agrees = all(_agree(recorded.get(key), again.get(key)) for key in keys if key != "scope" or verdict.failures)
+    agrees = all(_agree(recorded.get(key), again.get(key)) for key in keys if key != "scope" or not reworded)
     old, new = (
         dict(zip(r.get("rows", ()), r["value"], strict=False)) if "rows" in r else {} for r in (recorded, again)
     )

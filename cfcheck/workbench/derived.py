@@ -247,7 +247,7 @@ class _Fit:
 
     def evidence(self) -> float:
         """Minus the log of the chance that every row would fit with one column shuffled, for the likeliest column."""
-        rows = self.cells.shape[1]
+        rows = len(self.cells[0])
         if np.unique(self.cells, axis=1).shape[1] < _FEWEST_CASES:
             return 0
         cells = np.tile(self.cells, 1 + _SAMPLED_ROWS // rows)
@@ -278,7 +278,7 @@ class _Fit:
             self.column.name not in unlikely,
             bool(words & _TELLING_WORDS[self.operator]),
             # A result goes with both of its operands, which need not go with each other.
-            abs(np.corrcoef(self.cells[1:])[0, 1]) < 3 / math.sqrt(self.cells.shape[1]),
+            abs(np.asarray(np.corrcoef(self.cells[1:]))[0, 1]) < 3 / math.sqrt(self.cells.shape[1]),
             self.column.place,
         )
 

@@ -45,7 +45,7 @@ def review(source: Source, *, read_files: bool) -> Review:
     import cfcheck
 
     try:
-        spec = cfcheck.loads(source.text, name=source.name, folder=source.folder)
+        spec = cfcheck.loads(source.text, name=source.name, folder=source.folder, confirm=False)
     except InputError as error:
         return Review(error.diagnostics, warnings, tree)
     errors = dict.fromkeys(error for query in spec.queries for error in _errors(query))

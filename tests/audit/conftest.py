@@ -5,6 +5,8 @@ import pytest
 
 STORED = Path(__file__).parent / "format-1"
 
+collect_ignore = ["narrow"]
+
 
 @pytest.fixture
 def here(tmp_path, monkeypatch):

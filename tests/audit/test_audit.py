@@ -135,9 +135,10 @@ def test_thresholds_and_regressors(audit, cli):
     assert "predicts a number" in audit(model="amount.json").output
     assert audit(model="amount.json", favourable=">= 3").exit_code == 0
     assert len(reasons()) == (regressor.predict(people[["age", "income"]]) < 3).sum()
-    assert "No row is refused" in audit(model="amount.json", favourable=">-9", out="none").output
-    assert reasons("none") == []
-    assert [cli("verify", out).exit_code for out in ("strict", "out", "none")] == [0, 0, 0]
+    assert [cli("verify", out).exit_code for out in ("strict", "out")] == [0, 0]
+    for favourable in (">-9", ">99"):
+        run = audit(model="amount.json", favourable=favourable, out="none")
+        assert (run.exit_code, "every row gets the same decision" in run.output) == (2, True)
 
 
 def test_what_ran_out_of_time_is_unknown_and_never_clean(audit, cli, monkeypatch):
@@ -200,6 +201,14 @@ def test_text_stays_text(audit, cli):
         (["--protected", "age", "--cut", "age=99"], "on one side"),
         (["--threshold", "high"], "must be a decimal number"),
         (["--threshold", "2"], "at most 1"),
+        (["--codes", "sex=female"], "as in sex=f:0,m:1"),
+        (["--codes", "sex=male:0,male:1"], "both 0 and 1"),
+        (["--recorded", "sex"], "holds what was recorded"),
+        (["--load", "round=all"], "did you mean `rounds`"),
+        (["--load", "rounds=all) check: (true"], "--load:1"),
+        (["--declare", "check: true"], "only a feature, a define or a constraint"),
+        (["--declare", "define twice = 2 * agee"], "--declare:1"),
+        (["--untied", "agee"], "did you mean `age`"),
     ],
 )
 def test_bad_requests_leave_nothing(audit, options, message):

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -12,11 +13,11 @@ from cfcheck.audit import record
 RECORD = Path("audit/record.json")
 
 
-def forge(change):
+def forge(change, path=RECORD):
     """Edit the record as someone would who also puts its digest right."""
-    written = json.loads(RECORD.read_text())
+    written = json.loads(path.read_text())
     change({result["label"]: result for result in written["results"]})
-    RECORD.write_text(json.dumps(written | {"digest": record.digest(written)}))
+    path.write_text(json.dumps(written | {"digest": record.digest(written)}))
 
 
 def first(result):
@@ -28,7 +29,8 @@ def test_a_record_of_format_1_still_verifies(cli, here):
     run = cli("verify", RECORD)
     assert run.exit_code == 0, run.output
     steps = [line.split()[0] for line in run.stdout.splitlines()]
-    assert steps == ["hashes", *["replayed"] * 5, "rerun", "verified"]
+    assert steps == ["hashes", "model", *["replayed"] * 5, "rerun", "today", "verified"]
+    assert "agrees with xgboost" in run.output
 
 
 def test_without_a_rerun_it_says_what_is_left_unverified(cli, here):
@@ -127,3 +129,49 @@ def test_nothing_is_unpickled_without_trust(audit, cli, monkeypatch):
     for run in (cli("verify", "out"), audit(model="model.joblib", favourable="true", out="other")):
         assert run.exit_code == 2
         assert "--trust" in run.output
+
+
+@pytest.fixture
+def narrow(here):
+    """Two audits by release 0.1 of a table whose outlier made the steps of `ratio` whole. They are never made again."""
+    shutil.copytree(Path(__file__).parent / "narrow", here, dirs_exist_ok=True)
+
+
+def test_an_earlier_proof_that_is_now_refuted_comes_with_its_witness(cli, narrow):
+    run = cli("verify", "refuted")
+    proof, way, reason = (line for line in run.stdout.splitlines() if "FAIL" in line)
+    assert run.exit_code == 1
+    assert all("was proved, and is now refuted" in line for line in (proof, way, reason))
+    assert 0.449 < float(re.search(r"at {ratio: ([\d.]+), plan: 2, male: \d}, male: ", proof)[1]) < 0.55
+    assert "2 rows with no way can get through, as row 0 by ratio: 0 → 0.6 " in way
+    assert "plan: 1" in reason
+    assert "the record is as it was made" in run.output
+
+
+def test_a_nearer_way_is_only_remarked_on(cli, narrow):
+    run = cli("verify", "nearer")
+    assert run.exit_code == 0
+    assert "the least change is another at 4 rows" in run.output
+    assert "ratio: 0 → 0.55" in run.output
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda r: first(r["recourse"]).update(changes={"ratio": 2}, distance=2 / 329_664),
+        lambda r: r["recourse"]["value"].__setitem__(0, None),
+        lambda r: first(r["reasons"]).update(features={"male": 0}),
+    ],
+)
+def test_the_wider_space_hides_no_forgery(cli, narrow, change):
+    forge(change, Path("nearer/record.json"))
+    run = cli("verify", "nearer")
+    assert run.exit_code == 1
+    assert "the answer is not the recorded one" in run.output
+    assert "today" not in run.output
+
+
+def test_the_scope_of_a_proof_is_verified(audit, cli):
+    audit(protected="region")
+    forge(lambda r: r["region alone changes no decision at all"].update(scope="all"), Path("out/record.json"))
+    assert "the answer is not the recorded one" in cli("verify", "out").output

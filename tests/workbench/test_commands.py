@@ -13,7 +13,8 @@ from xgboost import XGBClassifier
 
 import cfcheck
 from cfcheck.cli import main
-from cfcheck.workbench.starter import declarations
+from cfcheck.workbench.binding import bind
+from cfcheck.workbench.sources import Sources
 
 BANK = """\
 feature income : 0..100 step 10
@@ -148,9 +149,8 @@ def test_a_starter_runs_with_its_checks_too(table, target):
 def test_declarations_keep_a_column_and_name_the_inputs(table):
     joblib.dump(DecisionTreeClassifier().fit(table.iloc[:, [1]].to_numpy(), table.paid), "m.joblib")
     assert "--inputs" in run("init", "m.joblib", "my data.csv", "--trust")[1]
-    found = declarations(
-        Path("m.joblib"), Path("my data.csv"), Path(), trust=True, keep=["sex"], inputs=[table.columns[1]]
-    )
+    sources = Sources(model=Path("m.joblib"), data=Path("my data.csv"), trust=True, inputs=(table.columns[1],))
+    found = bind(sources, Path(), keep=["sex"])
     spec = cfcheck.loads(found.text, trust=True)
     assert list(spec.features) == ["hours `per` week", "sex"]
     assert spec.ask(f"{found.classifier} = paid", at=found.group)
@@ -163,11 +163,31 @@ def test_a_starter_for_a_function_needs_its_labels(table):
     assert run("check", "rule.cf", "--trust")[0] == 0
 
 
-def test_a_column_of_numbered_categories_is_declared(cli, tmp_path):
+def test_a_column_of_numbered_categories_has_only_those(cli, tmp_path):
     table = pd.DataFrame({"zone": [1, 3, 20] * 10, "age": range(20, 80, 2)})
     model = XGBClassifier(n_estimators=3, enable_categorical=True)
     model.fit(table.astype({"zone": "category"}), table.zone == 3).save_model(tmp_path / "m.json")
     table.to_csv(tmp_path / "t.csv", index=False)
     cli("init", tmp_path / "m.json", tmp_path / "t.csv", "-o", tmp_path / "m.cf")
-    assert "feature zone : {1, 3, 20}" in (tmp_path / "m.cf").read_text(encoding="utf-8")
+    assert "zone : {1, 3, 20}" in (tmp_path / "m.cf").read_text(encoding="utf-8")
     assert cli("check", tmp_path / "m.cf").exit_code == 0
+
+
+def test_a_starter_takes_declarations_and_options_of_load(table):
+    Path("rule.py").write_text("def other(sex):\n    pass\n\ndef mine(days):\n    return days > 2\n")
+    arguments = ["init", "rule.py", "my data.csv", "--trust", "--load", "function=mine", "--labels", "no,yes"]
+    assert "--load 'function=\"other\"'" in run(*arguments[:4])[1]
+    assert "--declare 'define" in run(*arguments, "--inputs", "days")[1]
+    run(*arguments, "--declare", "define days = id / 8", "--declare", "feature id : 0..59 special {-1}")
+    assert cfcheck.load("rule.cf", trust=True).features == {"id": "0..59 special {-1}"}
+
+
+def test_a_starter_ties_a_derived_column():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"debt": rng.integers(1, 90, 40), "net pay": rng.choice([-7, -3, 9, 11, 13], 40)})
+    table["ratio"] = table.debt / table["net pay"]
+    table.to_csv("t.csv", index=False)
+    joblib.dump(DecisionTreeClassifier().fit(table[["ratio"]], table.ratio > 2), "m.joblib")
+    run("init", "m.joblib", "t.csv", "--trust")
+    assert "define ratio = debt / `net pay`\nconstraint `net pay` != 0\n" in Path("m.cf").read_text(encoding="utf-8")
+    assert run("check", "m.cf", "--trust")[0] == run("fmt", "--check", "m.cf")[0] == 0

@@ -3,55 +3,34 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from cfcheck.audit.request import OUTPUTS, Request
 from cfcheck.cli import options, running
+from cfcheck.cli.sources import repeated, sources
 from cfcheck.runtime.errors import InputError
 from cfcheck.syntax.quoting import printable
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-
-_COLOURS = {"FOUND": "red", "PROVED": "green", "MEASURED": "cyan", "UNKNOWN": "yellow"}
-
-
-def _repeated(name: str, metavar: str, help: str, required: bool = False) -> Callable[[Command], Command]:
-    def distinct(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> object:
-        if "=" not in metavar:
-            return tuple(dict.fromkeys(given))
-        if not all("=" in entry for entry in given):
-            raise click.BadParameter(f"expected {metavar}")
-        return dict(entry.split("=", 1) for entry in given)
-
-    return click.option(*name.split(), multiple=True, required=required, metavar=metavar, help=help, callback=distinct)
-
-
-def _names(_context: click.Context, _parameter: click.Parameter, written: str) -> tuple[str, ...]:
-    return tuple(name.strip() for name in written.split(",")) if written else ()
+_COLOURS = {"FOUND": "red", "PROVED": "green", "MEASURED": "cyan", "NOTED": None, "UNKNOWN": "yellow"}
 
 
 @click.command("audit")
-@click.argument("model", type=click.Path(path_type=Path))
-@click.argument("data", type=click.Path(path_type=Path))
-@_repeated("--protected", "COLUMN", "A protected column. The model need not read it.", required=True)
-@_repeated("--favourable --favorable favourable", "CLASS", 'A good outcome. For a number, as in ">= 0.5".', True)
+@repeated("--protected", "COLUMN", "A protected column. The model need not read it.", required=True)
+@repeated("--favourable --favorable favourable", "CLASS", 'A good outcome. For a number, as in ">= 0.5".', True)
 @click.option("--out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="Where the four files go.")
 @click.option("--force", is_flag=True, help="Replace the files of an earlier audit there.")
 @click.option("--threshold", metavar="SCORE", help="The least score for the favourable class, if you set your own.")
-@_repeated("--reference", "COLUMN=VALUE", "The group that the others are compared with. [default: the largest]")
-@_repeated("--cut cuts", "COLUMN=NUMBER", "Where to cut a protected number in two. [default: its median]")
-@_repeated("--fixed", "COLUMN", "A feature that a person cannot change.")
-@_repeated("--changeable", "COLUMN", "A feature that a person can change. All others are then fixed.")
-@_repeated("--only-up", "COLUMN", "A number that a person can only raise.")
-@_repeated("--only-down", "COLUMN", "A number that a person can only lower.")
-@click.option("--inputs", default="", callback=_names, metavar="A,B,...", help="The model's inputs, if it names none.")
-@click.option("--labels", default="", callback=_names, metavar="A,B,...", help="Names for the classes 0, 1, ...")
+@repeated("--reference", "COLUMN=VALUE", "The group that the others are compared with. [default: the largest]")
+@repeated("--cut cuts", "COLUMN=NUMBER", "Where to cut a protected number in two. [default: its median]")
+@repeated("--fixed", "COLUMN", "A feature that a person cannot change.")
+@repeated("--changeable", "COLUMN", "A feature that a person can change. All others are then fixed.")
+@repeated("--only-up", "COLUMN", "A number that a person can only raise.")
+@repeated("--only-down", "COLUMN", "A number that a person can only lower.")
+@sources
 @options.timeout
-@options.trust
 @options.jobs
 def command(out: Path, force: bool, jobs: int, **asked: Any) -> None:
     """Audit a model on a table, with no spec. Options that name a column or a class can be repeated.

@@ -11,6 +11,7 @@ from cfcheck.syntax.quoting import printable
 
 _MARKS = {"pass": ("", None), "fail": ("FAIL: ", "red"), "unknown": ("UNKNOWN: ", "yellow")}
 _ENDINGS = {0: "verified", 1: "NOT verified: the record does not hold", 3: "NOT verified: a query was not decided"}
+_OUTDATED = "NOT verified: the record is as it was made, but it no longer holds. Run the audit again."
 
 
 @click.command("verify")
@@ -33,5 +34,8 @@ def command(record: Path, rerun: bool, timeout: float, trust: bool, jobs: int) -
         mark, colour = _MARKS[line.status]
         click.secho(f"{line.step:10}{mark}{printable(line.text)}", fg=colour)
     code = exit_code({line.status for line in lines})
-    click.echo(_ENDINGS[code] + " in part: hashes and witnesses only" * (not code and not rerun))
+    outdated = code == 1 and all(line.outdated for line in lines if line.status == "fail")
+    click.echo(
+        _OUTDATED if outdated else _ENDINGS[code] + " in part: hashes and witnesses only" * (not code and not rerun)
+    )
     raise SystemExit(code)
