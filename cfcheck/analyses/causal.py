@@ -183,6 +183,8 @@ class Graph(Finding):
     title: str
     vertices: tuple[Vertex, ...]
 
+    drawn_by = "graph"
+
     def data(self) -> object:
         return [
             {
@@ -205,16 +207,6 @@ class Graph(Finding):
                 + f"  [{origin}]" * bool(vertex.forced or vertex.parents)
             )
         return lines
-
-    def svg(self) -> str:
-        from cfcheck.explain.causal.graph import Box, picture
-
-        place = {vertex.name: index for index, vertex in enumerate(self.vertices)}
-        boxes = [
-            Box(v.name, literal_text(v.actual), v.outcomes(), v.fate, tuple(place[name] for name in v.parents))
-            for v in self.vertices
-        ]
-        return picture(self.title, boxes)
 
 
 def graph(site: Site, intervention: Term | None) -> Graph:

@@ -10,8 +10,10 @@ from cfcheck.audit.results import Results
 from cfcheck.explain.coupling.disparity import Direction, Disparity, Flips
 from cfcheck.explain.coupling.pairs import percent
 from cfcheck.report import charts
+from cfcheck.report.canvas import BLUE, GREY, SKY
 from cfcheck.report.charts import Bar
 from cfcheck.report.markup import Markup, figure, table, tag
+from cfcheck.report.pictures import disparity
 
 _SMALL = 30
 _METHODS = {"flipped": "with only the column changed", "matched": "as matched rows"}
@@ -67,10 +69,10 @@ def _sentence(column: Protected, group: Group, known: dict[str, Disparity]) -> s
 def _evidence(column: Protected, found: dict[Group, dict[str, Disparity]]) -> Iterator[Markup]:
     def bars(known: dict[str, Disparity]) -> Iterator[Bar]:
         now = next(iter(known.values())).directions[0].before
-        yield Bar("as they are", float(now), percent(now), charts.GREY)
+        yield Bar("as they are", float(now), percent(now), GREY)
         for topic, gap in known.items():
             after = gap.directions[0].after
-            yield Bar(_METHODS[topic], float(after), percent(after), charts.BLUE if topic == "matched" else charts.SKY)
+            yield Bar(_METHODS[topic], float(after), percent(after), BLUE if topic == "matched" else SKY)
 
     def line(group: Group, topic: str, way: Direction) -> tuple[str, ...]:
         return group.label, _METHODS[topic], _ranged(way.gain), _ranged(way.lose)
@@ -87,7 +89,7 @@ def _evidence(column: Protected, found: dict[Group, dict[str, Disparity]]) -> It
             " Left: who keeps, gains or loses the favourable decision. Right: an even selection of up to 120"
             " pairs, each a line from a row to its match, on the columns that go most with a changed decision."
         )
-        yield figure(gap.svg(), caption)
+        yield figure(disparity.draw(gap), caption)
 
 
 def _changed(way: Direction) -> float:

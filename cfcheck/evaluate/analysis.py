@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from cfcheck.closeness.protocol import Closeness
 from cfcheck.formula.arrays import Floats
@@ -76,6 +77,9 @@ class Analysis:
 class Finding(ABC):
     """The immutable result of an analysis. It holds plain values, so that it can be sent between processes."""
 
+    # The module of `report.pictures` that draws it.
+    drawn_by: ClassVar[str | None] = None
+
     @abstractmethod
     def data(self) -> object:
         """Dicts, lists and plain values, for JSON."""
@@ -93,7 +97,7 @@ class Finding(ABC):
         return None
 
     def svg(self) -> str | None:
-        return None
+        return self.drawn_by and str(import_module(f"cfcheck.report.pictures.{self.drawn_by}").draw(self))
 
     def __str__(self) -> str:
         return "\n".join(self.lines())

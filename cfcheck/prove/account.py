@@ -1,8 +1,9 @@
-"""Countermodels for people: as lines of text, as a picture, and as a spec that can be run."""
+"""Countermodels for people: as lines of text, as data for a picture, and as a spec that can be run."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import count, islice
 
 from cfcheck.evaluate.blame import Step
@@ -12,11 +13,19 @@ from cfcheck.formula.terms import Chance, Not, Term, Would
 from cfcheck.prove.logics import Logic
 from cfcheck.prove.measures import MeasureModel
 from cfcheck.prove.models import SphereModel, mask, members, plain_ranking
-from cfcheck.prove.picture import Dot, System, spheres_svg
 from cfcheck.syntax.quoting import quote_name
 
 # Past this many letters only the true ones are named, and past this many lines of one kind they are cut.
 _LETTERS, _LINES = 6, 16
+
+
+@dataclass(frozen=True)
+class SphereSystem:
+    """The worlds that each sphere adds, from the inside out, and those in none. A world is its name and its facts."""
+
+    centre: str
+    spheres: Sequence[Sequence[tuple[str, str]]]
+    beyond: Sequence[tuple[str, str]]
 
 
 class SphereAccount:
@@ -40,16 +49,13 @@ class SphereAccount:
         spheres = (Step(0, f"spheres of {self._line(world)}") for world in self._centres)
         return (*_cut(worlds), *_cut(spheres), *_cut(self._arrows(formula, 0, 0)))
 
-    def picture(self, caption: Sequence[str]) -> str:
-        def dots(worlds: int, centre: int) -> list[Dot]:
-            return [Dot(self.names[world], self._facts(world, "¬"), world == centre) for world in members(worlds)]
-
-        systems = []
+    def systems(self) -> Iterator[SphereSystem]:
+        worlds = [(name, self._facts(world, "¬")) for world, name in enumerate(self.names)]
         for centre in self._centres:
             ranking = self.model.rankings[centre]
-            beyond = dots(mask(range(len(self.model))) - sum(ranking), centre)
-            systems.append(System(f"spheres of {self.names[centre]}", [dots(s, centre) for s in ranking], beyond))
-        return spheres_svg(systems, caption)
+            rest = mask(range(len(worlds))) - sum(ranking)
+            *spheres, beyond = (tuple(worlds[world] for world in members(some)) for some in (*ranking, rest))
+            yield SphereSystem(self.names[centre], tuple(spheres), beyond)
 
     def spec(self, formula: str) -> str:
         """A spec in which this text of a formula is refuted at the first world."""

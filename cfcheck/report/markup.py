@@ -47,7 +47,7 @@ def table(header: Sequence[object], lines: Iterable[Sequence[object]], numbers: 
 
 
 def figure(svg: str, caption: object = None) -> Markup:
-    """`svg` is a picture of ours, whose maker has escaped its text."""
+    """`svg` is a picture of ours, whose text the canvas has escaped."""
     return tag("figure", Markup(svg), None if caption is None else tag("figcaption", caption))
 
 

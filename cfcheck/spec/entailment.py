@@ -70,7 +70,8 @@ def _in_spheres(query: Query, premises: Sequence[Term], conclusion: Term, logic:
     witness = Witness(
         steps=account.steps(And((*premises, conclusion))),
         spec=spec,
-        picture=account.picture([_one_line(query.body), f"fails in {logic.name} at {account.names[0]}: {size}"]),
+        systems=tuple(account.systems()),
+        caption=(_one_line(query.body), f"fails in {logic.name} at {account.names[0]}: {size}"),
     )
     return Outcome(False, f"in a model of {logic.name} with {size}", witness)
 

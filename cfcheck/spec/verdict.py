@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from cfcheck.evaluate.blame import Step
 from cfcheck.formula.domains import Value
 from cfcheck.runtime.errors import Diagnostic, InputError
+
+if TYPE_CHECKING:
+    from cfcheck.prove.account import SphereSystem
 
 Status = Literal["pass", "fail", "unknown", "error"]
 
@@ -19,7 +22,7 @@ class Witness:
     """Why a formula is false: a member and the counterparts that show it, or in a logic a countermodel.
 
     `member` names the world or row, `failed` is the subformula to blame, and `steps` tell the story.
-    `spec` is a countermodel as a runnable text, and `picture` an SVG of it.
+    `spec` is a countermodel as a runnable text, and `picture` an SVG of its `systems` of spheres.
     """
 
     world: Mapping[str, Value] | None = None
@@ -29,7 +32,14 @@ class Witness:
     failed: str | None = None
     steps: tuple[Step, ...] = ()
     spec: str | None = None
-    picture: str | None = None
+    systems: tuple[SphereSystem, ...] = ()
+    caption: tuple[str, ...] = ()
+
+    @property
+    def picture(self) -> str | None:
+        if not self.systems:
+            return None
+        return str(import_module("cfcheck.report.pictures.spheres").draw(self.systems, self.caption))
 
 
 @dataclass(frozen=True)
@@ -93,7 +103,7 @@ class Verdict(Outcome):
     def title(self) -> str:
         return self.label or ", ".join(self.columns)
 
-    # Python fixes the names of these hooks, so here alone a lower layer calls on the reports.
+    # Python fixes the names of these hooks, so here a lower layer calls on the reports.
     def __str__(self) -> str:
         return str(import_module("cfcheck.report.text").describe(self))
 

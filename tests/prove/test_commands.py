@@ -11,9 +11,10 @@ from click.testing import CliRunner
 import cfcheck
 from cfcheck.cli import main
 from cfcheck.prove import instances
+from cfcheck.prove.account import SphereSystem
 from cfcheck.prove.logics import LOGICS
 from cfcheck.prove.models import SphereModel
-from cfcheck.prove.picture import Dot, System, spheres_svg
+from cfcheck.report.pictures import spheres
 from cfcheck.spec.entailment import logic_query
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -115,7 +116,7 @@ def test_a_countermodel_that_the_evaluator_rejects_is_not_shown(monkeypatch):
 
 
 def test_a_large_picture_counts_what_it_leaves_out():
-    svg = spheres_svg([System("many", [[Dot(f"w{i}", "x" * 99) for i in range(30)]] * 30)] * 30)
+    svg = spheres.draw([SphereSystem("w0", [[(f"w{i}", "x" * 99) for i in range(30)]] * 30, [])] * 30, ["many"])
     assert all(words in svg for words in ["26 more", "23 more spheres", "22 more worlds"])
 
 

@@ -34,7 +34,9 @@ def command(
         raise InputError("a graph is drawn at one world, for one intervention")
     click.echo("\n".join([*verdict.value.lines(), *verdict.notes]))
     if svg:
+        from cfcheck.report.pictures.graph import draw
+
         try:
-            svg.write_text(verdict.value.svg(), encoding="utf-8")
+            svg.write_text(draw(verdict.value), encoding="utf-8")
         except OSError as error:
             raise InputError(f"cannot write {svg}: {error.strerror}") from None

@@ -1,1 +1,1 @@
-"""Causes in an SCM, and its picture."""
+"""Causes in an SCM."""

@@ -12,7 +12,6 @@ import numpy as np
 from cfcheck.closeness.transport.closeness import Transport
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.evaluate.evaluator import Evaluator
-from cfcheck.explain.coupling import picture
 from cfcheck.explain.coupling.pairs import Pairs, Share, extremes, is_nominal, oddness, percent, share, weighed, written
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows, same
@@ -121,12 +120,31 @@ class Direction:
 
 
 @dataclass(frozen=True)
+class SampledPairs:
+    """One feature in some pairs: where member and counterpart are in `values`, and +1 for a gain or -1 for a loss."""
+
+    feature: str
+    values: tuple[Value, ...]
+    before: tuple[int, ...]
+    after: tuple[int, ...]
+    flips: tuple[int, ...]
+
+    @classmethod
+    def of(cls, feature: Var, before: Floats, after: Floats, flips: Index) -> SampledPairs:
+        codes, places = np.unique(np.r_[before, after], return_inverse=True)
+        values = tuple(decode(code, feature.sort) for code in codes.tolist())
+        return cls(feature.name, values, *(tuple(column.tolist()) for column in (*np.split(places, 2), flips)))
+
+
+@dataclass(frozen=True)
 class Disparity(Finding):
-    """`axes` draws a fair selection of the first direction's pairs, on the features that go most with its flips."""
+    """`sampled` is a fair selection of the first direction's pairs, on the features that go most with its flips."""
 
     outcome: str
     directions: tuple[Direction, Direction]
-    axes: tuple[picture.Axis, ...]
+    sampled: tuple[SampledPairs, ...]
+
+    drawn_by = "disparity"
 
     def data(self) -> object:
         return {"outcome": self.outcome, "directions": [direction.data() for direction in self.directions]}
@@ -137,24 +155,19 @@ class Disparity(Finding):
         shares = f"{percent(there.before)} where `{there.source}`, and {percent(back.before)} where `{back.source}`"
         return [f"`{self.outcome}`: {shares}", *there.lines(), *back.lines(brief)]
 
-    def svg(self) -> str:
-        way = self.directions[0]
-        shares = (float(way.before), float(way.gain.share), float(way.lose.share))
-        return picture.draw(self.outcome, way.source, way.target, *shares, self.axes)
-
 
 def disparity(
     outcome: Term, first: Term, second: Term, group: Population, closeness: str, judge: Evaluator
 ) -> Disparity:
     """The group's members that satisfy `first` under the antecedent `second`, and the other way round."""
-    there, axes = _direction(outcome, first, second, group, closeness, judge)
+    there, sampled = _direction(outcome, first, second, group, closeness, judge)
     back, _ = _direction(outcome, second, first, group, closeness, judge)
-    return Disparity(written(outcome, judge), (there, back), axes)
+    return Disparity(written(outcome, judge), (there, back), sampled)
 
 
 def _direction(
     outcome: Term, start: Term, end: Term, group: Population, closeness: str, judge: Evaluator
-) -> tuple[Direction, tuple[picture.Axis, ...]]:
+) -> tuple[Direction, tuple[SampledPairs, ...]]:
     space, sample = judge.space, weighed(group, judge, start)
     pairs = Pairs.of(sample, end, closeness, judge)
     had, has = judge.truth(outcome, pairs.before), judge.truth(outcome, pairs.after)
@@ -184,11 +197,11 @@ def _direction(
 
     leading = [space.named[shift.feature] for shift in max(gain, lose, key=lambda flips: flips.share).shifts]
     drawn = moves.selection(2 * had + has)
-    axes = tuple(
-        picture.Axis.of(f, moves.before[drawn, f.index], moves.after[drawn, f.index], (1 * has - had)[drawn])
+    sampled = tuple(
+        SampledPairs.of(f, moves.before[drawn, f.index], moves.after[drawn, f.index], (1 * has - had)[drawn])
         for f in list(dict.fromkeys([*leading, *features]))[:_SHIFTS]
     )
-    return direction, axes
+    return direction, sampled
 
 
 @dataclass(frozen=True, eq=False)
