@@ -18,14 +18,14 @@ from cfcheck.formula.printer import literal_text
 from cfcheck.model.groups import Population
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, Undecided, did_you_mean
-from cfcheck.spec import groups
+from cfcheck.spec import groups, hints
 from cfcheck.spec.context import Context, Supplies
 from cfcheck.spec.literals import described
 from cfcheck.spec.queries import DEFAULT_TIMEOUT, Query
 from cfcheck.spec.statements import QUERIES, statements
 from cfcheck.spec.verdict import Verdict
 from cfcheck.syntax.parser import parse
-from cfcheck.syntax.quoting import quote_category, quote_name, quote_string
+from cfcheck.syntax.quoting import quote_category, quote_name
 from cfcheck.syntax.tree import Node, Source
 
 __all__ = ["InputError", "Spec", "Target", "Verdict", "from_model", "load", "loads"]
@@ -34,6 +34,7 @@ __all__ = ["InputError", "Spec", "Target", "Verdict", "from_model", "load", "loa
 Target = str | int | Mapping[str, object] | Any | None
 
 _KEPT_QUERIES = 256
+_SPEC = "<spec>"
 
 
 class Spec:
@@ -67,7 +68,7 @@ class Spec:
 
     def check(self, *patterns: str, timeout: float | None = DEFAULT_TIMEOUT, strict: bool = False) -> list[Verdict]:
         """Run the spec's own queries. A query in error gives a verdict with that status."""
-        return [query.run(timeout, strict) for query in self.select(patterns)]
+        return [self._noted(query.run(timeout, strict)) for query in self.select(patterns)]
 
     def ask(
         self,
@@ -86,7 +87,7 @@ class Spec:
         verdict = query.run(timeout, strict, None if at is None or written is not None else spec.target(at))
         if verdict.errors:
             raise InputError.of(verdict.errors)
-        return verdict
+        return self._noted(verdict)
 
     def query(self, formula: str, at: str | None = None, *, using: str | None = None, each: bool = False) -> Query:
         """A query that is not in the spec. A target may start with `each`."""
@@ -110,6 +111,14 @@ class Spec:
             return groups.alone_in_group(groups.row(context, next(iter(context.rows)), int(at)))
         values = {name: groups.code_of(value, name, context) for name, value in self._values(at).items()}
         return groups.alone_in_group(groups.lawful(groups.with_values(None, values, context), context))
+
+    def _noted(self, verdict: Verdict) -> Verdict:
+        """An unknown verdict, with the reason why any estimator could not be read."""
+        if verdict.status != "unknown":
+            return verdict
+        reasons = {name: own.fallback for name, own in self.context.provenance.items() if own.fallback}
+        notes = (f"{reason}, so `{name}` is only asked, world by world" for name, reason in reasons.items())
+        return replace(verdict, notes=(*verdict.notes, *notes))
 
     def _values(self, at: Any) -> dict[str, Value]:
         """The values that a mapping, a series or a frame of one row gives to features and one-hot columns."""
@@ -170,13 +179,13 @@ def load(
     `objects` are frames and fitted models that stand in for the files of those names. With `confirm`, a model's file is
     held against its library if that is installed. With `fallback`, an estimator that cannot be read is only asked.
     """
-    return Spec(Source.read(Path(path)), Supplies(objects or {}, trust, confirm, fallback))
+    return _spec(Source.read(Path(path)), Supplies(objects or {}, trust, confirm, fallback))
 
 
 def loads(
     text: str,
     *,
-    name: str = "<spec>",
+    name: str = _SPEC,
     folder: str | os.PathLike[str] = ".",
     trust: bool = False,
     objects: Mapping[str, object] | None = None,
@@ -184,7 +193,14 @@ def loads(
     fallback: bool = False,
 ) -> Spec:
     """Read a spec from a string. Its paths are relative to `folder`."""
-    return Spec(Source(name, text, Path(folder)), Supplies(objects or {}, trust, confirm, fallback))
+    return _spec(Source(name, text, Path(folder)), Supplies(objects or {}, trust, confirm, fallback))
+
+
+def _spec(source: Source, supplies: Supplies) -> Spec:
+    try:
+        return Spec(source, supplies)
+    except InputError as error:
+        raise hints.for_python(error) from error.__cause__
 
 
 def from_model(
@@ -193,53 +209,66 @@ def from_model(
     *,
     labels: Sequence[str] | Mapping[str, object] | None = None,
     exclude: Sequence[object] = (),
+    declarations: str = "",
     inputs: Sequence[object] = (),
     codes: Mapping[Any, Mapping[Any, Any]] | None = None,
     recorded: object = None,
-    declarations: str = "",
+    threshold: Mapping[Any, float] | None = None,
+    steps: Mapping[str, Sequence[str]] | None = None,
+    output: str | None = None,
+    opaque: bool = False,
 ) -> Spec:
     """A spec in which the classifier `model` is a fitted estimator, and the group `data` a pandas or polars frame.
 
     `labels` name the classes, `exclude` lists the columns that are not features, and `declarations` adds to it.
-    A model that was fitted on bare arrays needs its `inputs` named, in order. `codes` has the numbers that it was given
-    for a column's values, and `recorded` names a column of the decisions or scores that it must agree with.
+    The rest are the options of a spec's `load`. An estimator that cannot be read is only asked.
     """
-    excepted = f" except {{{', '.join(quote_name(str(name)) for name in exclude)}}}" if len(exclude) else ""
-    if isinstance(labels, Mapping):
-        named = [f"{quote_category(label)}: {_class_text(value)}" for label, value in labels.items()]
-    else:
-        named = [quote_category(label) for label in labels or ()]
-    sort = f" : {{{', '.join(named)}}}" if named else ""
-    options = load_options(inputs=inputs, codes=codes, recorded=recorded)
+    excepted = f" except {_braced(quote_name(str(name)) for name in exclude)}" if len(exclude) else ""
+    sort = f" : {_option(labels)}" if labels is not None and len(labels) else ""
+    options = load_options(
+        inputs=inputs,
+        codes=codes,
+        recorded=None if recorded is None else str(recorded),
+        threshold=threshold,
+        steps=steps,
+        output=output,
+        opaque=opaque or None,
+    )
     text = f'{declarations}\ndata data = "data"{excepted}\nclassifier model{sort} = load("model"{options})\n'
-    return loads(text, objects={"data": data, "model": model}, fallback=True)
+    try:
+        return loads(text, objects={"data": data, "model": model}, fallback=True)
+    except InputError as error:
+        raise hints.for_keywords(error, _SPEC, written=declarations.count("\n") + 1) from error.__cause__
 
 
-def load_options(
-    *, inputs: Sequence[object] = (), codes: Mapping[Any, Mapping[Any, Any]] | None = None, recorded: object = None
-) -> str:
-    """Options as they follow the file's name in `load(…)`."""
-    text = f", inputs: {{{', '.join(quote_name(str(name)) for name in inputs)}}}" if len(inputs) else ""
-    if codes:
-        if not all(hasattr(own, "items") and len(own) for own in codes.values()):
-            raise InputError('`codes` gives the number for each value of a column, as in {"sex": {"f": 0, "m": 1}}')
-        pairs = {c: (f"{_literal(value)}: {_literal(n)}" for value, n in own.items()) for c, own in codes.items()}
-        text += f", codes: {{{', '.join(f'{quote_name(str(c))}: {_braced(own)}' for c, own in pairs.items())}}}"
-    return text if recorded is None else f"{text}, recorded: {quote_name(str(recorded))}"
+def load_options(**options: object) -> str:
+    """Options as they follow the file's name in a spec's `load(…)`. Those that are None or empty are left out."""
+    written = {key: _option(value) for key, value in options.items() if value is not None}
+    return "".join(f", {key}: {text}" for key, text in written.items() if text != "{}")
+
+
+def _option(value: Any) -> str:
+    """A list of names, a mapping from names, or one value."""
+    if hasattr(value, "items"):
+        return _braced(f"{quote_category(str(key))}: {_entry(own)}" for key, own in value.items())
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return _braced(quote_category(str(name)) for name in value)
+    if _is_blank(value):
+        return "missing"
+    if isinstance(value, Fraction):
+        return str(float(value))
+    return str(value).lower() if isinstance(value, numbers.Real | np.bool_) else quote_category(str(value))
+
+
+def _entry(value: Any) -> str:
+    """What a name is mapped to. The keys of its own mapping are values, which may be numbers."""
+    if hasattr(value, "items"):
+        return _braced(f"{_option(key)}: {_option(own)}" for key, own in value.items())
+    return _option(value)
 
 
 def _braced(items: Iterable[str]) -> str:
     return "{" + ", ".join(items) + "}"
-
-
-def _literal(value: Any) -> str:
-    if _is_blank(value):
-        return "missing"
-    if isinstance(value, bool | np.bool_):
-        return str(value).lower()
-    if isinstance(value, numbers.Real):
-        return literal_text(value) if isinstance(value, Fraction) else str(value)
-    return quote_category(str(value))
 
 
 def _described(domain: Domain, listed: Sequence[Fraction]) -> str:
@@ -262,10 +291,6 @@ def _entries(at: Any) -> Iterable[tuple[object, object]]:
 
 def _is_blank(value: Any) -> bool:
     return value is None or type(value).__name__ == "NAType" or bool(value != value)
-
-
-def _class_text(value: object) -> str:
-    return quote_string(value) if isinstance(value, str) else str(value).lower()
 
 
 def _as_value(value: Any, name: str, domain: Domain) -> Value:

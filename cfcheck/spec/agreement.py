@@ -1,4 +1,4 @@
-"""Holding a trained model against the tables: its codes, its scale, and the answers that it really gave."""
+"""Holding a trained model against the rest of a spec: its codes, its steps, its scale and its recorded answers."""
 
 from __future__ import annotations
 
@@ -11,10 +11,11 @@ from cfcheck.formula.arrays import Floats, Mask
 from cfcheck.formula.domains import NUMBER, Categories, Grid, decode
 from cfcheck.formula.points import Frame
 from cfcheck.formula.printer import literal_text
-from cfcheck.formula.terms import Predict, Var
+from cfcheck.formula.terms import Predict
 from cfcheck.runtime.errors import Diagnostic, InputError, did_you_mean
-from cfcheck.spec import classifiers, literals
+from cfcheck.spec import claims, classifiers, literals, scale
 from cfcheck.spec.data import Data
+from cfcheck.spec.trained import Domains
 from cfcheck.syntax.tree import Node
 
 if TYPE_CHECKING:
@@ -23,24 +24,24 @@ if TYPE_CHECKING:
 _SHOWN = 10
 # How far a recorded score may be off, beyond its own rounding. Libraries that work in float32 keep about 7 digits.
 _TOLERANCE = 1e-5
-# Standardised values stay within this size, also in a long tail.
-_STANDARD = 30
-# Two scales are plainly different if one's values are this many times the other's.
-_APART = 4
-# With this many thresholds, one column is proof enough.
-_MANY = 8
 
 
 def check(name: str, context: Context) -> None:
-    node, prediction = context.nodes[name], context.classifier(name)
+    node, prediction, reading = context.nodes[name], context.classifier(name), context.readings[name]
     assert isinstance(prediction, Predict)
-    if column := classifiers.option(node, "recorded"):
-        _check_recorded(column, prediction, context)
-    elif not context.supplies.infer:
-        _check_scale(node, prediction, context)
+    try:
+        _check_codes(name, context)
+        if reading.model.claim:
+            claims.hold(reading.model.claim, Domains(context).term, context)
+        if column := classifiers.option(node, "recorded"):
+            _check_recorded(column, prediction, context)
+        elif not context.supplies.infer:
+            scale.check(prediction, context)
+    except InputError as error:
+        raise error.at(node.children[2].place) from None
 
 
-def check_codes(name: str, context: Context) -> None:
+def _check_codes(name: str, context: Context) -> None:
     """Every possible number of a column that has `codes` needs one. Categories are checked as the model is read."""
     for column, codes in context.readings[name].codes.items():
         feature = context.space.named.get(column)
@@ -119,48 +120,3 @@ def _compared(
 
 def _spelling(value: object) -> str:
     return str(int(value)) if isinstance(value, bool) else {"true": "1", "false": "0"}.get(str(value), str(value))
-
-
-def _check_scale(node: Node, prediction: Predict, context: Context) -> None:
-    """Refuse a table that was not scaled as the model's inputs were, or the other way round."""
-    known = context.readings[prediction.name].known
-    tested, off = 0, []
-    for column, term in zip(known, prediction.inputs, strict=True):
-        cuts = known[column].thresholds
-        if isinstance(term, Var) and term.name in context.inferred and term.sort is NUMBER and len(cuts):
-            numbers = context.evidence[term.name].numbers
-            sample = numbers[:: 1 + len(numbers) // 4096]
-            values = np.unique(sample)
-            if known[column].categories is None and len(values) > 2:
-                tested += 1
-                if _unscaled(values, cuts) or _scaled(sample, cuts):
-                    off.append((len(cuts), term.name, numbers, cuts))
-    if off and (2 * len(off) > tested or max(found[0] for found in off) >= _MANY):
-        _, name, numbers, cuts = max(off, key=lambda found: found[0])
-        raise node.children[2].error(
-            f"the table is not on the model's scale: `{name}` runs from {numbers.min():g} to {numbers.max():g}, "
-            f"but the model splits it only from {cuts[0]:.3g} to {cuts[-1]:.3g}",
-            "save the scaler with the model in one pipeline, or `define` the values that the model was given. "
-            f"If the table is right, declare the range of `{name}`",
-        )
-
-
-def _unscaled(values: Floats, cuts: Floats) -> bool:
-    """Whether the thresholds are those of scaled numbers, and the column's distinct values are far too large.
-
-    A slice of real data can lie past every threshold too. But thresholds on its own scale do not lie among the small
-    fractions on both sides of 0 or within 0..1, and between whole numbers they lie at halves or wholes.
-    """
-    reach = np.abs(cuts).max()
-    if reach > _STANDARD or np.abs(values[len(values) // 4]) < _APART * max(reach, 1) or values[0] < 0:
-        return False
-    odd = cuts[np.abs(2 * cuts - np.rint(2 * cuts)) > 1e-3]
-    is_whole = bool((np.rint(values) == values).all())
-    return bool(len(odd) and (odd[0] < -0.1 or (reach <= 1.001 and (is_whole or len(odd) >= _MANY))))
-
-
-def _scaled(numbers: Floats, cuts: Floats) -> bool:
-    """Whether the column is standardised or scaled to 0..1, and every threshold is far outside it."""
-    low, high = numbers.min(), numbers.max()
-    looks_scaled = (abs(numbers.mean()) < 0.25 and 0.75 < numbers.std() < 1.25) or (low, high) == (0, 1)
-    return bool(looks_scaled and (np.rint(numbers) != numbers).any() and np.abs(cuts).min() > _APART * max(-low, high))

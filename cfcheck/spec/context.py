@@ -86,10 +86,6 @@ class Context:
         self._trained = [name for name in self.of_kind("classifier") if classifiers.is_trained(self.nodes[name])]
         self._read_tables(declared, problems)
         self._resolve({})
-        if self.readings:
-            from cfcheck.spec import agreement
-
-            each(self.readings, lambda name: agreement.check(name, self))
 
     def reaching(self, beyond: Mapping[str, Sequence[Fraction]]) -> Context:
         """The same declarations, with inferred ranges that also have these numbers. Distances keep their scale."""
@@ -328,14 +324,12 @@ class Context:
             with problems.at(node):
                 self._resolve_now(name, node)
         problems.report()
-        for name in self.readings:
-            from cfcheck.spec import agreement
-
-            with problems.at(classifiers.option(self.nodes[name], "codes")):
-                agreement.check_codes(name, self)
-        problems.report()
         groups.check_worlds(self, problems)
         problems.report()
+        if self.readings:
+            from cfcheck.spec import agreement
+
+            each(self.readings, lambda name: agreement.check(name, self))
 
     def _settle(self, beyond: Mapping[str, Sequence[Fraction]]) -> None:
         """Find the features. A model is read for domains that what it knows may change, so this goes round until none

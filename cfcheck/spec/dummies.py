@@ -186,15 +186,28 @@ def _groups(names: Sequence[str], flags: Mapping[str, Mask], depth: int) -> Iter
         if _exclusive([flags[name] for name in group]):
             yield group
             continue
-        yield from (inner := list(_groups(group, flags, depth + 1)))
-        # What is left may be a run of dummies beside a column that only shares their prefix.
-        grouped = {name for found in inner for name in found}
-        runs: list[list[str]] = []
-        for name in (name for name in group if name not in grouped):
-            if not runs or not _exclusive([flags[other] for other in (*runs[-1], name)]):
-                runs.append([])
-            runs[-1].append(name)
-        yield from (run for run in runs if len(run) > 1)
+        # The prefix may cover several features, or one and a column such as `home_insured` beside it.
+        found = [run for run in _runs(group, flags) if np.logical_or.reduce([flags[name] for name in run]).all()]
+        found += _groups(_without(found, group), flags, depth + 1)
+        yield from (*found, *_runs(_without(found, group), flags))
+
+
+def _runs(names: Sequence[str], flags: Mapping[str, Mask]) -> list[list[str]]:
+    """The stretches of two or more columns of which no row sets two."""
+    runs: list[list[str]] = []
+    covered: Mask | np.bool_ = np.False_
+    for name in names:
+        if not runs or (covered & flags[name]).any():
+            runs.append([])
+            covered = np.False_
+        runs[-1].append(name)
+        covered = covered | flags[name]
+    return [run for run in runs if len(run) > 1]
+
+
+def _without(groups: Sequence[Sequence[str]], names: Sequence[str]) -> list[str]:
+    grouped = {name for group in groups for name in group}
+    return [name for name in names if name not in grouped]
 
 
 def _exclusive(flags: Sequence[Mask]) -> bool:

@@ -51,7 +51,7 @@ class Reading:
         return all(holds(name, domain, domains[name]) for name, domain in self.domains.items())
 
 
-class _Domains(Mapping[str, Domain | Sort]):
+class Domains(Mapping[str, Domain | Sort]):
     """What a model's inputs can be tied to. A define is resolved only if a reader asks for it."""
 
     def __init__(self, context: Context) -> None:
@@ -92,7 +92,7 @@ def declare(name: str, labels: Node, call: Node, context: Context) -> Predict:
     options = {part.children[0].text: part.children[1] for part in given[1:]}
     threshold = options.pop("threshold", None)
     options.pop("recorded", None)
-    domains = _Domains(context)
+    domains = Domains(context)
     if name not in context.readings or not context.readings[name].holds_for(domains):
         context.readings[name] = _read(given[0], labels, options, domains)
         for column, known in context.readings[name].known.items():
@@ -104,7 +104,7 @@ def declare(name: str, labels: Node, call: Node, context: Context) -> Predict:
     return Predict(name, model, tuple(map(domains.term, model.inputs)), sort)
 
 
-def _read(file: Node, labels: Node, options: dict[str, Node], domains: _Domains) -> Reading:
+def _read(file: Node, labels: Node, options: dict[str, Node], domains: Domains) -> Reading:
     context, supplies, provenance = domains.context, domains.context.supplies, Provenance()
     coding = options.pop("codes", None)
     codes = {} if coding is None else _codes(coding, domains)
@@ -134,7 +134,7 @@ def _read(file: Node, labels: Node, options: dict[str, Node], domains: _Domains)
     return Reading(model, provenance, read_with, knowledge(model, inputs.sources), codes)
 
 
-def _inputs(domains: _Domains, codes: Mapping[str, Codes]) -> Inputs:
+def _inputs(domains: Domains, codes: Mapping[str, Codes]) -> Inputs:
     context = domains.context
     tables = context.data.values()
     dummies = {
@@ -154,7 +154,7 @@ def _inputs(domains: _Domains, codes: Mapping[str, Codes]) -> Inputs:
     )
 
 
-def _codes(node: Node, domains: _Domains) -> dict[str, Codes]:
+def _codes(node: Node, domains: Domains) -> dict[str, Codes]:
     if node.kind != "record" or any(entry.children[1].kind != "record" for entry in node.children):
         raise node.error("`codes` gives the number for each value of a column, as in `codes: {sex: {f: 0, m: 1}}`")
     codes: dict[str, Codes] = {}
@@ -228,6 +228,8 @@ def _line(term: Term) -> tuple[Var, Fraction, Fraction] | None:
 
 
 def _plain(node: Node) -> object:
+    if node.kind == "record":
+        return {literals.category_in(entry.children[0]): _plain(entry.children[1]) for entry in node.children}
     if node.kind == "set":
         return tuple(map(_plain, node.children))
     if node.kind == "truth":
