@@ -56,8 +56,6 @@ def knowledge(model: Classifier, sources: Mapping[str, Source]) -> dict[str, Kno
         if isinstance(part, TreeEnsemble):
             for column, nodes in by_column(part.trees.column):
                 levels[part.inputs[column]].append(part.trees.threshold[nodes])
-        for name, thresholds in getattr(part, "thresholds", {}).items():
-            levels[name].append(thresholds)
         if encoder := getattr(part, "encoder", None):
             own = {wire.source.name for wire in encoder.wires if not wire.is_stepped}
             sloped |= own
@@ -65,7 +63,7 @@ def knowledge(model: Classifier, sources: Mapping[str, Source]) -> dict[str, Kno
             for column, name in enumerate(encoder.inputs):
                 guards[name].append((encoder, column))
             for wire in encoder.wires if not isinstance(part, TreeEnsemble) else ():
-                if wire.source.name not in own and not wire.is_categorical:
+                if not wire.is_categorical and wire.source.name not in bounded:
                     levels[wire.source.name].append(wire.cuts)
 
     def known(name: str) -> Known:

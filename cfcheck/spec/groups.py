@@ -163,13 +163,9 @@ def membership(node: Node, context: Context) -> Term:
         codes = context.world(name).codes[0].tolist()
         term = build.conjunction(build.has_code(feature, codes[feature.index]) for feature in context.space.features)
         return context.called(term, name) if len(codes) > 1 else term
-    group = context.group(name)
-    conditions: list[Term] = []
-    while isinstance(group, derived.Filtered):
-        conditions.insert(0, derived.alone(group.condition))
-        group = group.base
+    group, conditions = derived.unfiltered(context.group(name))
     if group is context.everything:
-        return context.called(build.conjunction(conditions), name)
+        return context.called(build.conjunction(map(derived.alone, conditions)), name)
     return Member(name, context.space.features)
 
 
@@ -206,10 +202,10 @@ def _check_measure(context: Context) -> None:
         raise InputError(f"`{context.default_closeness}` already weighs the worlds, so there can be no measure")
     if (measure := context.space.measure) is None:
         return
-    everything, judge = context.everything, context.judge
-    if (wrong := everything.find(build.negation(Compare(">=", measure, number(0))), judge)) is not None:
+    steps, judge = context.everything.steps, context.judge
+    if (wrong := steps.find(build.negation(Compare(">=", measure, number(0))), judge)) is not None:
         raise InputError(f"the measure is negative at {world_text(context.space.world(wrong.codes[0]))}")
-    if everything.find(Compare(">", measure, number(0)), judge) is None:
+    if steps.find(Compare(">", measure, number(0)), judge) is None:
         raise InputError("the measure is 0 at every world")
 
 

@@ -65,7 +65,7 @@ class Evidence:
             domain = self._categories(self._sort, known)
         else:
             domain, listed = self._grid(known, beyond)
-        if self._has_empty_cell and not any(model.refuses_missing for model in known):
+        if self.has_empty_cell and not any(model.refuses_missing for model in known):
             domain = replace(domain, missing=True)
         return domain, listed
 
@@ -75,10 +75,10 @@ class Evidence:
         parts = [series.codes for data in self.tables if (series := data.columns[self.name]).sort is NUMBER]
         if len(parts) != 1 or self.in_worlds:
             parts = [np.concatenate([*parts, np.array(self.in_worlds, dtype=np.float64)])]
-        return parts[0][~np.isnan(parts[0])] if self._has_empty_cell else parts[0]
+        return parts[0][~np.isnan(parts[0])] if self.has_empty_cell else parts[0]
 
     @cached_property
-    def _has_empty_cell(self) -> bool:
+    def has_empty_cell(self) -> bool:
         return any(np.isnan(data.columns[self.name].codes).any() for data in self.tables)
 
     @cached_property

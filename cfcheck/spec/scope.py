@@ -13,7 +13,7 @@ import numpy as np
 from cfcheck.classifiers.forms import TreeEnsemble
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats
-from cfcheck.formula.domains import Grid
+from cfcheck.formula.domains import Categories, Domain, Grid
 from cfcheck.formula.printer import literal_text
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import Call, Changes, Compare, Const, Keep, Old, Predict, Term, Trait, Var, Would
@@ -36,13 +36,13 @@ def covered(terms: Sequence[Term], context: Context) -> str:
     if not context.data and not any(term.has(Trait.TRAINED) for term in terms):
         return EVERY_INPUT
     read, constraints = context.space.linked(frozenset[int]().union(*map(context.judge.depends_on, terms)))
-    listed = [constraint.reads for constraint, node in context.constraints.items() if node.kind == "feature"]
     uses = _Uses([*terms, constraints])
-    whole, stepped, ranged = [], [], []
-    for index in sorted(read.difference(*listed)):
+    whole, stepped, ranged, narrowed = [], [], [], []
+    for index in sorted(read):
         feature = context.space.features[index]
         grid, name = feature.domain, quote_name(feature.name)
-        if not isinstance(grid, Grid) or (not grid.real and grid.ends == (0, 1) and grid.step == 1):
+        narrowed += _narrower_than_models(feature, context)
+        if not isinstance(grid, Grid) or feature.name in context.listed or _is_flag(grid):
             continue
         inside, outside = uses.stands_for(index, grid)
         if not inside and grid.scaled[1:] == (1, 1):
@@ -55,8 +55,28 @@ def covered(terms: Sequence[Term], context: Context) -> str:
         whole = [f"values of {len(whole)} features"]
     stepped = stepped if len(stepped) <= _NAMED else [f"{len(stepped)} features on their steps"]
     ranged = ranged if len(ranged) <= _NAMED else [f"{len(ranged)} features within their ranges"]
-    limits = [f"whole-number {_listed(whole, ' and ')}"] * bool(whole) + stepped + ranged
+    narrowed = narrowed if len(narrowed) <= _NAMED else [f"only some values of {len(narrowed)} features"]
+    limits = [f"whole-number {_listed(whole, ' and ')}"] * bool(whole) + stepped + ranged + narrowed
     return f"every input with {_listed(limits, ', and ')}" if limits else EVERY_INPUT
+
+
+def _is_flag(domain: Domain) -> bool:
+    return isinstance(domain, Grid) and not domain.real and domain.ends == (0, 1) and domain.step == 1
+
+
+def _narrower_than_models(feature: Var, context: Context) -> list[str]:
+    """The limits of a feature that lacks values which a model takes: by its declared list, or for another model."""
+    domain, name, found = feature.domain, quote_name(feature.name), []
+    known = [model for own, model in context.known if own == feature.name]
+    values = domain.names if isinstance(domain, Categories) else context.listed.get(feature.name, ())
+    own = {*(value if isinstance(value, str) else float(value) for value in values), *domain.special}
+    takes_any_number = isinstance(domain, Grid) and not _is_flag(domain) and any(m.categories is None for m in known)
+    if values and (takes_any_number or any(not (model.categories or own) <= own for model in known)):
+        listed = "{" + ", ".join(map(literal_text, values)) + "}"
+        found.append(f"{name} in {listed if len(values) <= 2 * _NAMED else f'its {len(values)} listed values'}")
+    if context.evidence[feature.name].has_empty_cell and not domain.missing:
+        found += [f"{name} not missing"] * any(not model.refuses_missing for model in known)
+    return found
 
 
 def _listed(items: list[str], last_joint: str) -> str:

@@ -221,3 +221,31 @@ def test_text_that_pandas_would_lose_is_missing_only_from_a_file(tmp_path):
     from_file = cfcheck.loads(text, folder=tmp_path, objects={"m": model}).ask("m", at=2).value
     assert from_file == model.predict(pd.read_csv(tmp_path / "t.csv"))[2]
     assert cfcheck.from_model(model, rows).ask("model", at=2).value == model.predict(rows)[2] != from_file
+
+
+def test_the_scope_names_values_that_a_model_takes_and_the_spec_lacks():
+    every = grid(race=["a", "b", "c"], plan=[10, 20, 30], n=[1, 2, 5])
+    model = tree(pd.get_dummies(every, columns=["race", "plan"]), every.n > 0)
+    rows = every[(every.race != "c") & (every.plan != 30)]
+    assert cfcheck.from_model(model, rows).ask("whenever(true, model = old(model))").scope.startswith("every possible")
+    declared = "feature race : {a, b}\nfeature plan : {10, 20}\nfeature n : {1, 2, 5}"
+    scope = cfcheck.from_model(model, rows, declarations=declared).ask("whenever(true, model = old(model))").scope
+    assert scope.startswith("every input with race in {a, b}, plan in {10, 20}, and n in {1, 2, 5}")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_verdict_at_all_agrees_with_predict_between_all_thresholds(seed):
+    random = np.random.default_rng(seed)
+    every = pd.DataFrame({"a": random.random(300).round(3), "b": random.integers(0, 60, 300) * 1.0})
+    every = every.assign(male=random.integers(0, 2, 300))
+    every.loc[0, "a"], every.loc[random.random(300) < 0.1, "b"] = 329_664, np.nan
+    unfair = [every.a.between(0.41, 0.49), every.b > 50, every.b.isna() & (every.a > 0.8), every.a < 0][seed % 4]
+    model = [tree, boost][seed // 4](every, np.where(unfair, every.male, every.a > 0.3))
+    rows = every[~unfair & ~(every.b > 45)].round({"a": 1})
+    spec = cfcheck.from_model(model, rows)
+    a, b = np.arange(-1, 1002) / 1000, np.arange(-1.0, 130)
+    worlds = grid(a=[*a, 1e6], b=[*b, np.nan])
+    flips = model.predict(worlds.assign(male=0)) != model.predict(worlds.assign(male=1))
+    assert flips.any() == (seed % 4 != 3)
+    verdict = spec.ask("whenever(male != old(male), model = old(model))")
+    assert verdict.status == ("fail" if flips.any() else "pass")
