@@ -239,7 +239,7 @@ def test_a_verdict_at_all_agrees_with_predict_between_all_thresholds(seed):
     every = pd.DataFrame({"a": random.random(300).round(3), "b": random.integers(0, 60, 300) * 1.0})
     every = every.assign(male=random.integers(0, 2, 300))
     every.loc[0, "a"], every.loc[random.random(300) < 0.1, "b"] = 329_664, np.nan
-    unfair = [every.a.between(0.41, 0.49), every.b > 50, every.b.isna() & (every.a > 0.8), every.a < 0][seed % 4]
+    unfair = [every.a.between(0.41, 0.49), every.b > 50, every.b.isna() & (every.a > 0.4), every.a < 0][seed % 4]
     model = [tree, boost][seed // 4](every, np.where(unfair, every.male, every.a > 0.3))
     rows = every[~unfair & ~(every.b > 45)].round({"a": 1})
     spec = cfcheck.from_model(model, rows)
