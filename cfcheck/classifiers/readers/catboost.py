@@ -70,7 +70,7 @@ def read_object(model: Any, supply: Supply) -> Headed:
         model.save_model(str(path := Path(folder, "model.json")), format="json")
         document = json.loads(path.read_bytes())
     return read(
-        document, supply, bare=type(model).__name__ == "CatBoost", width=getattr(model, "n_features_in_", 0) or 0
+        document, supply, kind=type(model).__name__, width=getattr(model, "n_features_in_", 0) or 0
     )
 
 
@@ -91,8 +91,8 @@ def question(document: dict[str, Any]) -> Question:
     return Question("catboost", release, NEWEST)
 
 
-def read(document: dict[str, Any], supply: Supply, bare: bool = False, width: int = 0) -> Headed:
-    """`width` counts the inputs, if it is known. A model omits those that `drop_unused_features` has dropped."""
+def read(document: dict[str, Any], supply: Supply, kind: str = "", width: int = 0) -> Headed:
+    """A live model has a `kind`, the name of its class, and a `width` that also counts its dropped inputs."""
     info = document["features_info"]
     if info.get("text_features") or info.get("embedding_features"):
         raise Unsupported("CatBoost's text and embedding features are not supported")
@@ -119,7 +119,7 @@ def read(document: dict[str, Any], supply: Supply, bare: bool = False, width: in
     combined = [counter for counter in place if counter.only_input is None]
 
     trees = _trees(document, tests, len(wires) + len(combined))
-    classes, trees, head = _decision(document.get("model_info", {}), trees, bare)
+    classes, trees, head = _decision(document.get("model_info", {}), trees, kind)
     if not combined:
         return ensemble(trees, wires, classes, head)
     # The cuts tell others where the model's answer may change.
@@ -204,7 +204,7 @@ def _nested(tree: dict[str, Any]) -> tuple[Any, Any, Floats]:
     return np.array(split, np.intp), np.array(left, np.intp), np.array(values, np.float64).reshape(len(values), -1)
 
 
-def _decision(info: dict[str, Any], trees: Trees, bare: bool) -> tuple[tuple[Label, ...] | None, Trees, Link]:
+def _decision(info: dict[str, Any], trees: Trees, kind: str) -> tuple[tuple[Label, ...] | None, Trees, Link]:
     """The classes, the trees with an output for each of them, and the head."""
     outputs, trained = len(trees.base), _entry(info, "params")
     # A sum of models has no parameters of its own, and a loss only if its members share one.
@@ -219,21 +219,22 @@ def _decision(info: dict[str, Any], trees: Trees, bare: bool) -> tuple[tuple[Lab
     limits.require("classes", count, limits.CLASSES)
     labels = stored.get("class_to_label") or range(max(2, outputs))
     classes = tuple(map(label, names or (range(count) if count else labels)))
-    if loss in _BINARY or (stored and outputs == 1 and loss in (None, *_CUSTOM)):
+    classifies = bool(stored) or kind == "CatBoostClassifier"
+    if loss in _BINARY or (classifies and outputs == 1 and loss in (None, *_CUSTOM)):
         require(outputs == 1 and len(classes) == 2, "its leaves do not match its classes")
         require(not count or list(labels) == [0, 1], "its leaves do not match its classes")
         chance = float(info.get("binclass_probability_threshold", 0.5))
         with np.errstate(divide="ignore"):
             border = -np.log(1 / np.float64(chance) - 1)
         return classes, trees, Binary(lambda raw: paired(expit(raw)), lambda raw: raw > border)
-    if loss in ("MultiClass", "MultiClassOneVsAll") or (stored and loss in _CUSTOM):
+    if loss in ("MultiClass", "MultiClassOneVsAll") or (classifies and loss in _CUSTOM):
         require(outputs == len(set(labels)), "its leaves do not match its classes")
         trees = _spread(trees, [int(i) for i in labels], count) if count else trees
         return classes, trees, Argmax(expit, separate=True) if "OneVsAll" in loss else Argmax(sequential_softmax)
     if outputs > 1:
         raise Unsupported(f"CatBoost's loss `{loss}` has several targets, and only one is supported")
     require_known([loss] if loss else [], " ".join([_VALUED, *_EXPONENTIAL, *_CUSTOM]), "CatBoost's loss")
-    return None, trees, Regression(libm.exp) if loss in _EXPONENTIAL and trained and not bare else Regression()
+    return None, trees, Regression(libm.exp) if loss in _EXPONENTIAL and trained and kind != "CatBoost" else Regression()
 
 
 def _entry(info: dict[str, Any], key: str) -> Any:
