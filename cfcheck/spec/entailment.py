@@ -11,6 +11,7 @@ from cfcheck.prove.account import SphereAccount, measure_steps
 from cfcheck.prove.logics import LOGICS, PROBABILITY, Logic, canonical
 from cfcheck.prove.premises import Proof
 from cfcheck.runtime.errors import InputError, Undecided
+from cfcheck.spec import macros
 from cfcheck.spec.context import Context, Supplies
 from cfcheck.spec.queries import Query
 from cfcheck.spec.statements import statements
@@ -61,9 +62,10 @@ def _in_spheres(query: Query, premises: Sequence[Term], conclusion: Term, logic:
         notes = _about_premises(found, query, "the premises are inconsistent")
         return Outcome(True, f"in every model of {logic.name}", notes=notes)
     model, account = found.model, SphereAccount(found.model, logic)
-    assumed, claimed = query.body.children
-    conditions = " and ".join(f"({premise.written})" for premise in assumed.children)
+    claimed = query.body.children[1]
+    conditions = " and ".join(f"({premise.written})" for premise in query.premises)
     spec = account.spec(f"{conditions} -> ({claimed.written})" if conditions else claimed.written)
+    spec += "".join(f"{d.written}\n" for d in macros.definitions_behind([*query.premises, claimed], query.context))
     if not (model.belongs_to(logic) and _is_refuted(spec)):
         raise Undecided("a countermodel was found, but did not survive its replay")
     size = f"{_worlds(len(model))}, {'the fewest possible' if found.smallest else 'perhaps not the fewest'}"
@@ -71,7 +73,7 @@ def _in_spheres(query: Query, premises: Sequence[Term], conclusion: Term, logic:
         steps=account.steps(And((*premises, conclusion))),
         spec=spec,
         systems=tuple(account.systems()),
-        caption=(_one_line(query.body), f"fails in {logic.name} at {account.names[0]}: {size}"),
+        caption=(query.body.one_line, f"fails in {logic.name} at {account.names[0]}: {size}"),
     )
     return Outcome(False, f"in a model of {logic.name} with {size}", witness)
 
@@ -83,18 +85,18 @@ def _is_refuted(spec: str) -> bool:
         context = Context(written, Supplies())
     except InputError as error:
         raise Undecided(f"a countermodel was found, but cannot be replayed: {error.diagnostics[0].message}") from None
-    verdict = Query.of(written[-1], context).run(None)
+    verdict = Query.of(next(node for node in written if node.kind == "query"), context).run(None)
     if verdict.status == "unknown":
         raise Undecided(f"a countermodel was found, but its replay was cut short: {verdict.reason}")
     return bool(verdict)
 
 
 def _about_premises(proof: Proof, query: Query, inconsistency: str) -> tuple[str, ...]:
-    premises = query.body.children[0].children
+    premises = query.premises
     if not premises:
         return ()
     count = f"{len(proof.needed)} of the {len(premises)} premises"
-    listing = "".join(f"\n  {index + 1}. {_one_line(premises[index])}" for index in proof.needed)
+    listing = "".join(f"\n  {index + 1}. {premises[index].one_line}" for index in proof.needed)
     if not proof.minimal:
         notes = [f"it was not decided whether it needs all these {count}:{listing}"]
     elif 0 < len(proof.needed) < len(premises):
@@ -106,10 +108,6 @@ def _about_premises(proof: Proof, query: Query, inconsistency: str) -> tuple[str
     elif not proof.consistent:
         notes.append(f"{inconsistency}, so anything follows")
     return tuple(notes)
-
-
-def _one_line(node: Node) -> str:
-    return " ".join(line.strip() for line in node.written.splitlines())
 
 
 def _worlds(count: int) -> str:

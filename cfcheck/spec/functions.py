@@ -16,7 +16,7 @@ from cfcheck.formula.domains import BOOL, FINDING, NUMBER, Categories, Sort
 from cfcheck.formula.rewrite import mentioned, subterms
 from cfcheck.formula.terms import Term, Trait
 from cfcheck.runtime.errors import did_you_mean
-from cfcheck.spec import arguments
+from cfcheck.spec import arguments, macros
 from cfcheck.spec.problems import each
 from cfcheck.syntax.tree import Node
 
@@ -118,7 +118,12 @@ def analysis(node: Node, given: list[Node], resolver: Resolver) -> t.Call:
     head = node.children[0]
     found = find_analysis(head.text) if resolver.letters is None else None
     if found is None:
-        known = [*BUILT_IN, *resolver.calls, *(other.name for other in every_analysis())]
+        known = [
+            *BUILT_IN,
+            *resolver.calls,
+            *macros.defined(node, resolver.context),
+            *(other.name for other in every_analysis()),
+        ]
         raise head.error(f"unknown function `{head.text}`", did_you_mean(head.text, known))
     if found.of_group and resolver.trail and resolver.trail[-1].antecedent is not None:
         raise node.error(f"`{found.name}` is about the query's group, so it cannot follow an arrow")

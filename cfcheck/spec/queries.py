@@ -12,7 +12,7 @@ from cfcheck.formula.terms import Term, Var
 from cfcheck.model.groups import Population
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import Diagnostic, InputError, Undecided
-from cfcheck.spec import answers, groups
+from cfcheck.spec import answers, groups, macros
 from cfcheck.spec.context import Context
 from cfcheck.spec.problems import each
 from cfcheck.spec.resolver import Resolver
@@ -51,7 +51,7 @@ class Query:
     @cached_property
     def columns(self) -> tuple[str, ...]:
         parts = [self.body] if self.logic else self.body.children
-        return tuple(" ".join(line.strip() for line in part.written.splitlines()) for part in parts)
+        return tuple(part.one_line for part in parts)
 
     @cached_property
     def line(self) -> int:
@@ -79,12 +79,18 @@ class Query:
             return groups.target(self.at, self.context.resolver())
         return self.at or self.context.all
 
+    @cached_property
+    def premises(self) -> list[Node]:
+        """Those of a query `in` a logic, with each name of a `premises` statement written out."""
+        return macros.premises(self.body.children[0].children, self.context)
+
     def entailment(self) -> tuple[tuple[Var, ...], tuple[Term, ...], Term]:
         """The letters, premises and conclusion of a query `in` a logic."""
         letters: dict[str, Var] = {}
         resolver = Resolver(self.context, "", letters=letters)
-        premises, conclusion = self.body.children
-        *assumed, claimed = each([*premises.children, conclusion], resolver.formula)
+        *assumed, claimed = each([*self.premises, self.body.children[1]], resolver.formula)
+        for name in letters.keys() & macros.named_premises(self.node, self.context).keys():
+            raise self.node.error(f"`{name}` names premises, so it can only stand alone before `|=`")
         return tuple(letters.values()), tuple(assumed), claimed
 
     def run(

@@ -1,4 +1,7 @@
-"""From syntax trees to typed terms: names, operators and arrows. `functions.py` has the calls."""
+"""From syntax trees to typed terms: names, operators and arrows.
+
+`functions.py` has the built-in calls, and `macros.py` the quantifiers and the definitions with parameters.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ from cfcheck.formula.printer import Verbatim, term_text
 from cfcheck.formula.rewrite import simplify
 from cfcheck.formula.terms import Term, Trait
 from cfcheck.runtime import limits
-from cfcheck.spec import functions, literals, names, sorts
+from cfcheck.spec import functions, literals, macros, names, sorts
 from cfcheck.spec.problems import each
 from cfcheck.syntax.tree import Node
 
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     from cfcheck.spec.context import Context
 
 _RELATIONS = {"==": "=", "≠": "!=", "≤": "<=", "≥": ">="}
+_AS_POSSIBLE = ("<~", "≼", "⪯")
 _MISPLACED = {
     "set": "a set can only follow `in`",
     "record": "a record of values is not a term",
@@ -34,8 +38,11 @@ _MISPLACED = {
 
 
 @dataclass(frozen=True)
-class Step:
-    """One way back for `old`. Only the step into a consequent has an antecedent, which moves the whole group."""
+class Departure:
+    """A move to other worlds, from which `old` leads back.
+
+    Only the move into a consequent has an antecedent. A probability there reads the whole group's counterparts.
+    """
 
     antecedent: Term | None = None
     closeness: str = ""
@@ -45,25 +52,28 @@ class Step:
 class Resolver:
     """Types the expressions of one place in a spec.
 
-    `locals` are extra names, such as an SCM's noises, and `calls` extra functions. `drawing` is set inside `P`.
+    `trail` has the arrows and goals that enclose the place, outermost first. `drawing` is set inside `P`.
+    `locals` are extra names, such as an SCM's noises, and `calls` extra functions.
     With `letters`, every name is a propositional letter, and is added to it.
+    `expansion` is set inside a quantifier or the body of a definition with parameters.
     """
 
     context: Context
     closeness: str
-    trail: tuple[Step, ...] = ()
+    trail: tuple[Departure, ...] = ()
     drawing: bool = False
     locals: Mapping[str, Term] = field(default_factory=dict, compare=False)
     calls: Mapping[str, Callable[[Node, Resolver], Term]] = field(default_factory=dict, compare=False)
     letters: dict[str, t.Var] | None = field(default=None, compare=False)
+    expansion: macros.Expansion | None = field(default=None, compare=False)
 
-    def inside(self, step: Step = Step()) -> Resolver:
+    def inside(self, move: Departure = Departure()) -> Resolver:
         """The resolver for what is read one step away, where `old` leads back."""
-        return replace(self, trail=(*self.trail, step), drawing=self.drawing and step.antecedent is not None)
+        return replace(self, trail=(*self.trail, move), drawing=self.drawing and move.antecedent is not None)
 
     def open_ended(self) -> Resolver:
         """For checking a definition, in which `old` will mean whatever it means where the name is used."""
-        return replace(self, trail=(Step(),) * 8)
+        return replace(self, trail=(Departure(),) * 8)
 
     def formula(self, node: Node) -> Term:
         return self.typed(node, BOOL)
@@ -95,7 +105,7 @@ class Resolver:
 
     def define(self, declaration: Node) -> Term:
         name, body = declaration.children
-        plainly = replace(self, locals={}, calls={})
+        plainly = replace(self, locals={}, calls={}, expansion=None)
         term = self.context.once((name.text, plainly), declaration, lambda: plainly.term(body))
         return self.context.called(term, name.text)
 
@@ -132,6 +142,10 @@ class Resolver:
                 return t.If(self.formula(parts[0]), *self._alike(parts[1], parts[2], expected, sorts.converted))
             case "arrow":
                 return self._arrow(node)
+            case "modal":
+                return self._modal(node)
+            case "quantified":
+                return macros.quantified(node, self)
             case "at_most" | "at_least":
                 return self._bound(node, lambda inner: inner.formula(parts[1]))
             case "comparison":
@@ -148,6 +162,8 @@ class Resolver:
                 operand = self.typed(parts[1], NUMBER)
                 return operand if parts[0].text == "+" else t.Math("negate", (operand,))
             case "call":
+                if (defined := macros.call(node, expected, self)) is not None:
+                    return defined
                 term = functions.call(node, expected, self)
                 spelled = isinstance(term, t.Keep | t.Call)
                 return self.context.called(term, Verbatim(" ".join(node.written.split()))) if spelled else term
@@ -155,20 +171,50 @@ class Resolver:
 
     def _arrow(self, node: Node) -> Term:
         if len(node.children) > 3:
-            raise node.children[3].error("would and might do not chain", "add brackets to say which arrow is inside")
+            what = "comparisons of possibility" if node.children[3].text in _AS_POSSIBLE else "would and might"
+            raise node.children[3].error(f"{what} do not chain", "add brackets to say which arrow is inside")
         left, arrow, right = node.children
+        if arrow.text in _AS_POSSIBLE:
+            return self._as_possible(node)
         if left.kind in ("at_most", "at_least"):
             unprefixed = replace(node, children=(left.children[1], arrow, right))
             return self._bound(left, lambda inner: inner.formula(unprefixed))
         might = arrow.text in ("<>->", "◇→")
         if might and self.drawing:
             raise arrow.error("`◇→` is not allowed inside P", "write `□→`, or use `share(…)`")
-        antecedent = self.antecedent(left)
-        if self.letters is None:
-            self.context.check_antecedent(antecedent, self.closeness, left)
-        consequent = self.inside(Step(antecedent, self.closeness)).formula(right)
+        antecedent = self._supposed(left)
+        consequent = self.inside(Departure(antecedent, self.closeness)).formula(right)
         would = t.Would(antecedent, t.Not(consequent) if might else consequent, self.closeness)
         return t.Not(would) if might else would
+
+    def _modal(self, node: Node) -> Term:
+        """Lewis's definitions: `◇ φ` says that some φ-world is in reach, and `□ φ` is `not ◇ not φ`."""
+        operator, body = node.children
+        self._require_undrawn(operator)
+        formula = self._supposed(body)
+        is_diamond = operator.text in ("<>", "◇")
+        out_of_reach = t.Would(formula if is_diamond else t.Not(formula), t.FALSE, self.closeness)
+        return self.context.called(t.Not(out_of_reach) if is_diamond else out_of_reach, Verbatim(node.one_line))
+
+    def _as_possible(self, node: Node) -> Term:
+        """`φ ≼ ψ`: no ψ-world is in reach, or φ is true at one of the closest worlds where either is."""
+        left, operator, right = node.children
+        self._require_undrawn(operator)
+        first, second = each((left, right), self._supposed)
+        loses = t.Would(t.Or((first, second)), t.Not(first), self.closeness)
+        term = t.Or((t.Would(second, t.FALSE, self.closeness), t.Not(loses)))
+        return self.context.called(term, Verbatim(f"({node.one_line})"))
+
+    def _require_undrawn(self, operator: Node) -> None:
+        if self.drawing:
+            raise operator.error(f"`{operator.text}` is not allowed inside P", "use `share(…)`")
+
+    def _supposed(self, node: Node) -> Term:
+        """An antecedent that the closeness can take."""
+        antecedent = self.antecedent(node)
+        if self.letters is None:
+            self.context.check_antecedent(antecedent, self.closeness, node)
+        return antecedent
 
     def _bound(self, node: Node, body: Callable[[Resolver], Term]) -> Term:
         level = self.constant(node.children[0])

@@ -20,10 +20,11 @@ from cfcheck.syntax.tree import Node, Source
 
 STATEMENTS = (
     *("feature", "constraint", "data", "classifier", "define", "world", "group", "measure", "closeness"),
-    *("explainee", "include", "check", "refute", "show"),
+    *("explainee", "premises", "include", "check", "refute", "show"),
 )
 _STATEMENT_START = re.compile(rf"^[ \t]*({'|'.join(STATEMENTS)})\b(?!\s*[=<>!≠≤≥])", re.MULTILINE)
 _WORD = re.compile(r'\w+|"[^"\n]*"|`[^`\n]+`|\|=|\S')
+_QUANTIFIER = re.compile(r"\b(forall|exists)\s+$")
 _MOST_ERRORS = 10
 
 _LEAVES = {"NAME": "name", "ASSIGNED": "name", "STRING": "string", "NUMBER": "number", "TRUTH": "truth"}
@@ -121,6 +122,8 @@ def _diagnostic(error: lark.UnexpectedToken | lark.UnexpectedCharacters, source:
     hint = _HINTS.get("=>" if source.text[at - 1 : at + 1] == "=>" else word[0])
     if "VERB" in accepted and not hint:
         hint = did_you_mean(word[0], [*STATEMENTS, "and", "or", "where", "using"])
+    if _QUANTIFIER.search(source.text, max(0, at - 40), at):
+        hint = "write `forall x in {a, b}: …`, or `forall x in 1..5: …`"
     line_start = source.text.rfind("\n", 0, at) + 1
     if line_start and source.text[line_start:at].strip() in STATEMENTS and "_AND" in accepted:
         hint = "the statement before this one seems to be unfinished"

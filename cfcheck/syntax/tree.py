@@ -72,6 +72,10 @@ class Node:
     def written(self) -> str:
         return self.source.text[self.start : self.end]
 
+    @property
+    def one_line(self) -> str:
+        return " ".join(line.strip() for line in self.written.splitlines())
+
     def error(self, message: str, hint: str | None = None) -> InputError:
         return InputError(message, self.place, hint)
 
