@@ -130,8 +130,10 @@ class Everything(Population):
 
         hints = promising(self._rows)
         tried = _COSTLY_HINTS if self._unfolded(formula).has(Trait.MODAL) else _HINTS
-        if (found := first_true(formula, hints.take(slice(tried)), judge)) is not None:
-            return found
+        # A proof about all the worlds may be within reach where one about a single row is not.
+        with contextlib.suppress(TooLarge):
+            if (found := first_true(formula, hints.take(slice(tried)), judge)) is not None:
+                return found
 
         def guess() -> Floats | None:
             with contextlib.suppress(Undecided), clock.TimeLimit(min(clock.remaining() / 4, _GUESSING_SECONDS)):

@@ -22,6 +22,7 @@ DECLARED = "feature u, v : real 0..1 step 0.5\nfeature a : bool\n"
 MODELS = {
     "rule": None,
     "forest": lambda seed: RandomForestClassifier(3, max_depth=3, random_state=seed),
+    "forest with a define": lambda seed: RandomForestClassifier(3, max_depth=4, random_state=seed),
     "linear": lambda seed: LogisticRegression(C=100),
     "network": lambda seed: MLPClassifier((4,), solver="lbfgs", max_iter=30, random_state=seed),
 }
@@ -39,11 +40,13 @@ class Case:
             self.spec = cfcheck.loads(f"{DECLARED}define approved = {naive.text(rule)}")
             return
         frame = pd.DataFrame(np.random.default_rng(seed).random((60, 3)), columns=["u", "v", "a"]).round({"a": 0})
-        estimator = MODELS[family](seed).fit(frame, (abs(frame.u - 0.3) + frame.v / 4 + frame.a / 9 < 0.35) * 1)
+        label = (abs(frame.u - 0.3) + frame.v / 4 + frame.a / 9 < 0.35) * 1
+        defines = family.endswith("define")
+        estimator = MODELS[family](seed).fit(frame.assign(w=frame.u / (frame.v + 1)) if defines else frame, label)
         known = {}
 
         def learn(worlds):
-            rows = pd.DataFrame(worlds).astype(float)
+            rows = pd.DataFrame([w | {"w": w["u"] / (w["v"] + 1)} if defines else w for w in worlds]).astype(float)
             known.update(zip((tuple(w.values()) for w in worlds), map(bool, estimator.predict(rows)), strict=True))
 
         def classifier(world):
@@ -54,7 +57,8 @@ class Case:
         learn(self.worlds)
         classifier.inputs = ("u", "v", "a")
         self.model.classifier = classifier
-        self.spec = cfcheck.loads(DECLARED + 'classifier m : {denied, approved} = load("m")', objects={"m": estimator})
+        text = DECLARED + 'define w = u / (v + 1)\nclassifier m : {denied, approved} = load("m")'
+        self.spec = cfcheck.loads(text, objects={"m": estimator})
 
     def atom(self, olds, labels=True):
         rng = self.rng
@@ -140,6 +144,14 @@ def test_no_such_world_means_none_between_the_steps(seed, family, engines):
 )
 def test_claims_about_real_numbers(claim, status):
     assert cfcheck.loads(DECLARED).ask(claim, timeout=20).status == status
+
+
+@pytest.mark.parametrize("claim", ["approved -> whenever({}, approved)", "whenever({}, {score} >= old({score}))"])
+def test_a_linear_model_is_monotone_however_small_the_change(claim):
+    spec = Case(0, "linear").spec
+    lower, higher = (claim.format(f"v {relation} old(v)", score="score(m, approved)") for relation in "<>")
+    assert spec.ask(lower) and spec.ask(lower, at={"u": 0.3, "v": 0.37, "a": False})
+    assert spec.ask(higher).status == "fail"
 
 
 def test_a_way_between_the_steps_lands_on_the_coarsest_finer_ones():

@@ -42,7 +42,8 @@ class Gain:
 @dataclass(frozen=True, eq=False)
 class Goal:
     """The model's part fails where the `gains` add up to less than `need`, and holds where they exceed it by more
-    than `doubt`. Both allow for an error of `grain` in each gain, and for the rounding of their sum."""
+    than `doubt`. Both allow for an error of `grain` in each gain, and for the rounding of their sum. Where `signs` has
+    1 or -1 for a feature, raising or lowering it never harms the model's part, even after the library's rounding."""
 
     gains: list[Gain]
     need: float
@@ -50,6 +51,7 @@ class Goal:
     grain: float
     conditions: list[Term]
     most_changes: int
+    signs: dict[int, float]
 
 
 def read(problem: Problem) -> Goal | None:
@@ -125,4 +127,8 @@ def _summed(model: Network, inputs: tuple[Term, ...], side: Halfspace, condition
             edge -= float(Gain(part, side.weights)(np.array([encode(term.value, term.of)]))[0])
     grain = 2.0**-50 * (float(sizes @ np.abs(side.weights)) + abs(side.bound) + side.slack)
     slack = side.slack + 16 * (len(inputs) + 4) * grain
-    return Goal(gains, edge - slack, 2 * slack, grain, conditions, most)
+    monotone = model.monotone(side.weights)
+    signs = (
+        {} if monotone is None else {t.index: s for t, s in zip(inputs, monotone, strict=True) if isinstance(t, Var)}
+    )
+    return Goal(gains, edge - slack, 2 * slack, grain, conditions, most, signs)

@@ -71,6 +71,13 @@ class Menu:
         # The gain and the code of the change that adds most.
         self.best = max([*self._vanished, *(end for _, *pair in self._stretches for end in pair)], default=None)
 
+    def furthest(self, sign: float) -> float | None:
+        """The allowed value that lies furthest in this direction, if they all lie on one line."""
+        codes = [code for _, *ends in self._stretches for _, code in ends] + [self._old] * bool(self.stay)
+        if self._vanished or (len(codes) > 1 and (not sign or np.isnan(codes).any())):
+            return None
+        return float(max(codes, key=lambda code: sign * code))
+
     def _even_stretches(self, condition: Term) -> list[range]:
         """In each the gain is linear, the condition does not change, and the origin's value is to one side."""
         domain, positions = self.domain, self._moves.positions(self.index)

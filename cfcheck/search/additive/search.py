@@ -76,9 +76,14 @@ class AdditiveSearch(Search):
                 surplus, world[index] = surplus + more, code
         if surplus < 0:
             return None
-        if not self._holds(origin, world, surplus):
+        if self._holds(origin, world, surplus):
+            return world
+        # Too close to call by the sum. But a monotone model has one best world, and the evaluator can judge that.
+        signs = self._goal.signs
+        best = [m.furthest(signs[m.index]) if m.index in signs else world[m.index] for m in menus]
+        if not signs or None in best or self._goal.most_changes < len(menus):
             raise TooLarge(_TOO_CLOSE)
-        return world
+        return np.array(best) if self._problem.holds(origin, np.array([best]))[0] else None
 
     def within(self, origin: Floats, bounds: Bounds, budget: Fraction) -> Floats | None:
         if self._problem.real:

@@ -105,6 +105,7 @@ class Layout:
             )
         return {
             "features": len(problem.features),
+            "splits_derived": bool(problem.real),
             "variables": rows,
             "steps": np.array([_step(step) for step in program.steps], STEP),
             "power": float(norm.power) if norm else 1.0,

@@ -163,7 +163,7 @@ class EnsembleForm(Form):
 
 class NetworkForm(Form):
     def __init__(self, algebra: Algebra, model: Network, inputs: Sequence[Symbolic], reach: Sequence[float]) -> None:
-        self._algebra, self._script = algebra, algebra.script
+        self._algebra, self._script, self._model = algebra, algebra.script, model
         self.beyond_reach = self._script.any_of(
             algebra.compare(">", algebra.transform("abs", value), constant(Fraction(size)))
             for value, size in zip(inputs, reach, strict=True)
@@ -199,6 +199,18 @@ class NetworkForm(Form):
         assert isinstance(other, NetworkForm)
         pairs = [(value, other._inputs[i]) for i, value in self._inputs.items()]
         return self._script.all_of(self._algebra.compare("=", ours, theirs) for ours, theirs in pairs if ours != theirs)
+
+    def dominates(self, other: Form, weights: Floats) -> str:
+        """A linear model keeps its order when each input does, however close to its boundary both are."""
+        assert isinstance(other, NetworkForm)
+        if (signs := self._model.monotone(weights)) is None:
+            return self.alike(other)
+        relations = {1: ("=", ">"), -1: ("=", "<"), 0: ("=",)}
+        return self._script.all_of(
+            self._script.any_of(self._algebra.compare(r, ours, other._inputs[i]) for r in relations[int(signs[i])])
+            for i, ours in self._inputs.items()
+            if ours != other._inputs[i]
+        )
 
     def _contribution(self, piecewise: Piecewise, value: Symbolic) -> list[tuple[str, Floats]]:
         """Numbers, each with the row of weights that it multiplies."""

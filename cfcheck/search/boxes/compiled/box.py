@@ -26,6 +26,8 @@ def before(code: float) -> float:
 @routine
 def _snapped(s: State, feature: int, code: float, sign: float) -> float:
     """The first value that a number can take from `code` on, upwards for the sign 1 and downwards for -1."""
+    if feature >= s.features:
+        return code
     grid = s.variables[feature]
     # Downwards is upwards on the mirrored grid.
     least, most = (s.least[feature], s.most[feature]) if sign > 0 else (-s.most[feature], -s.least[feature])
@@ -99,6 +101,8 @@ def choices(s: State, level: int, variable: int) -> int:
 
 @routine
 def price(s: State, feature: int, code: float) -> float:
+    if feature >= s.features:
+        return 0.0
     grid, own = s.variables[feature], s.origin[feature]
     if code == own or (code != code and own != own):
         return 0.0
@@ -123,6 +127,8 @@ def begin(s: State) -> None:
         side.low, side.high, side.first, side.last = math.inf, -math.inf, 0, s.layout[variable].cuts
         side.unpriced = side.unsifted = True
         if variable >= s.features:
+            if grid.size:
+                side.low, side.high = -math.inf, math.inf
             for value in range(grid.loose, grid.loose_end):
                 s.open[START, value] = True
             continue

@@ -22,7 +22,7 @@ from cfcheck.search.boxes.arithmetic import (
     READ,
 )
 from cfcheck.search.boxes.compiled.box import after, before, close
-from cfcheck.search.boxes.compiled.state import State
+from cfcheck.search.boxes.compiled.state import POINT, State
 from cfcheck.search.boxes.compiled.structs import routine
 
 
@@ -86,7 +86,9 @@ def _computed(s: State, step: Any) -> tuple[float, float, bool]:
 
 
 @routine
-def derive(s: State, level: int) -> None:
+def derive(s: State, level: int) -> bool:
+    """Says whether each derived variable has some value left."""
+    s.stray = -1
     for position in range(len(s.steps)):
         step = s.steps[position]
         if step.operation == READ:
@@ -97,7 +99,16 @@ def derive(s: State, level: int) -> None:
         side, grid = s.sides[level, variable], s.variables[variable]
         step = s.steps[grid.source]
         if grid.size:
-            side.low, side.high, side.unsifted = step.low, step.high, True
+            low, high = step.low, step.high
+            if s.splits_derived and level != POINT:
+                low, high = max(low, side.low), min(high, side.high)
+                if low > high and not (step.missing and s.open[level, grid.loose]):
+                    return False
+            elif s.splits_derived and (low < side.low or high > side.high):
+                s.stray = variable
+                low, high = min(max(low, side.low), side.high), min(max(high, side.low), side.high)
+            side.low, side.high, side.unsifted = low, high, True
         for value in range(grid.loose, grid.loose_end):
             if not (step.missing if value == grid.loose_end - 1 else step.low <= value - grid.loose <= step.high):
                 close(s, level, variable, value)
+    return True

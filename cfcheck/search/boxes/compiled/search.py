@@ -7,7 +7,7 @@ import math
 from cfcheck.runtime.kernels import inlined
 from cfcheck.search.boxes.compiled import box, choice, gates, relaxation, splits
 from cfcheck.search.boxes.compiled.intervals import derive
-from cfcheck.search.boxes.compiled.state import POINT, START, TRUE, State, open_state
+from cfcheck.search.boxes.compiled.state import FALSE, POINT, START, TRUE, State, open_state
 from cfcheck.search.boxes.compiled.structs import entry, routine
 
 # The tasks: any world; the cheapest, with no care for ties; the cheapest with its ties; all within the budget.
@@ -53,6 +53,7 @@ def _begin(s: State) -> None:
     box.begin(s)
     gates.aim(s)
     s.relaxing = s.stuck = s.hits = s.nodes = s.round_start = s.last_round = 0
+    s.stray = -1
     s.best, s.proved, s.limit = math.inf, 0.0, _ceiling(s)
     if s.task == IMPROVE or s.task == TIE:
         dearest = s.dearest = 0.0
@@ -110,8 +111,8 @@ def _tighten(s: State, level: int) -> float:
 
 @routine
 def _read(s: State, level: int, both_ends: bool) -> int:
-    if len(s.steps):
-        derive(s, level)
+    if len(s.steps) and not derive(s, level):
+        return FALSE
     box.sift(s, level)
     return gates.evaluate(s, level, both_ends)
 
@@ -152,6 +153,10 @@ def _visit(s: State, level: int) -> int:
         return _GOING
     box.pin(s, level)
     settling = _read(s, POINT, len(s.steps) > 0) == TRUE
+    for variable in range(s.features, len(s.variables)):
+        s.sides[level, variable].near, s.sides[level, variable].price = s.sides[POINT, variable].low, 0.0
+    if settling and s.stray >= 0:
+        return _towards_the_box(s, level)
     if settling:
         if cost < s.best:
             _crown(s, level, cost)
@@ -180,7 +185,17 @@ def _visit(s: State, level: int) -> int:
         if shrunk:
             return _GOING
     feature, code, near_first = choice.choose(s, level, cost, settling)
-    return ASKING if feature < 0 else _branch(s, feature, code, near_first)
+    if feature < 0:
+        return ASKING if s.stray < 0 else _towards_the_box(s, level)
+    return _branch(s, feature, code, near_first)
+
+
+@routine
+def _towards_the_box(s: State, level: int) -> int:
+    """The point is no world of the box, so nothing can be concluded from it. Move it, if it can move."""
+    feature, code = splits.halve(s, level, s.stray)
+    s.stuck |= feature < 0
+    return _GOING if s.stuck else _branch(s, feature, code, False)
 
 
 @routine

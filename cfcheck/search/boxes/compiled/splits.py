@@ -85,10 +85,10 @@ def split_by(s: State, level: int, position: int) -> Split:
 
 
 @routine
-def _halve(s: State, level: int, first: int, end: int) -> Split:
-    """Halve the widest of the features `links[first:end]`."""
+def halve(s: State, level: int, derived: int) -> Split:
+    """Halve the widest of the features that a derived variable reads."""
     chosen, widest = -1, 0.0
-    for link in range(first, end):
+    for link in range(s.variables[derived].reads, s.variables[derived].reads_end):
         feature = int(s.links[link])
         side, grid = s.sides[level, feature], s.variables[feature]
         if choices(s, level, feature) > 1:
@@ -103,8 +103,16 @@ def _halve(s: State, level: int, first: int, end: int) -> Split:
 @routine
 def across(s: State, level: int, variable: int, code: float) -> Split:
     """A split that helps to settle a test of the variable."""
-    grid = s.variables[variable]
-    return split_at(s, level, variable, code) if variable < s.features else _halve(s, level, grid.reads, grid.reads_end)
+    side = s.sides[level, variable]
+    if variable < s.features or (is_split_itself(s, level, variable) and side.low <= code < side.high):
+        return split_at(s, level, variable, code)
+    return halve(s, level, variable)
+
+
+@routine
+def is_split_itself(s: State, level: int, derived: int) -> bool:
+    grid = s.variables[derived]
+    return bool(s.splits_derived and grid.size and not s.open[level, grid.loose])
 
 
 @routine

@@ -103,6 +103,10 @@ class State(Struct):
     asked = whole()
     # Set once halving has followed a slanted boundary far below the steps of a real feature, where it would not end.
     stuck = whole()
+    # With real features, a derived number is split like a feature, since halving those would never settle a test of it.
+    # The point's own value of a derived variable may then lie outside the box: that is the `stray`, or else -1.
+    splits_derived = whole()
+    stray = whole()
 
     # Working space. The first index is 0 for the point and 1 for the box.
     truth = array("i1", 2)

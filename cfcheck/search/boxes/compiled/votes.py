@@ -14,7 +14,7 @@ from cfcheck.search.boxes.compiled.box import (
     reached,
 )
 from cfcheck.search.boxes.compiled.growth import admits_loose, join
-from cfcheck.search.boxes.compiled.splits import across, divides, excludes, split_at, split_by
+from cfcheck.search.boxes.compiled.splits import divides, excludes, halve, is_split_itself, split_at, split_by
 from cfcheck.search.boxes.compiled.state import POINT, State
 from cfcheck.search.boxes.compiled.structs import routine, trailing_zeros
 
@@ -115,8 +115,9 @@ def towards_bound(s: State, level: int, position: int, cost: float) -> tuple[int
         if votes <= 0:
             break
         side, grid = s.sides[level, variable], s.variables[variable]
-        if variable >= s.features or (grid.size and s.open[level, grid.loose]):
-            feature, code = across(s, level, variable, 0.0)
+        is_indirect = variable >= s.features and not (is_split_itself(s, level, variable) and side.first < side.last)
+        if is_indirect or (grid.size and s.open[level, grid.loose]):
+            feature, code = halve(s, level, variable) if is_indirect else split_at(s, level, variable, 0.0)
             if highest < 0 <= feature:
                 return feature, code, True
             continue
