@@ -152,7 +152,11 @@ def _rounding(encoder: Encoder, steps: Sequence[Layer], ranges: Sequence[tuple[f
             ends = np.clip([*ranges[column], *wire.cuts, *above(wire.cuts)], *ranges[column])
             values = wire(np.append(ends, np.nan))
             terms = np.abs(wire.slope) * np.abs(ends).max() + np.abs(wire.table)
-            error[i] = 32 * DOUBLE_ROUNDING * terms[np.isfinite(terms)].max(initial=0.0)
+            error[i] = (
+                32
+                * (SINGLE_ROUNDING if single and wire.curve else DOUBLE_ROUNDING)
+                * terms[np.isfinite(terms)].max(initial=0.0)
+            )
         if len(values := values[np.isfinite(values)]):
             low[i], high[i] = values.min(), values.max()
     error += unit * np.maximum(-low, high)

@@ -95,14 +95,18 @@ def test_the_whole_space(name):
 SLOW = {"calibrated, three", "lightgbm, one against rest"}
 
 
-@pytest.mark.parametrize("name", [name for name in FAMILIES if FAMILIES[name].form != "asked" and name not in SLOW])
-def test_the_fast_searches_suffice(name, monkeypatch):
+def only_fast_searches(monkeypatch):
     """Nothing is listed, and the other engines are taken away."""
     monkeypatch.setattr(dispatch, "ENGINES", ["additive", "boxes", "milp"])
     monkeypatch.setattr(dispatch, "FEW_WITH_A_MODEL", 0.5)
     monkeypatch.setattr(statistics, "LISTED", 0.5)
     monkeypatch.setattr(statistics, "LISTED_WITH_ARROWS", 0.5)
     monkeypatch.setattr(statistics, "_LISTED", 0)
+
+
+@pytest.mark.parametrize("name", [name for name in FAMILIES if FAMILIES[name].form != "asked" and name not in SLOW])
+def test_the_fast_searches_suffice(name, monkeypatch):
+    only_fast_searches(monkeypatch)
     monkeypatch.setitem(globals(), "case", cache(case.__wrapped__))
     test_the_whole_space(name)
     test_nearest(name)

@@ -1,4 +1,4 @@
-"""ONNX graphs that are a chain of affine steps and ReLUs, with a sigmoid, a softmax or nothing at the end."""
+"""ONNX graphs: an encoding of the columns in `front`, and then in `chain` a network or an ensemble of `trees`."""
 
 from __future__ import annotations
 
@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 
-from cfcheck.classifiers.encoder import Encoder
 from cfcheck.classifiers.forms import Classifier, Label
 from cfcheck.classifiers.heads import (
     Argmax,
@@ -27,7 +25,9 @@ from cfcheck.classifiers.heads import (
 from cfcheck.classifiers.live import confirmed
 from cfcheck.classifiers.network import network
 from cfcheck.classifiers.opaque import Opaque
-from cfcheck.classifiers.readers.onnx_chain import Chain, Stage
+from cfcheck.classifiers.readers.onnx import nodes
+from cfcheck.classifiers.readers.onnx.chain import Chain, Stage
+from cfcheck.classifiers.readers.onnx.front import Front
 from cfcheck.classifiers.wires import Supply
 from cfcheck.formula.arrays import Array, Floats
 
@@ -37,16 +37,24 @@ _SINGLE_FUZZ = 1e-6
 
 def read(source: Path | onnx.ModelProto, supply: Supply, labels: tuple[Label, ...] | None) -> Classifier:
     model = onnx.load(source, format="protobuf") if isinstance(source, Path) else source
-    chain = Chain(model.graph)
-    names = list(chain.inputs) if len(chain.inputs) == chain.input_width > 1 else None
-    wires = [wire.complete("the network") for wire in supply.wires(names, chain.input_width)]
+    listed, constants = nodes.read(model)
+    front = Front(model.graph, listed, constants, supply)
+    chain = Chain(model, front, constants)
     # One bare output is a logit if the spec declares classes, and otherwise a regressor's value.
-    is_regressor = chain.width == 1 and not chain.activation and not labels
+    is_regressor = chain.activation == "Exp" or (chain.width == 1 and not chain.activation and not labels)
     classes = None if is_regressor else chain.classes or tuple(range(max(2, chain.width)))
-    head = Regression() if is_regressor else replace(_head(chain), fuzz=_SINGLE_FUZZ if chain.single else 1e-14)
-    ours = network(chain.layers, wires, classes, head, chain.single)
-    assert ours.encoder
-    return confirmed(ours, _runtime(model, chain, ours.encoder, classes))
+    head: Link = Regression(np.exp if chain.activation else np.asarray)
+    if not is_regressor:
+        own = chain.forest.head if chain.forest else None
+        head = replace(own or _head(chain), fuzz=_SINGLE_FUZZ if chain.single else 1e-14)
+    if chain.forest:
+        ours = chain.forest.model(front.wires, front.dtype, classes, head)
+    else:
+        ours = network(
+            chain.layers, [wire.complete("the network") for wire in front.wires], classes, head, chain.single
+        )
+    session = nodes.session(model, listed, model.graph.input, [output.name for output in model.graph.output])
+    return confirmed(ours, _runtime(session, front, chain, ours.inputs, classes))
 
 
 def _head(chain: Chain) -> Link:
@@ -62,29 +70,17 @@ def _head(chain: Chain) -> Link:
     return Argmax(softmax, blur=blur) if chain.activation else Argmax(no_scores)
 
 
-def _runtime(model: onnx.ModelProto, chain: Chain, encoder: Encoder, classes: tuple[Label, ...] | None) -> Opaque:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-    batch = chain.batch
-
+def _runtime(
+    session: Any, front: Front, chain: Chain, inputs: tuple[str, ...], classes: tuple[Label, ...] | None
+) -> Opaque:
     def run(output: str, codes: Floats) -> Array:
-        encoded: Array = encoder(codes).astype(chain.dtype)
-        size = batch or len(encoded)
-        padded = np.resize(encoded, (-(-len(encoded) // size) * size, encoded.shape[1]))
         parts = []
-        for rows in np.split(padded, len(padded) // size):
-            columns = np.split(rows, np.cumsum([width for width, _ in chain.inputs.values()])[:-1], axis=1)
-            feed = {
-                n: c if rank == 2 else c[0] for (n, (_, rank)), c in zip(chain.inputs.items(), columns, strict=True)
-            }
+        for feed in front.feeds(inputs, codes):
             [result] = session.run([output], feed)
-            if isinstance(result, list):
-                result = [[row[label] for label in classes or ()] for row in result]
-            parts.append(np.reshape(result, (size, -1)))
+            parts.append(np.reshape(result, (front.batch or len(codes), -1)))
         return np.concatenate(parts)[: len(codes)]
 
-    outputs = {chain.stages[output.name]: output.name for output in model.graph.output}
+    outputs = {chain.stages[output.name]: output.name for output in session.get_outputs()}
     chance = next((outputs[s] for s in (Stage.CHANCES, Stage.CHANCE, Stage.LOG_CHANCES) if s in outputs), None)
 
     def chances(codes: Floats) -> Array:
@@ -97,9 +93,9 @@ def _runtime(model: onnx.ModelProto, chain: Chain, encoder: Encoder, classes: tu
     def answer(codes: Floats) -> Any:
         if Stage.LABEL in outputs:
             return run(outputs[Stage.LABEL], codes)
-        values = run(outputs[Stage.RAW], codes) if chance is None else chances(codes)
+        values = run(outputs.get(Stage.VALUE) or outputs[Stage.RAW], codes) if chance is None else chances(codes)
         if classes is None:
             return values
         return np.array(classes, object)[values.argmax(axis=1) if values.shape[1] > 1 else (values[:, 0] > 0) * 1]
 
-    return Opaque(encoder.inputs, classes, "ONNX Runtime", answer, chances if chance else None)
+    return Opaque(inputs, classes, "ONNX Runtime", answer, chances if chance else None)
