@@ -11,7 +11,7 @@ from cfcheck.classifiers.encoder import Encoder
 from cfcheck.classifiers.floats import DOUBLE_ROUNDING, above
 from cfcheck.classifiers.folding import by_column
 from cfcheck.classifiers.forms import Classifier, TreeEnsemble
-from cfcheck.classifiers.live import _parts as parts
+from cfcheck.classifiers.live import parts
 from cfcheck.classifiers.network import Dense
 from cfcheck.classifiers.wires import Source
 from cfcheck.formula.arrays import Floats, Mask

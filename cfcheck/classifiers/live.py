@@ -88,8 +88,8 @@ def confirmed(ours: Classifier, theirs: Classifier) -> Classifier:
 
 
 def probes(model: Classifier) -> Floats:
-    parts, sources, random = _parts(model), _sources(model), np.random.default_rng(0)
-    return np.column_stack([_probes(sources[name], parts, random) for name in model.inputs])
+    own, sources, random = parts(model), _sources(model), np.random.default_rng(0)
+    return np.column_stack([_probes(sources[name], own, random) for name in model.inputs])
 
 
 def require_agreement(ours: Classifier, theirs: Classifier, rows: Floats, file: bool = False) -> None:
@@ -97,10 +97,10 @@ def require_agreement(ours: Classifier, theirs: Classifier, rows: Floats, file: 
 
     `rows` are the inputs of `theirs`, which begin with ours.
     """
-    parts, probes = _parts(ours), rows[:, : len(ours.inputs)]
+    own, probes = parts(ours), rows[:, : len(ours.inputs)]
     # Only an inexact model's arithmetic differs from its library's by more than the last digits of the final step.
-    drift = max((2 * part.head.error.max() for part in parts if file or part.inexact), default=0.0)
-    tolerance = drift + (1e-6 if any(part.single for part in parts) else 1e-9)
+    drift = max((2 * part.head.error.max() for part in own if file or part.inexact), default=0.0)
+    tolerance = drift + (1e-6 if any(part.single for part in own) else 1e-9)
     hint = _OTHER_RELEASE if file else "load it with `opaque: true` to use the library's own answers"
 
     mine, expected = ours.predict(probes), theirs.predict(rows)
@@ -136,18 +136,18 @@ def _disagreement(model: Classifier, row: Floats, ours: Any, theirs: Any, *, hin
 
 
 def encoders(model: Classifier) -> list[Encoder]:
-    return [part.encoder for part in _parts(model) if part.encoder]
+    return [part.encoder for part in parts(model) if part.encoder]
 
 
 def _sources(model: Classifier) -> dict[str, Source]:
     return {source.name: source for encoder in encoders(model) for source in encoder.sources}
 
 
-def _parts(model: Classifier) -> list[Headed]:
+def parts(model: Classifier) -> list[Headed]:
     if isinstance(model, Thresholded):
-        return _parts(model.inner)
+        return parts(model.inner)
     if isinstance(model, Mean):
-        return [part for member in model.members for part in _parts(member)]
+        return [part for member in model.members for part in parts(member)]
     return [model] if isinstance(model, Headed) else []
 
 

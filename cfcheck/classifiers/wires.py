@@ -118,9 +118,11 @@ class Wire:
         try:
             return replace(self, table=self.table.astype(np.float64))
         except (TypeError, ValueError):
+            from cfcheck.classifiers.categories import codes_option
+
             raise InputError(
                 f"the model takes `{self.source.name}` as a number, but it holds categories",
-                hint="`define` the number that the model was trained on, and name it with `inputs: {…}` in `load`",
+                hint=f"give the numbers that the model was trained on, as in `{codes_option(self)}`",
             ) from None
 
     def textual(self) -> Wire:

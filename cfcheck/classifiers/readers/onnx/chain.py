@@ -64,7 +64,9 @@ class Chain:
             raise InputError("an output of the ONNX graph is not the end of its chain of layers")
         for node in (node for node in front.rest if node.kind == "ZipMap"):
             [names] = node.options.values()
-            node.demand(labels(names) == (self.classes or tuple(range(len(names)))), "names other classes than the label")
+            node.demand(
+                labels(names) == (self.classes or tuple(range(len(names)))), "names other classes than the label"
+            )
         if not self.layers and not self.forest:
             self._scale(1.0)
 
