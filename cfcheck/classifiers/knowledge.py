@@ -23,13 +23,15 @@ class Known:
     """What one model knows of one column.
 
     `thresholds` are the sorted numbers after which its answer can jump. `categories` is None unless it takes the column
-    only as categories. If `bounded`, the model was read for the column's range, and must be read again for a wider one.
+    only as categories, and it `knows_more` if it has some that cannot be named. If `bounded`, the model was read for
+    the column's range, and must be read again for a wider one.
     """
 
     thresholds: Floats
     categories: frozenset[str | float] | None = None
     specials: frozenset[float] = frozenset()
     refuses_missing: bool = False
+    knows_more: bool = False
     bounded: bool = False
     guards: Sequence[tuple[Encoder, int]] = field(default=(), repr=False)
 
@@ -79,6 +81,7 @@ def knowledge(model: Classifier, sources: Mapping[str, Source]) -> dict[str, Kno
             found,
             thresholds=cuts[found.admits(cuts) & found.admits(above(cuts))],
             refuses_missing=any(not len(e.admitted(column, np.array([np.nan]))) for e, column in guards[name]),
+            knows_more=bool(source and source.knows_more),
             bounded=name in bounded or listed is not None,
         )
 

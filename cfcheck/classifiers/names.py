@@ -77,6 +77,7 @@ class Columns:
     def __init__(self, domains: Mapping[str, Domain | Sort], given: Sequence[str] | None = None) -> None:
         self._inputs = domains if isinstance(domains, Inputs) else Inputs(domains)
         self.given = given
+        self._is_reading = False
         self._wires: dict[str, Wire] = {}
         self._spelled: dict[tuple[str | None, int], dict[str, list[str]]] = {}
         # What the model was given when it asked, so that its own library can be given the same.
@@ -106,11 +107,14 @@ class Columns:
             if isinstance(domain := self._domain(column), Guessed):
                 domain.require_confirmed(column, (value for value in domain.names if (column, value) not in matches))
         self.names = names
+        if not self._is_reading:  # Code that is only asked gets a table's dummies with the types that they have there.
+            matches = [(n, None) if n in self._inputs.dummies else m for n, m in zip(wanted, matches, strict=True)]
         self.tied = [self._wire(*m) if m else self._lacking(n) for n, m in zip(wanted, matches, strict=True)]
         return list(self.tied)
 
     def read(self, reader: Callable[[Columns], Model]) -> Model:
         """Read a model. If it does not know a category such as `None`, pandas made that `missing`, and so do we."""
+        self._is_reading = True
         model = reader(self)
         blanked = {}
         for name, wire in self._wires.items():

@@ -30,6 +30,7 @@ class Source:
     `strangers` are the values that the model does not know, and `specials` the numbers that it treats apart
     from their neighbours, as a scorecard may -9. `coded` says that the user gave the numbers as the model's own codes.
     `known` has the column's values that the model knows as categories, and is None unless it takes it as categories.
+    `knows_more` says that it has others too, which cannot be named as values of the column.
     `boxed` says that the library needs a column of Python objects.
     """
 
@@ -43,6 +44,7 @@ class Source:
     coded: bool = False
     boxed: bool = False
     known: set[str | float] | None = None
+    knows_more: bool = False
 
     def knows(self, values: Iterable[str | float]) -> None:
         self.known = {*(self.known or ()), *values}

@@ -22,7 +22,8 @@ _SEPARATOR = re.compile(r"(?<=.)(?:[_=]|(?<!\d)[.: ])(?=.)")
 _BLANK = "nan"
 # First words that head a list of separate facts, as in `has_car` and `has_loan`.
 _VERBS = frozenset({"is", "has", "had", "was", "can", "did", "owns", "uses", "flag", "any", "no", "num", "n"})
-# Columns are one feature if independent ones would keep out of each other's rows with at most this chance.
+# Columns are one feature if independent ones would keep out of each other's rows with at most this chance, and at
+# most one in the number of rows.
 _COINCIDENCE = 0.05
 
 
@@ -171,7 +172,9 @@ def _features(
         splits = [dict(_splits(name)) for name in group]
         prefix = [prefix for prefix in splits[0] if all(prefix in other for other in splits)][-1]
         members = {name: split[prefix] for name, split in zip(group, splits, strict=True)}
-        if len(set(members.values())) == len(group) and _is_one_hot(prefix, [left[name] for name in group]):
+        # Among many sparse columns, some always happen to keep apart.
+        tries = 1 if sum(name.startswith(prefix) for name in left) == len(group) else len(left)
+        if len(set(members.values())) == len(group) and _is_one_hot(prefix, [left[name] for name in group], tries):
             yield prefix.rstrip("_") or prefix, members
 
 
@@ -214,13 +217,13 @@ def _exclusive(flags: Sequence[Mask]) -> bool:
     return bool(np.count_nonzero(np.logical_or.reduce(flags)) == sum(map(np.count_nonzero, flags)))
 
 
-def _is_one_hot(prefix: str, flags: Sequence[Mask]) -> bool:
-    """Whether columns of which no row sets two are one feature, and not so by chance."""
+def _is_one_hot(prefix: str, flags: Sequence[Mask], tries: int) -> bool:
+    """Whether columns of which no row sets two are one feature, and not so by chance in this many tries."""
     rows = free = len(flags[0])
     log_chance = 0.0
     for count in (int(flag.sum()) for flag in flags):
         log_chance += math.lgamma(free + 1) - math.lgamma(free - count + 1)
         log_chance -= math.lgamma(rows + 1) - math.lgamma(rows - count + 1)
         free -= count
-    complete, unlikely = not free, log_chance <= math.log(_COINCIDENCE)
+    complete, unlikely = not free, log_chance <= math.log(min(_COINCIDENCE, 1 / rows) / tries)
     return complete and unlikely if prefix.casefold() in _VERBS else complete or unlikely

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cfcheck.formula.arrays import Floats
+from cfcheck.formula.arrays import Floats, Mask
 from cfcheck.formula.domains import NUMBER, Categories, Domain, Grid, Sort, decimal
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError
@@ -184,7 +184,10 @@ def _fits(values: Sequence[Fraction]) -> bool:
 def _reaching(spread: _Spread, known: Sequence[Known], special: Collection[float], beyond: Sequence[Fraction]) -> Grid:
     """The steps that cover the spread and the numbers `beyond`, and pass every threshold."""
     least, most = min([spread.low, *beyond]), max([spread.high, *beyond])
-    cuts = [decimal(float(model.thresholds[end])) for model in known if len(model.thresholds) for end in (0, -1)]
+    levels = [model.thresholds for model in known]
+    if least == 0 and most == 1 and spread.digits is None:
+        levels = [own[~_parts_missing_from_flag(own)] for own in levels]
+    cuts = [decimal(float(own[end])) for own in levels if len(own) for end in (0, -1)]
     step = _step(spread.digits or 0, min([least, *cuts]), max([most, *cuts]))
 
     def end(own: Fraction, sign: int) -> Fraction:
@@ -201,6 +204,12 @@ def _reaching(spread: _Spread, known: Sequence[Known], special: Collection[float
     low, high = end(least, -1), end(most, 1)
     first = math.ceil(low / step) * step
     return Grid(low, max(high, first), step, first, real=spread.digits is not None)
+
+
+def _parts_missing_from_flag(thresholds: Floats) -> Mask:
+    """XGBoost sets `missing` apart from 0 and 1 just below 0 or just above 2. Such a flag has no other values."""
+    beyond = np.abs(thresholds - 1) - 1
+    return (beyond > 5e-7) & (beyond < 2e-5)
 
 
 def numbers_in_worlds(statements: Sequence[Node]) -> dict[str, list[Fraction]]:

@@ -71,7 +71,8 @@ def _narrower_than_models(feature: Var, context: Context) -> list[str]:
     values = domain.names if isinstance(domain, Categories) else context.listed.get(feature.name, ())
     own = {*(value if isinstance(value, str) else float(value) for value in values), *domain.special}
     takes_any_number = isinstance(domain, Grid) and not _is_flag(domain) and any(m.categories is None for m in known)
-    if values and (takes_any_number or any(not (model.categories or own) <= own for model in known)):
+    lacks_some = any(model.knows_more or not (model.categories or own) <= own for model in known)
+    if values and (takes_any_number or lacks_some):
         listed = "{" + ", ".join(map(literal_text, values)) + "}"
         found.append(f"{name} in {listed if len(values) <= 2 * _NAMED else f'its {len(values)} listed values'}")
     if context.evidence[feature.name].has_empty_cell and not domain.missing:

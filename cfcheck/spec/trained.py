@@ -72,6 +72,8 @@ class Domains(Mapping[str, Domain | Sort]):
     def __getitem__(self, name: str) -> Domain | Sort:
         if name not in self.names:
             raise KeyError(name)
+        if name in self.context.dummies:
+            return BOOL if self.context.dummies[name].boolean else Grid.counting(2)
         feature = self.context.space.named.get(name)
         return feature.domain if feature and feature.sort is NUMBER else self.term(name).sort
 

@@ -137,3 +137,18 @@ def test_several_tables_share_the_feature():
     spec = cfcheck.loads('data a = "a"\ndata b = "b"', objects=objects)
     assert spec.ask("home = boat", "a")
     assert spec.ask("share(home_flat), share(home = house)", "b").value == (0.5, 0.5)
+
+
+def test_sparse_columns_are_not_merged_by_chance():
+    random = np.random.default_rng(0)
+    columns = {f"word_{i}": random.random(2000) < 0.005 for i in range(300)}
+    assert list(features(columns)) == list(columns)
+
+
+@pytest.mark.parametrize("dtype", [int, bool])
+def test_a_function_gets_dummies_as_the_table_has_them(dtype):
+    def decide(sex_m):
+        return "yes" if type(sex_m) is dtype and sex_m else "no"
+
+    spec = cfcheck.from_model(decide, pd.get_dummies(ROWS, dtype=dtype), labels=["no", "yes"])
+    assert spec.ask("yes <-> sex = m")

@@ -249,3 +249,11 @@ def test_a_verdict_at_all_agrees_with_predict_between_all_thresholds(seed):
     assert flips.any() == (seed % 4 != 3)
     verdict = spec.ask("whenever(male != old(male), model = old(model))")
     assert verdict.status == ("fail" if flips.any() else "pass")
+
+
+def test_a_flag_with_empty_cells_stays_a_flag():
+    rows = grid(male=[0, 1, np.nan], pay=PAY)
+    model = boost(rows, rows.male.isna() | (rows.pay > 60))
+    assert cfcheck.from_model(model, rows).features["male"] == "0..1 or missing"
+    counts = grid(children=[0, 1, 2])
+    assert cfcheck.from_model(boost(counts, counts.children > 1), counts[:2]).features == {"children": "0..2"}

@@ -69,9 +69,7 @@ def read_object(model: Any, supply: Supply) -> Headed:
     with tempfile.TemporaryDirectory() as folder:
         model.save_model(str(path := Path(folder, "model.json")), format="json")
         document = json.loads(path.read_bytes())
-    return read(
-        document, supply, kind=type(model).__name__, width=getattr(model, "n_features_in_", 0) or 0
-    )
+    return read(document, supply, kind=type(model).__name__, width=getattr(model, "n_features_in_", 0) or 0)
 
 
 def converted(path: Path) -> Any:
@@ -234,7 +232,11 @@ def _decision(info: dict[str, Any], trees: Trees, kind: str) -> tuple[tuple[Labe
     if outputs > 1:
         raise Unsupported(f"CatBoost's loss `{loss}` has several targets, and only one is supported")
     require_known([loss] if loss else [], " ".join([_VALUED, *_EXPONENTIAL, *_CUSTOM]), "CatBoost's loss")
-    return None, trees, Regression(libm.exp) if loss in _EXPONENTIAL and trained and kind != "CatBoost" else Regression()
+    return (
+        None,
+        trees,
+        Regression(libm.exp) if loss in _EXPONENTIAL and trained and kind != "CatBoost" else Regression(),
+    )
 
 
 def _entry(info: dict[str, Any], key: str) -> Any:
