@@ -3,6 +3,7 @@
 import math
 import subprocess
 import sys
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -12,8 +13,11 @@ from scipy.optimize import linprog
 
 from cfcheck.closeness.transport import floats, generation, plan, proposal, simplex
 from cfcheck.closeness.transport.costs import GroundCost, SeparableCosts
-from cfcheck.formula.domains import decimal
+from cfcheck.formula.domains import Grid, decimal
+from cfcheck.formula.points import Points
 from cfcheck.formula.rationals import Rationals
+from cfcheck.formula.terms import Var
+from cfcheck.model.groups import Sample
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import OutOfTime, TooLarge
 
@@ -112,6 +116,7 @@ def test_column_generation_agrees_with_the_exact_simplex_on_all_pairs(seed, monk
     costs = SeparableCosts(ground, sources, targets)
     monkeypatch.setattr(generation, "_COARSEST", 50)
     monkeypatch.setattr(generation, "_ADDED", 2)
+    monkeypatch.setattr(proposal, "_SLICE", 2**32 if seed % 2 else 2**10)
     monkeypatch.setattr(plan, "FEW_ARCS", 0)
     generated, nearest = plan.optimal_plan(costs, supply, demand), plan.cheapest(costs)
     exact_only(monkeypatch)
@@ -154,6 +159,14 @@ def test_the_basis_from_pot_needs_no_pivot_where_costs_and_masses_tie(power, piv
     found = plan.optimal_plan(SeparableCosts(ground, sources, targets), ones, ones)
     plan.extremes(ones, ones, found.source, found.target, Rationals.whole(found.source * found.target % 3))
     assert len(pivots) == 0
+
+
+def test_special_values_are_left_out_of_the_variance():
+    domain = replace(Grid.counting(5), special=(999.0,))
+    members = Sample(Points(np.array([[0.0], [4.0], [999.0], [np.nan]])), Rationals.full(4, 1))
+    costs = SeparableCosts(GroundCost.standardised([Var(0, "x", domain)], members), *[members.points.codes] * 2)
+    table = [[0, 4, 1, 1], [4, 0, 1, 1], [1, 1, 0, 1], [1, 1, 1, 0]]
+    assert (costs.exact(*costs.pairs()).reshape(4, 4) / costs.unit).tolist() == table
 
 
 def test_masses_too_unequal_for_floats(monkeypatch):

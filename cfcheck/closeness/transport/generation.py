@@ -20,7 +20,7 @@ from cfcheck.runtime import clock
 
 _HALVES = ((0, 0), (0, 1), (1, 0), (1, 1))
 # A scan adds this many arcs at each world, and this many per world are kept from the round before.
-_ADDED, _KEPT = 16, 6
+_ADDED, _KEPT = 16, 10
 # Up to this many pairs, POT is given them all.
 _COARSEST = 20_000
 # Sinkhorn's regularisation, falling, as shares of the median reduced cost, and its iterations at each.

@@ -76,15 +76,17 @@ def optimal_plan(costs: Costs, supply: Array, demand: Array) -> TransportPlan:
     return TransportPlan(source, target, flow, supply, demand, Fraction(found.cost, costs.unit * int(supply.sum())))
 
 
-def _needs_pot(arcs: int) -> bool:
+def _needs_pot(nodes: int) -> bool:
     """Whether to give POT a problem of this size. Many middling ones repay its import as a large one does."""
     global _arcs_so_far
+    # A thin or sparse problem takes about as long as a square one with as many nodes.
+    arcs = (nodes // 2) ** 2
     _arcs_so_far += arcs
     return arcs > FEW_ARCS and _arcs_so_far > _IMPORT_ARCS
 
 
 def _optimum(costs: Costs, supply: Array, demand: Array) -> OptimalFlow:
-    large = _needs_pot(math.prod(costs.shape))
+    large = _needs_pot(sum(costs.shape))
     if large and isinstance(costs, SeparableCosts):
         from cfcheck.closeness.transport.generation import generate
 
@@ -135,6 +137,6 @@ def extremes(supply: Array, demand: Array, source: Index, target: Index, gains: 
     """The least and the greatest mean gain of the plans that use only these arcs. No gain is negative."""
     values, unit = whole(gains)
     top, total = int(values.max()), int(supply.sum())
-    large = _needs_pot(2 * len(source))
+    large = _needs_pot(len(supply) + len(demand))
     low, shortfall = (_solve(supply, demand, source, target, costs, large).cost for costs in (values, top - values))
     return Fraction(low, unit * total), Fraction(top * total - shortfall, unit * total)

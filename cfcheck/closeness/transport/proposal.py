@@ -8,6 +8,7 @@ target, the root, takes the surplus at no cost.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 from ot.lp.emd_wrap import emd_c_sparse
@@ -23,6 +24,8 @@ CEILING = 2**38
 _MASS = 2**52
 # POT's duals are as large as its dearest arc times the number of nodes. Up to this, it misses no difference of 1.
 _DUALS = 2**46
+# The pivots of a first slice, times the number of nodes.
+_SLICE = 2**32
 _OPTIMAL, _OUT_OF_PIVOTS = 1, 3
 
 
@@ -58,10 +61,7 @@ def propose(
     supply: Floats, demand: Floats, source: Index, target: Index, costs: Floats, u: Floats, v: Floats
 ) -> FloatBasis:
     """A nearly optimal basis on these arcs, for perturbed masses and whole costs. Good duals save pivots."""
-    source, target, reduced = _with_root(source, target, costs, u, v)
-    found = _solved(supply, demand, source, target, reduced - reduced.min(), u + reduced.min(), v, warm=False)
-    assert found, "the arcs cannot carry the masses"
-    return found
+    return _solved(supply, demand, *_with_root(source, target, costs, u, v), u, v, warm=False)
 
 
 def resume(
@@ -76,8 +76,7 @@ def resume(
     reduced[~basic & (np.abs(reduced) <= drift)] = drift + 1
     # Leaving out the dearest arcs makes POT more precise as the optimum nears.
     near = reduced <= max(_DUALS / (len(u) + width), -16 * reduced.min())
-    found = _solved(supply, demand, tail[near], head[near], reduced[near], u, v, warm=True)
-    return found or propose(supply, demand, source, target, costs, u, v)
+    return _solved(supply, demand, tail[near], head[near], reduced[near], u, v, warm=True)
 
 
 def _with_root(source: Index, target: Index, costs: Floats, u: Floats, v: Floats) -> tuple[Index, Index, Floats]:
@@ -88,17 +87,23 @@ def _with_root(source: Index, target: Index, costs: Floats, u: Floats, v: Floats
 
 def _solved(
     supply: Floats, demand: Floats, source: Index, target: Index, reduced: Floats, u: Floats, v: Floats, *, warm: bool
-) -> FloatBasis | None:
+) -> FloatBasis:
     problem = supply, np.append(demand, supply.sum() - demand.sum()), source.astype(np.uint64), target.astype(np.uint64)
-    shifts = [np.zeros(len(u)), np.zeros(len(v) + 1)] if warm else []
-    # POT cannot be interrupted, so it runs in slices. They grow, since resuming may lose some of the work.
-    pivots, status = 2**32 // (len(u) + len(v)), _OUT_OF_PIVOTS
-    while status == _OUT_OF_PIVOTS:
+    # POT takes no negative cost, so all are raised alike.
+    least = reduced.min()
+    shifts = [np.full(len(u), -least), np.zeros(len(v) + 1)] if warm else []
+    # It cannot be interrupted, so it runs in slices. They grow, since resuming may lose work or fail.
+    for turn in count():
         clock.check()
+        warm, pivots = bool(shifts), (_SLICE // (len(u) + len(v)) + 1) << turn
         # `ot.emd` calls this too, but drops `potentials_init` when the costs are sparse.
-        tail, head, _, _, *shifts, status = emd_c_sparse(*problem, reduced, pivots, *shifts)
-        pivots *= 2
-    if status != _OPTIMAL:
-        return None
+        tail, head, _, _, *shifts, status = emd_c_sparse(*problem, reduced - least, pivots, *shifts)
+        if status == _OPTIMAL:
+            break
+        if status != _OUT_OF_PIVOTS:
+            assert warm, "the arcs cannot carry the masses"
+            shifts = []
     tail, head, real, offset = tail.astype(np.intp), head.astype(np.intp), head < len(v), shifts[1][-1]
-    return FloatBasis(tail[real], head[real], tail[~real], u + (shifts[0] + offset), v + (shifts[1][:-1] - offset))
+    return FloatBasis(
+        tail[real], head[real], tail[~real], u + (shifts[0] + offset + least), v + (shifts[1][:-1] - offset)
+    )
