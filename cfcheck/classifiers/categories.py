@@ -75,7 +75,13 @@ def native(wire: Wire, known: Sequence[Any], library: str) -> Wire:
 
     Codes that the user gave for categories of text are those positions already.
     """
-    if wire.source.coded and all(isinstance(_plain(value), str) for value in known):
+    textual = all(isinstance(_plain(value), str) for value in known)
+    if textual and wire.table.dtype != object and not wire.fault:
+        if not wire.source.coded:
+            raise InputError(
+                f"the model knows none of the values of `{wire.source.name}`: it was trained on {_listed(known)}",
+                hint=f"give each value its position in that list, as in `{codes_option(wire)}`",
+            )
         wire, positions = matched(wire, range(len(known)))
         wire.source.spelling.update(enumerate(known))
     else:
@@ -145,5 +151,8 @@ def _reject_misspellings(wire: Wire, values: list[Any], known: list[Any], positi
                 f"the model does not know the value `{value}` of `{name}`", hint=did_you_mean(value, unused)
             )
     if (len(strays) > 1 or not wire.is_stepped) and unused and (positions[:-1] == UNKNOWN).all():
-        listed = ", ".join(unused[:_SHOWN]) + (", …" if len(unused) > _SHOWN else "")
-        raise InputError(f"the model knows none of the values of `{name}`", hint=f"it was trained on {listed}")
+        raise InputError(f"the model knows none of the values of `{name}`", hint=f"it was trained on {_listed(unused)}")
+
+
+def _listed(values: Sequence[Any]) -> str:
+    return ", ".join(map(str, values[:_SHOWN])) + (", …" if len(values) > _SHOWN else "")

@@ -16,6 +16,7 @@ from cfcheck.classifiers.forms import Classifier, Label, TreeEnsemble
 from cfcheck.classifiers.headed import Headed
 from cfcheck.classifiers.names import Columns
 from cfcheck.classifiers.opaque import Mean, Opaque, Thresholded
+from cfcheck.classifiers.provenance import Unsupported
 from cfcheck.classifiers.readers.scikit.common import classes_of
 from cfcheck.classifiers.thresholds import has_scores
 from cfcheck.classifiers.wires import Source, Wire
@@ -128,7 +129,7 @@ def require_agreement(ours: Classifier, theirs: Classifier, rows: Floats, file: 
 def _disagreement(model: Classifier, row: Floats, ours: Any, theirs: Any, *, hint: str) -> InputError:
     sources = _sources(model)
     world = ", ".join(f"{n}: {sources[n].show(code)}" for n, code in zip(model.inputs[:30], row.tolist(), strict=False))
-    return InputError(
+    return Unsupported(
         f"cfcheck reads this model differently from its own library, so it will not check it: at {{{world}}} "
         f"the library gives {theirs} and cfcheck gives {ours}",
         hint=hint,

@@ -40,6 +40,7 @@ _EXTRAS = {
 }
 _PICKLES = (".joblib", ".pkl", ".pickle", ".sav", ".gz", ".z", ".xz", ".bz2", ".lzma")
 _TRUST_HINT = "pass --trust if you trust the file"
+_OPAQUE_HINT = "load it with `opaque: true` to check it by asking its own `predict`, world by world"
 _FORMATS = "XGBoost's JSON or UBJSON, LightGBM's text, CatBoost's JSON or .cbm, ONNX, skops, joblib, pickle or Python"
 
 
@@ -166,10 +167,10 @@ class _Request:
             return live.unread(model, self.columns(), self.labels)
         try:
             return self._from_estimator(model)
-        except InputError as error:
+        except Unsupported as error:
             first = error.diagnostics[0]
-            if not (self.fallback and (isinstance(error, Unsupported) or "`opaque: true`" in (first.hint or ""))):
-                raise
+            if not self.fallback:
+                raise (error if first.hint else Unsupported(first.message, hint=_OPAQUE_HINT)) from None
         if not may_run:
             raise InputError(
                 f"{first.message}, so it can only be run as it is, and could run any code", hint=_TRUST_HINT

@@ -10,6 +10,7 @@ import importlib
 import json
 import os
 import pickle
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -78,7 +79,9 @@ def main(name: str) -> None:
             answers, chances = ask(library, data, _table(columns, categories), classes, **settings)
             reply = {"answers": answers.tolist(), "chances": None if chances is None else chances.tolist()}
         except Exception as error:
-            reply = {"error": str(error).strip().partition("\n")[0][:200] or type(error).__name__}
+            # XGBoost starts with the time, which must not get into a record, and the place in its sources.
+            cause = re.sub(r"^\[[\d:]+\] \S+ ", "", str(error).strip().partition("\n")[0])
+            reply = {"error": cause[:200] or type(error).__name__}
         json.dump(reply, output)
 
 
