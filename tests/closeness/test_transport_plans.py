@@ -24,6 +24,10 @@ from cfcheck.runtime.errors import OutOfTime, TooLarge
 SPECIAL = (2.0, 999.0)
 
 
+def features(count, special=()):
+    return tuple(Var(index, f"x{index}", replace(Grid.counting(5), special=special)) for index in range(count))
+
+
 def case(seed, most, spread=4, heavy=False):
     """Distinct worlds on a coarse grid, so that ties abound, with a category and some missing and special values."""
     random = np.random.default_rng(seed)
@@ -37,7 +41,7 @@ def case(seed, most, spread=4, heavy=False):
         sides.append(np.where(rows < 0, np.nan, rows))
     power = [2, 1, 2, 0, math.inf][seed % 5]
     rates = (None,) * 3 if power == 0 else (Fraction(1, 3), Fraction(int(random.integers(1, 40)), 7), None)
-    ground = GroundCost(power, (0, 1, 2), rates, (Fraction(1), Fraction(2, 3), Fraction(1)), (SPECIAL,) * 3)
+    ground = GroundCost(power, features(3, SPECIAL), rates, (Fraction(1), Fraction(2, 3), Fraction(1)))
     weights = [Rationals.whole(random.integers(1, 10**14 if heavy else 2 + seed % 4, len(side))) for side in sides]
     return ground, *sides, *plan.masses(*weights)
 
@@ -127,7 +131,7 @@ def test_column_generation_agrees_with_the_exact_simplex_on_all_pairs(seed, monk
 def test_a_difference_too_small_for_floats_still_breaks_ties(monkeypatch):
     random = np.random.default_rng(1)
     sources, targets = (np.column_stack([random.integers(0, 2, 80), random.permutation(80)]) * 1.0 for _ in range(2))
-    ground = GroundCost(2, (0, 1), (Fraction(1), Fraction(1, 10**40)), (Fraction(1),) * 2, ((),) * 2)
+    ground = GroundCost(2, features(2), (Fraction(1), Fraction(1, 10**40)), (Fraction(1),) * 2)
     costs, ones = SeparableCosts(ground, sources, targets), np.ones(80, dtype=np.int64)
     generated = plan.optimal_plan(costs, ones, ones)
     assert len(generated.source) < 100
@@ -140,11 +144,9 @@ def test_a_basis_for_other_masses_is_repaired(seed):
     ground, sources, targets, supply, demand = case(seed, 25)
     costs = SeparableCosts(ground, sources, targets)
     arcs = (*costs.pairs(), costs.exact(*costs.pairs()))
-    start = proposal.propose(
-        *proposal.perturbed(supply[::-1], demand[::-1]), *arcs[:2], arcs[2] * 1.0, 0.0 * supply, 0.0 * demand
-    )
-    basis = simplex.Basis(supply, demand, start.tree())
-    basis.price(costs.exact(*basis.arcs()[:2]), costs.ceiling + 1)
+    others = proposal.perturbed(supply[::-1], demand[::-1])
+    _, _, tree = proposal.propose(*others, (*arcs[:2], arcs[2] * 1.0), 0.0 * supply, 0.0 * demand)
+    basis = simplex.Basis(supply, demand, tree, costs.exact, costs.ceiling + 1)
     basis.improve(*arcs)
     assert (
         Fraction(basis.optimum(*arcs).cost, costs.unit * supply.sum()) == plan.optimal_plan(costs, supply, demand).cost
@@ -154,7 +156,7 @@ def test_a_basis_for_other_masses_is_repaired(seed):
 @pytest.mark.parametrize("power", [0, 1, 2, math.inf])
 def test_the_basis_from_pot_needs_no_pivot_where_costs_and_masses_tie(power, pivots):
     sources, targets = np.random.default_rng(0).integers(0, 9, (2, 400, 3)) * 1.0
-    ground = GroundCost(power, (0, 1, 2), (Fraction(1) if power else None,) * 3, (Fraction(1),) * 3, ((),) * 3)
+    ground = GroundCost(power, features(3), (Fraction(1) if power else None,) * 3, (Fraction(1),) * 3)
     ones = np.ones(400, dtype=np.int64)
     found = plan.optimal_plan(SeparableCosts(ground, sources, targets), ones, ones)
     plan.extremes(ones, ones, found.source, found.target, Rationals.whole(found.source * found.target % 3))
@@ -162,9 +164,8 @@ def test_the_basis_from_pot_needs_no_pivot_where_costs_and_masses_tie(power, piv
 
 
 def test_special_values_are_left_out_of_the_variance():
-    domain = replace(Grid.counting(5), special=(999.0,))
     members = Sample(Points(np.array([[0.0], [4.0], [999.0], [np.nan]])), Rationals.full(4, 1))
-    costs = SeparableCosts(GroundCost.standardised([Var(0, "x", domain)], members), *[members.points.codes] * 2)
+    costs = SeparableCosts(GroundCost.standardised(features(1, (999.0,)), members), *[members.points.codes] * 2)
     table = [[0, 4, 1, 1], [4, 0, 1, 1], [1, 1, 0, 1], [1, 1, 1, 0]]
     assert (costs.exact(*costs.pairs()).reshape(4, 4) / costs.unit).tolist() == table
 
@@ -189,9 +190,7 @@ def test_a_small_plan_does_not_import_pot():
 def test_the_cost_is_that_of_dense_emd():
     random = np.random.default_rng(0)
     sources, targets = random.normal(size=(700, 4)).round(3), random.normal(1, 2, size=(900, 4)).round(3)
-    costs = SeparableCosts(
-        GroundCost(2, (0, 1, 2, 3), (Fraction(1),) * 4, (Fraction(1),) * 4, ((),) * 4), sources, targets
-    )
+    costs = SeparableCosts(GroundCost(2, features(4), (Fraction(1),) * 4, (Fraction(1),) * 4), sources, targets)
     found = plan.optimal_plan(costs, *plan.masses(Rationals.full(700, 1), Rationals.full(900, 1)))
     assert float(found.cost) == pytest.approx(ot.emd2([], [], ot.dist(sources, targets), numItermax=10**8), rel=1e-12)
     assert_same(found.reversed().reversed(), found)
@@ -199,8 +198,7 @@ def test_the_cost_is_that_of_dense_emd():
 
 def test_a_plan_that_is_not_optimal_fails_its_certificate():
     ones, (source, target), costs = np.ones(2, dtype=np.int64), np.divmod(np.arange(4), 2), np.array([1, 0, 0, 1])
-    basis = simplex.Basis(ones, ones)
-    basis.price(np.zeros(0), 9)
+    basis = simplex.Basis(ones, ones, np.full(5, 4), np.add, 9)
     basis.improve(source[[0, 3]], target[[0, 3]], costs[[0, 3]])
     with pytest.raises(AssertionError, match="certificate"):
         basis.optimum(source, target, costs)
@@ -215,6 +213,6 @@ def test_a_large_plan_stops_at_the_time_limit():
 def test_too_many_ties_are_refused(monkeypatch):
     monkeypatch.setattr(floats, "TIED_ARCS", 5000)
     sources, ones = np.arange(100.0)[:, None], np.ones(100, dtype=np.int64)
-    costs = SeparableCosts(GroundCost(0, (0,), (None,), (Fraction(1),), ((),)), sources, sources + 100)
+    costs = SeparableCosts(GroundCost(0, features(1), (None,), (Fraction(1),)), sources, sources + 100)
     with pytest.raises(TooLarge, match="tie"):
         plan.optimal_plan(costs, ones, ones)

@@ -34,13 +34,9 @@ class Transport(Closeness):
     nests_antecedents = False
 
     def __init__(
-        self,
-        space: Space,
-        population_of: Callable[[], Population],
-        price: Cost | None = None,
-        start: Term | None = None,
+        self, space: Space, group: Callable[[], Population], price: Cost | None = None, start: Term | None = None
     ) -> None:
-        self.space, self.population_of, self.price, self.start = space, population_of, price, start
+        self.space, self.group, self.price, self.start = space, group, price, start
         self._plans: dict[tuple[object, object], TransportPlan] = {}
         self._listing: _Listing | None = None
 
@@ -81,7 +77,7 @@ class Transport(Closeness):
     def costs(self, sources: Floats, targets: Floats, judge: Valuation) -> Costs:
         ground = self._listed(judge).ground
         if isinstance(ground, GroundCost):
-            return SeparableCosts(ground, sources[:, list(ground.columns)], targets[:, list(ground.columns)])
+            return SeparableCosts(ground, sources, targets)
         require_listable(len(sources) * len(targets), 2 * len(self.space.features))
         source, target = np.divmod(np.arange(len(sources) * len(targets)), len(targets))
         return CostMatrix(self.paid(sources[source], targets[target], judge), (len(sources), len(targets)))
@@ -131,7 +127,7 @@ class Transport(Closeness):
         """Rows stay apart if they differ in a column that a formula names, so a new name makes a new listing."""
         columns = columns_in(self.start or TRUE).union(judge.columns)
         if self._listing is None or self._listing.columns != columns:
-            population = self.population_of()
+            population = self.group()
             population.require_weights()
             sample = merged(population.sample(None, judge), columns)
             if not len(sample):

@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from cfcheck.formula.arrays import Array, Floats, Index, Mask
+from cfcheck.formula.arrays import Array, Floats, Index
 from cfcheck.formula.domains import Categories
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Var
@@ -20,17 +20,16 @@ from cfcheck.search.cost import Norm
 
 @dataclass(frozen=True)
 class GroundCost:
-    """The cost of a change to `columns[k]` is `rates[k]` times the difference, squared if `power` is 2.
+    """The cost of a change to `features[k]` is `rates[k]` times the difference, squared if `power` is 2.
 
-    It is `flats[k]` where the rate is None or one value is missing or among `specials[k]`. An infinite `power` takes
-    the largest of these costs, and any other their sum. Features that cost nothing are left out.
+    It is `flats[k]` where the rate is None or one value is missing or special. An infinite `power` takes the
+    largest of these costs, and any other their sum. Features that cost nothing are left out.
     """
 
     power: float
-    columns: tuple[int, ...]
+    features: tuple[Var, ...]
     rates: tuple[Fraction | None, ...]
     flats: tuple[Fraction, ...]
-    specials: tuple[tuple[float, ...], ...]
 
     @property
     def exponent(self) -> int:
@@ -39,10 +38,9 @@ class GroundCost:
     @classmethod
     def of(cls, norm: Norm) -> GroundCost:
         exponent = 2 if norm.power == 2 else 1
-        columns = tuple(index for index, weight in enumerate(norm.weights) if weight)
-        rates = tuple(None if (rate := norm.rates[index]) is None else rate**exponent for index in columns)
-        flats = tuple(norm.weights[index] ** exponent for index in columns)
-        return cls(norm.power, columns, rates, flats, tuple(norm.features[index].domain.special for index in columns))
+        costly = tuple(feature for feature in norm.features if norm.weights[feature.index])
+        rates = tuple(None if (rate := norm.rates[f.index]) is None else rate**exponent for f in costly)
+        return cls(norm.power, costly, rates, tuple(norm.weights[f.index] ** exponent for f in costly))
 
     @classmethod
     def standardised(cls, features: Sequence[Var], population: Sample) -> GroundCost:
@@ -53,17 +51,12 @@ class GroundCost:
             else 1 / (_variance(population, feature) or Fraction(1))
             for feature in features
         )
-        specials = tuple(feature.domain.special for feature in features)
-        return cls(2, tuple(feature.index for feature in features), rates, (Fraction(1),) * len(features), specials)
-
-
-def _is_number(codes: Floats, special: Sequence[float]) -> Mask:
-    return ~(np.isnan(codes) | np.isin(codes, special))
+        return cls(2, tuple(features), rates, (Fraction(1),) * len(features))
 
 
 def _variance(population: Sample, feature: Var) -> Fraction:
     codes = population.points.codes[:, feature.index]
-    counted = np.flatnonzero(_is_number(codes, feature.domain.special))
+    counted = np.flatnonzero(~(np.isnan(codes) | np.isin(codes, feature.domain.special)))
     values, weights = Rationals.decimals(codes[counted]), population.weights.take(counted)
     total = weights.total()
     if not total:
@@ -120,15 +113,14 @@ class Coordinate:
 
 
 class SeparableCosts(Costs):
-    """Costs that are computed when asked for. The rows of `sources` and `targets` hold the ground's columns."""
+    """Costs that are computed when asked for."""
 
     def __init__(self, ground: GroundCost, sources: Floats, targets: Floats) -> None:
         self.ground, self.shape = ground, (len(sources), len(targets))
         varying = []
-        columns = np.vstack([sources, targets]).T
-        for codes, rate, flat, special in zip(columns, ground.rates, ground.flats, ground.specials, strict=True):
-            distinct, kind = np.unique(codes, return_inverse=True)
-            numeric = _is_number(distinct, special)
+        for feature, rate, flat in zip(ground.features, ground.rates, ground.flats, strict=True):
+            distinct, kind = np.unique(np.r_[sources[:, feature.index], targets[:, feature.index]], return_inverse=True)
+            numeric = ~(np.isnan(distinct) | np.isin(distinct, feature.domain.special))
             if len(distinct) == 1:
                 continue
             if rate is None or not numeric.any():

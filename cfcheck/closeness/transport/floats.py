@@ -9,7 +9,7 @@ import numpy as np
 
 from cfcheck.closeness.transport.costs import SeparableCosts
 from cfcheck.closeness.transport.kernels import scan
-from cfcheck.closeness.transport.proposal import CEILING
+from cfcheck.closeness.transport.proposal import CEILING, Arcs
 from cfcheck.formula.arrays import Floats, Index
 from cfcheck.runtime import clock, limits
 from cfcheck.runtime.errors import TooLarge
@@ -58,15 +58,16 @@ class FloatCosts:
     def reversed(self) -> FloatCosts:
         return replace(self, sources=self.targets, targets=self.sources)
 
-    def rounded(self, source: Index, target: Index) -> Floats:
-        """The costs of these arcs, to the nearest whole number."""
+    def rounded(self, arcs: Index) -> Arcs:
+        """These arcs, with their costs to the nearest whole number."""
+        source, target = np.divmod(arcs, len(self.targets))
         total = np.zeros(len(source))
         for f, (cap, flat) in enumerate(zip(self.caps, self.flats, strict=True)):
             old, new = self.sources[:, f].take(source), self.targets[:, f].take(target)
             gap = np.where(np.minimum(old, new) < 0, flat * (old != new), np.abs(old - new))
             gap = np.minimum(gap * gap if self.power == 2 else gap, cap)
             total = np.maximum(total, gap) if self.power == math.inf else total + gap
-        return np.rint(total)
+        return source, target, np.rint(total)
 
     def under(self, limits: Floats, duals: Floats, keep: int = 0) -> tuple[Index, Index, Floats]:
         """The arcs whose cost less their target's dual is under their source's limit, and those values.

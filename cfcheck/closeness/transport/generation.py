@@ -6,15 +6,14 @@ An arc is often one number, `source * width + target`. `u` and `v` are the duals
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 from scipy import sparse
 
 from cfcheck.closeness.transport.costs import SeparableCosts
 from cfcheck.closeness.transport.floats import MARGIN, FloatCosts
-from cfcheck.closeness.transport.proposal import CEILING, FloatBasis, perturbed, propose, resume
-from cfcheck.closeness.transport.simplex import Basis, OptimalFlow
+from cfcheck.closeness.transport.proposal import CEILING, Arcs, perturbed, propose
+from cfcheck.closeness.transport.simplex import Basis, OptimalFlow, real_arcs
 from cfcheck.formula.arrays import Array, Floats, Index
 from cfcheck.runtime import clock
 
@@ -31,9 +30,8 @@ def generate(costs: SeparableCosts, supply: Array, demand: Array) -> OptimalFlow
     """Floats find a basis. Its exact duals then pick out the arcs too close to call, which are settled exactly."""
     floats, rows, columns = FloatCosts.of(costs)
     supply, demand = supply[rows], demand[columns]
-    basis = Basis(supply, demand, _proposed(floats, *perturbed(supply, demand)).tree())
-    source, target, _ = basis.arcs()
-    basis.price(costs.exact(rows[source], columns[target]), costs.ceiling + 1)
+    _, _, tree = _proposed(floats, *perturbed(supply, demand))
+    basis = Basis(supply, demand, tree, lambda i, j: costs.exact(rows[i], columns[j]), costs.ceiling + 1)
     while True:
         scaled = np.array([potential * CEILING // costs.ceiling for potential in basis.potential], dtype=np.float64)
         u, v = scaled[: len(rows)], -scaled[len(rows) : -1]
@@ -49,31 +47,27 @@ def generate(costs: SeparableCosts, supply: Array, demand: Array) -> OptimalFlow
         basis.improve(source, target, exact)
 
 
-def _proposed(floats: FloatCosts, supply: Floats, demand: Floats) -> FloatBasis:
-    """A basis that is optimal for the rounded costs."""
-    height, width = len(supply), len(demand)
+def _proposed(floats: FloatCosts, supply: Floats, demand: Floats) -> tuple[Floats, Floats, Index]:
+    """Duals and a tree that are optimal for the rounded costs."""
+    height, width, tree = len(supply), len(demand), None
     if height * width <= _COARSEST:
         arcs, u, v = np.arange(height * width), np.zeros(height), np.zeros(width)
     else:
         arcs, u, v = _from_clusters(floats, supply, demand)
-    found = propose(supply, demand, *_priced(floats, arcs), u, v)
-    for turn in count():
-        fresh, reduced = _best_arcs(floats, found.u, found.v, of_targets=turn % 2 == 1)
+    of_targets = False
+    while True:
+        u, v, tree = propose(supply, demand, floats.rounded(arcs), u, v, tree)
+        fresh, reduced = _best_arcs(floats, u, v, of_targets=of_targets)
         if not (wanted := int((reduced < -MARGIN).sum())):
-            break
+            return u, v, tree
         clock.progress(f"transport {height:,} × {width:,}: {wanted:,} arcs could still lower the cost")
-        arcs = _union(_tightest(floats, arcs, found.u, found.v), fresh, found.source * width + found.target)
-        found = resume(supply, demand, *_priced(floats, arcs), found)
-    return found
-
-
-def _priced(floats: FloatCosts, arcs: Index) -> tuple[Index, Index, Floats]:
-    source, target = np.divmod(arcs, len(floats.targets))
-    return source, target, floats.rounded(source, target)
+        source, target, _ = real_arcs(tree, height)
+        arcs = _union(_tightest(floats, arcs, u, v), fresh, source * width + target)
+        of_targets = not of_targets
 
 
 def _tightest(floats: FloatCosts, arcs: Index, u: Floats, v: Floats) -> Index:
-    source, target, costs = _priced(floats, arcs)
+    source, target, costs = floats.rounded(arcs)
     return arcs[np.argsort(costs - u[source] - v[target])[: _KEPT * (len(u) + len(v))]]
 
 
@@ -90,23 +84,21 @@ def _from_clusters(floats: FloatCosts, supply: Floats, demand: Floats) -> tuple[
     """Arcs that can carry all the mass and are likely to, and duals, from a plan between pairs of neighbours."""
     height, width = len(supply), len(demand)
     coarse = replace(floats, sources=floats.sources[::2].copy(), targets=floats.targets[::2].copy())
-    found = _proposed(coarse, *(np.add.reduceat(side, np.arange(0, len(side), 2)) for side in (supply, demand)))
-    tail, head = found.source, found.target
+    _, v, tree = _proposed(coarse, *(np.add.reduceat(side, np.arange(0, len(side), 2)) for side in (supply, demand)))
+    tail, head, _ = real_arcs(tree, len(coarse.sources))
     split = [np.minimum(2 * tail + i, height - 1) * width + np.minimum(2 * head + j, width - 1) for i, j in _HALVES]
-    u = replace(floats, targets=coarse.targets).lowest(found.v)
+    u = replace(floats, targets=coarse.targets).lowest(v)
     arcs, values = _best_arcs(floats, u, np.zeros(width), of_targets=True)
     v = values.reshape(width, -1)[:, 0]
     for of_targets in (False, True):
         arcs = _union(*split, _tightest(floats, arcs, u, v), _best_arcs(floats, u, v, of_targets=of_targets)[0])
-        u, v = _sinkhorn(supply, demand, *_priced(floats, arcs), u, v)
+        u, v = _sinkhorn(supply, demand, floats.rounded(arcs), u, v)
     return arcs, u, v
 
 
-def _sinkhorn(
-    supply: Floats, demand: Floats, source: Index, target: Index, costs: Floats, u: Floats, v: Floats
-) -> tuple[Floats, Floats]:
+def _sinkhorn(supply: Floats, demand: Floats, arcs: Arcs, u: Floats, v: Floats) -> tuple[Floats, Floats]:
     """Better whole duals, by entropic transport on these arcs. They spare POT most of its pivots."""
-    supply, demand = supply / supply.mean(), demand / supply.mean()
+    (source, target, costs), supply, demand = arcs, supply / supply.mean(), demand / supply.mean()
     for epsilon in (np.median(np.abs(costs - u[source] - v[target])) + 1) * np.array(_EPSILONS):
         clock.check()
         weights = np.exp(np.clip((u[source] + v[target] - costs) / epsilon, -50, 50))

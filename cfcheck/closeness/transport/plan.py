@@ -10,14 +10,14 @@ import numpy as np
 
 from cfcheck.closeness.transport.costs import Costs, SeparableCosts, narrowed, whole
 from cfcheck.closeness.transport.simplex import Basis, OptimalFlow
-from cfcheck.formula.arrays import Array, Floats, Index
+from cfcheck.formula.arrays import Array, Index
 from cfcheck.formula.rationals import Rationals
 
 BLUR = Fraction(1, 10**9)
 # Up to this many arcs, calling POT costs more than it saves.
 FEW_ARCS = 1_000
-# Python solves problems with about this many arcs in all in the time that POT takes to import.
-_IMPORT_ARCS = 200_000
+# Once problems have asked about this many arcs in all, Python has spent about as long as POT takes to import.
+_IMPORT_ARCS = 400_000
 _arcs_so_far = 0
 
 
@@ -72,7 +72,8 @@ def optimal_plan(costs: Costs, supply: Array, demand: Array) -> TransportPlan:
         source, target, flow = source[face], target[face], flow[face]
         # The flow of a basis is a forest, so one more usable arc closes a cycle.
         if not flow.all():
-            flow = entropy.maximum_entropy(source, len(supply) + target, _shares(np.concatenate([supply, demand])))
+            mass = np.concatenate([supply, demand])
+            flow = entropy.maximum_entropy(source, len(supply) + target, (mass / mass.max()).astype(np.float64))
     return TransportPlan(source, target, flow, supply, demand, Fraction(found.cost, costs.unit * int(supply.sum())))
 
 
@@ -86,38 +87,27 @@ def _needs_pot(nodes: int) -> bool:
 
 
 def _optimum(costs: Costs, supply: Array, demand: Array) -> OptimalFlow:
-    large = _needs_pot(sum(costs.shape))
-    if large and isinstance(costs, SeparableCosts):
+    if isinstance(costs, SeparableCosts) and _needs_pot(sum(costs.shape)):
         from cfcheck.closeness.transport.generation import generate
 
         return generate(costs, supply, demand)
     source, target = costs.pairs()
-    return _solve(supply, demand, source, target, costs.exact(source, target), large)
+    return _solve(supply, demand, source, target, costs.exact(source, target))
 
 
-def _solve(supply: Array, demand: Array, source: Index, target: Index, costs: Array, large: bool) -> OptimalFlow:
-    """The cheapest flow on these arcs, which must be able to carry the masses. No cost is negative."""
-    dearest, tree = int(costs.max()), None
-    if large:
+def _solve(supply: Array, demand: Array, source: Index, target: Index, costs: Array) -> OptimalFlow:
+    """The cheapest flow on these sorted arcs, which must be able to carry the masses. No cost is negative."""
+    height, width, dearest = len(supply), len(demand), int(costs.max())
+    tree = np.full(height + width + 1, height + width)
+    if _needs_pot(height + width):
         from cfcheck.closeness.transport.proposal import CEILING, perturbed, propose
 
-        rounded = (costs // (dearest // CEILING + 1)).astype(np.float64)
-        tree = propose(
-            *perturbed(supply, demand), source, target, rounded, np.zeros(len(supply)), np.zeros(len(demand))
-        ).tree()
-    basis = Basis(supply, demand, tree)
-    tail, head, _ = basis.arcs()
-    arcs = source * len(demand) + target
-    order = np.argsort(arcs)
-    basic = order[np.searchsorted(arcs, tail * len(demand) + head, sorter=order)]
-    basis.price(costs[basic], dearest * min(len(supply), len(demand)) + 1)
+        rounded = source, target, (costs // (dearest // CEILING + 1)).astype(np.float64)
+        _, _, tree = propose(*perturbed(supply, demand), rounded, np.zeros(height), np.zeros(width))
+    arcs, penalty = source * width + target, dearest * min(height, width) + 1
+    basis = Basis(supply, demand, tree, lambda i, j: costs[arcs.searchsorted(i * width + j)], penalty)
     basis.improve(source, target, costs)
     return basis.optimum(source, target, costs)
-
-
-def _shares(amounts: Array) -> Floats:
-    shares: Floats = (amounts / amounts.max()).astype(np.float64)
-    return shares
 
 
 def cheapest(costs: Costs) -> tuple[Index, Index]:
@@ -134,9 +124,8 @@ def cheapest(costs: Costs) -> tuple[Index, Index]:
 
 
 def extremes(supply: Array, demand: Array, source: Index, target: Index, gains: Rationals) -> tuple[Fraction, Fraction]:
-    """The least and the greatest mean gain of the plans that use only these arcs. No gain is negative."""
+    """The least and the greatest mean gain of the plans on these sorted arcs. No gain is negative."""
     values, unit = whole(gains)
     top, total = int(values.max()), int(supply.sum())
-    large = _needs_pot(len(supply) + len(demand))
-    low, shortfall = (_solve(supply, demand, source, target, costs, large).cost for costs in (values, top - values))
+    low, shortfall = (_solve(supply, demand, source, target, costs).cost for costs in (values, top - values))
     return Fraction(low, unit * total), Fraction(top * total - shortfall, unit * total)

@@ -7,6 +7,7 @@ sources, then the targets, then a root to which artificial arcs lead.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +27,12 @@ class OptimalFlow:
     cost: int
 
 
+def real_arcs(parent: Index, sources: int) -> tuple[Index, Index, Index]:
+    """A tree's arcs that do not meet the root, as sources, targets and the nodes below them."""
+    node = np.flatnonzero(parent != len(parent) - 1)
+    return np.minimum(node, parent[node]), np.maximum(node, parent[node]) - sources, node
+
+
 class Basis:
     """A spanning tree and the flow on it. `flow[x]` runs between x and its parent, `upward[x]` or down.
 
@@ -33,34 +40,25 @@ class Basis:
     flow point up, which rules out cycling.
     """
 
-    def __init__(self, supply: Array, demand: Array, tree: tuple[Index, Index] | None = None) -> None:
-        """As much of `tree` as can carry these masses, and artificial arcs for the rest.
-
-        `tree` has nodes from the top down, and their parents.
-        """
+    def __init__(
+        self, supply: Array, demand: Array, tree: Index, cost_of: Callable[[Index, Index], Array], penalty: int
+    ) -> None:
+        """As much of `tree`, a list of parents, as can carry these masses. The rest is artificial, at `penalty`."""
         self.supply, self.demand = supply, demand
         self.sources, self.root = len(supply), len(supply) + len(demand)
-        self.parent = [self.root] * self.root
-        excess = [*supply.tolist(), *(-demand).tolist(), 0]
-        for node, above in zip(*(column[::-1].tolist() for column in tree or ()), strict=True):
-            if (excess[node] >= 0) == (node < self.sources):
-                self.parent[node] = above
-                excess[above] += excess[node]
-        self.upward, self.flow = [amount >= 0 for amount in excess], [abs(amount) for amount in excess]
-        self.children: list[set[int]] = [set() for _ in excess]
+        self.parent: list[int] = tree[:-1].tolist()
+        self.children: list[set[int]] = [set() for _ in tree]
         for node, above in enumerate(self.parent):
             self.children[above].add(node)
+        excess = [*supply.tolist(), *(-demand).tolist(), 0]
+        for node in self._subtree(self.root)[:0:-1]:
+            if (excess[node] >= 0) != (node < self.sources):
+                self._hang(node, self.root)
+            excess[self.parent[node]] += excess[node]
+        self.upward, self.flow = [amount >= 0 for amount in excess], [abs(amount) for amount in excess]
+        source, target, below = real_arcs(np.array([*self.parent, self.root]), self.sources)
+        paid = dict(zip(below.tolist(), cost_of(source, target).tolist(), strict=True))
         self.potential, self.depth = [0] * len(excess), [0] * len(excess)
-
-    def arcs(self) -> tuple[Index, Index, Index]:
-        """The tree's real arcs, as sources, targets and the nodes below them."""
-        parent = np.array(self.parent)
-        node = np.flatnonzero(parent != self.root)
-        return np.minimum(node, parent[node]), np.maximum(node, parent[node]) - self.sources, node
-
-    def price(self, costs: Array, penalty: int) -> None:
-        """Set the potentials from the costs of `arcs()`, and the cost of an artificial arc."""
-        paid = dict(zip(self.arcs()[2].tolist(), costs.tolist(), strict=True))
         for node in self._subtree(self.root)[1:]:
             cost, above = paid.get(node, penalty), self.parent[node]
             self.potential[node] = self.potential[above] + (cost if self.upward[node] else -cost)
@@ -111,6 +109,11 @@ class Basis:
             nodes += self.children[node]
         return nodes
 
+    def _hang(self, node: int, above: int) -> None:
+        self.children[self.parent[node]].remove(node)
+        self.children[above].add(node)
+        self.parent[node] = above
+
     def _pivot(self, tail: int, head: int, reduced: int) -> None:
         """Send flow round the cycle that this arc closes, and exchange it for the last arc to run dry."""
         parent, upward, flow, depth = self.parent, self.upward, self.flow, self.depth
@@ -129,9 +132,8 @@ class Basis:
         points_up = leaving in from_tail
         path, above, shift = (from_tail, head, reduced) if points_up else (from_head, tail, -reduced)
         for node in path[: path.index(leaving) + 1]:
-            self.children[parent[node]].remove(node)
-            self.children[above].add(node)
-            parent[node], above = above, node
+            self._hang(node, above)
+            above = node
             flow[node], amount = amount, flow[node]
             upward[node], points_up = points_up, not upward[node]
         for node in self._subtree(path[0]):

@@ -11,7 +11,7 @@ import numpy as np
 from cfcheck.closeness.transport.members import Members, classes, table
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index, distinct_rows
-from cfcheck.formula.domains import Categories, Domain, decode, possible
+from cfcheck.formula.domains import Categories, Domain, decode
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.printer import term_text, world_text
 from cfcheck.formula.rewrite import bottom_up, fault, spelled_out, subterms
@@ -106,14 +106,10 @@ class Sources:
             return target if len(target) < len(self.members) else None
         values = table(pinned, self.members.frame, judge)
         domains = [atom.domain if isinstance(atom, Var) else atom.sort for atom in pinned]
-        listed = [domain for domain in domains if isinstance(domain, Categories)]
-        if len(listed) < len(domains):
-            return None
-        inside = np.ones(len(values), dtype=np.bool_)
-        for domain, codes in zip(listed, values.T, strict=True):
-            inside &= possible(domain, codes)
-        shown = len(distinct_rows(values[inside])[0])
-        return target if shown == math.prod(domain.size + domain.missing for domain in listed) else None
+        sizes = [domain.size + domain.missing if isinstance(domain, Categories) else math.inf for domain in domains]
+        gapless = [not isinstance(domain, Categories) or not domain.missing for domain in domains]
+        shown = len(distinct_rows(values[~(np.isnan(values) & np.array(gapless, dtype=bool)).any(axis=1)])[0])
+        return target if shown == math.prod(sizes) else None
 
     def _stratum(self, point: Frame, judge: Valuation) -> tuple[Index, tuple[Term, ...] | None]:
         """The target, and what the antecedent depends on if just one assignment to that satisfies it."""
