@@ -8,7 +8,7 @@ import pytest
 
 import cfcheck
 from cfcheck import report
-from cfcheck.analyses import every_analysis
+from cfcheck.explain import every_analysis
 from cfcheck.runtime import limits
 from cfcheck.spec.functions import BUILT_IN
 from cfcheck.syntax.parser import parse

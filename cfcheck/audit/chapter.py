@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from cfcheck.audit.results import cause
-from cfcheck.explain.coupling.pairs import percent
+from cfcheck.report.findings import percent
 from cfcheck.report.markup import Markup
 from cfcheck.spec.verdict import Verdict
 

@@ -8,10 +8,10 @@ from cfcheck.audit.chapter import Chapter, Standing
 from cfcheck.audit.groups import Group, Protected
 from cfcheck.audit.results import Results
 from cfcheck.explain.coupling.disparity import Direction, Disparity, Flips
-from cfcheck.explain.coupling.pairs import percent
 from cfcheck.report import charts
 from cfcheck.report.canvas import BLUE, GREY, SKY
 from cfcheck.report.charts import Bar
+from cfcheck.report.findings import percent
 from cfcheck.report.markup import Markup, figure, table, tag
 from cfcheck.report.pictures import disparity
 

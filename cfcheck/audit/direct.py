@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from cfcheck.audit.chapter import Chapter, Standing, listed
 from cfcheck.audit.results import Results, cause
-from cfcheck.explain.coupling.pairs import percent
+from cfcheck.report.findings import percent
 from cfcheck.report.html import pair
 from cfcheck.report.markup import Markup, tag
 from cfcheck.spec.verdict import Verdict

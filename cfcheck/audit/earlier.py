@@ -18,12 +18,12 @@ from cfcheck.api import Spec
 from cfcheck.audit.record import Record
 from cfcheck.audit.results import Line, cause
 from cfcheck.evaluate.truth import truth_at
-from cfcheck.explain.listing import counted
-from cfcheck.explain.ways import Way
+from cfcheck.explain.nearest import Way
 from cfcheck.formula import build
 from cfcheck.formula.domains import Categories, Domain, Grid, Value, decimal, encode
 from cfcheck.formula.printer import changes_text, world_text
 from cfcheck.formula.terms import Call, Term
+from cfcheck.report.findings import counted
 from cfcheck.run.merging import whole_verdicts
 from cfcheck.run.schedule import Schedule
 from cfcheck.run.tasks import Job
@@ -120,7 +120,7 @@ def _costs(way: object, distance: float) -> bool:
 
 
 def _text(way: object) -> str:
-    return way.lines()[0] if isinstance(way, Way) else "none"
+    return str(way) if isinstance(way, Way) else "none"
 
 
 def _reasons(job: Job, index: int, recorded: Record, timeout: float) -> list[Line]:

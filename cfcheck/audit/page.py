@@ -12,7 +12,7 @@ from cfcheck.audit.direct import direct
 from cfcheck.audit.record import Record
 from cfcheck.audit.request import REASONS, RECORD, SPEC
 from cfcheck.audit.results import Results
-from cfcheck.explain.coupling.pairs import percent
+from cfcheck.report.findings import percent
 from cfcheck.report.markup import Markup, badge, page, table, tag
 
 DISCLAIMER = "This audit describes one model on one table. It does not establish compliance with any law, or a breach."

@@ -13,11 +13,10 @@ from cfcheck.audit.groups import Group, Protected
 from cfcheck.audit.plan import Key
 from cfcheck.audit.request import REASONS
 from cfcheck.audit.results import Results
-from cfcheck.explain.coupling.pairs import percent
-from cfcheck.explain.listing import counted
-from cfcheck.explain.ways import Way
+from cfcheck.explain.nearest import Way
 from cfcheck.formula.printer import changes_text
 from cfcheck.report import charts
+from cfcheck.report.findings import counted, percent
 from cfcheck.report.markup import Markup, figure, table, tag
 
 Found = TypeVar("Found")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from cfcheck.audit.plan import Key
 from cfcheck.audit.results import Results, cause
-from cfcheck.explain.ways import Way
+from cfcheck.explain.nearest import Way
 from cfcheck.formula.printer import changes_text
 from cfcheck.report import csv
 

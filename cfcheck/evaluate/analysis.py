@@ -1,23 +1,27 @@
-"""How an analysis becomes a term of the language. The modules of `cfcheck.analyses` each list some."""
+"""How an analysis becomes a term of the language. `cfcheck.explain` has the analyses themselves."""
 
 from __future__ import annotations
 
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import Enum
 from fractions import Fraction
+from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar, get_args, get_origin
 
 from cfcheck.closeness.protocol import Closeness
 from cfcheck.formula.arrays import Floats
-from cfcheck.formula.domains import FINDING, Sort
-from cfcheck.formula.points import Frame
+from cfcheck.formula.domains import BOOL, FINDING, NUMBER, Sort
+from cfcheck.formula.points import Frame, Points
+from cfcheck.formula.printer import term_text
 from cfcheck.formula.rationals import Rationals
-from cfcheck.formula.terms import Term
+from cfcheck.formula.terms import Term, Var
+from cfcheck.formula.values import Values
 from cfcheck.model.groups import Population, Sample
-from cfcheck.model.space import Space
+from cfcheck.model.space import Space, World
 from cfcheck.runtime.errors import InputError
 from cfcheck.search.cost import Cost
 from cfcheck.search.finder import Finder, Over, finder
@@ -41,7 +45,14 @@ class Kind(Enum):
     RECORD = "a record"  # the (name, value) pairs of `fields`, written `{key: value}` or declared by `explainee`
 
 
-REQUIRED = object()
+# An analysis declares its parameters by these annotations, and by the plain types in `_KINDS`.
+Goal = Annotated[Term, Kind.GOAL]
+Formula = Annotated[Term, Kind.FORMULA]
+GroupName = Annotated[str, Kind.GROUP]
+ClosenessName = Annotated[str, Kind.CLOSENESS]
+_KINDS = {Term: Kind.TERM, Var: Kind.FEATURE, Fraction: Kind.NUMBER, bool: Kind.FLAG, str: Kind.WORD}
+
+REQUIRED = inspect.Parameter.empty
 
 
 @dataclass(frozen=True)
@@ -55,38 +66,72 @@ class Parameter:
     fields: tuple[Parameter, ...] = ()
 
 
+def _parameters(function: Callable[..., object]) -> Iterator[Parameter]:
+    """A tuple takes many values, and `Annotated[…, SomeClass]` a record of that class's fields."""
+    for name, declared in inspect.signature(function, eval_str=True).parameters.items():
+        hint = declared.annotation
+        hint = get_args(hint)[0] if type(None) in get_args(hint) else hint
+        hint = get_args(hint)[0] if (many := get_origin(hint) is tuple) else hint
+        if hint is not Site:
+            kind = _KINDS.get(hint) or get_args(hint)[1]
+            fields = () if isinstance(kind, Kind) else tuple(_parameters(kind))
+            yield Parameter(name, Kind.RECORD if fields else kind, declared.default, many, fields)
+
+
 @dataclass(frozen=True)
 class Analysis:
-    """`run(site, **arguments)` returns a `Finding`, or for another `sort` a bool, a number or `Rationals`.
+    """A function `run(site, …)` as a term, with the function's name and parameters, and its docstring as a summary.
 
-    It is taken at each world alone, or with `of_group` once for the whole group. `local` promises that its
-    value depends only on the features that its arguments and its closeness read. If `batched`, the site's
-    origin is a whole frame, and `run` returns an array of values.
+    It returns a `Finding`, a bool, or else a number or `Rationals`. It is taken at each world alone, or with `of_group`
+    once for the whole group. `local` promises that its value depends only on the features that its arguments and its
+    closeness read. If `batched`, the site's origin is a whole frame, and `run` returns an array of values.
     """
 
-    name: str
-    summary: str
-    parameters: tuple[Parameter, ...]
     run: Callable[..., object]
-    sort: Sort = FINDING
     of_group: bool = False
     local: bool = False
     batched: bool = False
 
+    @property
+    def name(self) -> str:
+        return self.run.__name__
 
-class Finding(ABC):
-    """The immutable result of an analysis. It holds plain values, so that it can be sent between processes."""
+    @property
+    def summary(self) -> str:
+        return (self.run.__doc__ or "").partition("\n")[0]
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return tuple(_parameters(self.run))
+
+    @cached_property
+    def sort(self) -> Sort:
+        result = inspect.signature(self.run, eval_str=True).return_annotation
+        return BOOL if result is bool else NUMBER if result in (int, Rationals, Values) else FINDING
+
+
+DECLARED: dict[str, Analysis] = {}
+_Run = TypeVar("_Run", bound=Callable[..., object])
+
+
+def analysis(*, of_group: bool = False, local: bool = False, batched: bool = False) -> Callable[[_Run], _Run]:
+    """Make a function an `Analysis`. Its name also goes in `explain.MODULES`, by which it is found."""
+
+    def declare(run: _Run) -> _Run:
+        DECLARED[run.__name__] = Analysis(run, of_group, local, batched)
+        return run
+
+    return declare
+
+
+class Finding:
+    """The immutable result of an analysis. It holds plain values, so that it can be sent between processes.
+
+    `report.findings` gives its words and its JSON. Only the hooks for `print` and for notebooks reach up to that layer.
+    """
 
     # The module of `report.pictures` that draws it.
     drawn_by: ClassVar[str | None] = None
-
-    @abstractmethod
-    def data(self) -> object:
-        """Dicts, lists and plain values, for JSON."""
-
-    @abstractmethod
-    def lines(self) -> list[str]:
-        """The result in plain words, the most important line first."""
 
     def count(self) -> int:
         """What `count(…)` gives. Raise `Undecided` if a list was cut off."""
@@ -100,13 +145,13 @@ class Finding(ABC):
         return self.drawn_by and str(import_module(f"cfcheck.report.pictures.{self.drawn_by}").draw(self))
 
     def __str__(self) -> str:
-        return "\n".join(self.lines())
+        return "\n".join(import_module("cfcheck.report.findings").lines(self))
 
     def _repr_svg_(self) -> str | None:
         return self.svg()
 
 
-class Gathering(Finding):
+class Gathering(Finding, ABC):
     """A finding that is also a group: `group g = name(WORLD, arguments…)`."""
 
     @abstractmethod
@@ -133,6 +178,16 @@ class Site:
     @property
     def row(self) -> Floats:
         return self.origin.points.codes[0]  # type: ignore[no-any-return]
+
+    @property
+    def world(self) -> World:
+        return self.space.world(self.row)
+
+    @property
+    def population(self) -> Population:
+        """The group, for an analysis that is `of_group`."""
+        assert self.group is not None
+        return self.group
 
     @property
     def closeness(self) -> Closeness:
@@ -162,3 +217,16 @@ class Site:
 
     def holds(self, goal: Term) -> bool:
         return bool(self.judge.truth(goal, self.origin.stay())[0])
+
+    def text(self, term: Term) -> str:
+        return term_text(term, self.judge.declarations.names)
+
+    def at(self, point: Points) -> Site:
+        return Site(self.judge, Frame(point), None, self.closeness_name)
+
+
+def whole(number: Fraction, name: str, least: int = 1) -> int:
+    """The argument `name` as a count."""
+    if number < least or number.denominator != 1:
+        raise InputError(f"`{name}` must be a whole number, at least {least}")
+    return int(number)

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from cfcheck.evaluate.analysis import Finding, Site
+from cfcheck.evaluate.analysis import Finding, Formula, Goal, Site, analysis
 from cfcheck.evaluate.derived import alone
 from cfcheck.explain import reasons
 from cfcheck.explain.listing import Listing, collect
@@ -18,9 +18,9 @@ from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import same
 from cfcheck.formula.domains import NUMBER
 from cfcheck.formula.points import Frame
-from cfcheck.formula.printer import changes_text, term_text, value_text, world_text
+from cfcheck.formula.printer import changes_text
 from cfcheck.formula.rewrite import mentioned
-from cfcheck.formula.terms import TRUE, Chance, Term
+from cfcheck.formula.terms import TRUE, Chance
 from cfcheck.model.space import World
 from cfcheck.runtime.errors import InputError
 
@@ -33,40 +33,37 @@ class Guarantee(Finding):
     unstated: tuple[str, ...]
     counterpart: World
 
-    def data(self) -> object:
-        return {**self.reason.data(), "unstated": list(self.unstated), "counterpart": self.counterpart}
 
-    def lines(self) -> list[str]:
-        tests = dict(zip(self.reason.features, self.reason.tests, strict=True))
-        unstated = " and ".join(tests[name] for name in self.unstated)
-        return [*self.reason.lines(), f"  left unsaid: {unstated or 'nothing'}"]
+@analysis()
+def guarantee(
+    site: Site, antecedent: Goal, outcome: Formula, widen: bool = False, limit: Fraction | None = None
+) -> Listing[Guarantee]:
+    """The valid explanations behind a true counterfactual, and what it left unsaid.
 
-
-def guarantee(site: Site, antecedent: Term, outcome: Term, limit: int | None, widen: bool) -> Listing[Guarantee]:
-    """Reasons that between them cover every counterpart, the likeliest first."""
+    They are reasons that between them cover every counterpart, the likeliest first.
+    """
     found = site.closeness.counterparts(antecedent, site.origin, site.judge)
-    names = site.judge.declarations.names
     if not len(found):
-        raise InputError(f"`{term_text(antecedent, names)}` has no counterpart here, so there is nothing to explain")
+        raise InputError(f"`{site.text(antecedent)}` has no counterpart here, so there is nothing to explain")
     points = found.points.take(np.argsort(-found.chances.floats(), kind="stable"))
     if not (holds := site.judge.truth(outcome, Frame(points))).all():
-        exception = changes_text(site.space.world(site.row), site.space.world(points.codes[holds.argmin()]))
-        raise InputError(f"the counterfactual is false here: `{term_text(outcome, names)}` fails after {exception}")
+        exception = changes_text(site.world, site.space.world(points.codes[holds.argmin()]))
+        raise InputError(f"the counterfactual is false here: `{site.text(outcome)}` fails after {exception}")
     stated = mask(mentioned(antecedent))
 
     def covering() -> Iterator[Guarantee]:
         left = points
         while len(left):
-            there = Site(site.judge, Frame(left.take(slice(1))), None, site.closeness_name)
+            there = site.at(left.take(slice(1)))
             reach = reasons.against(there, outcome)
             kept = reasons.minimal(reach, stated)
             reason = reasons.described(reach, kept, widen)
             reach.confirm()
-            yield Guarantee(reason, tuple(reach.names(kept & ~stated)), site.space.world(there.row))
+            yield Guarantee(reason, reach.names(kept & ~stated), there.world)
             columns = members(kept)
             left = left.take(np.flatnonzero(~same(left.codes[:, columns], there.row[columns]).all(axis=1)))
 
-    return collect(covering(), limit, lambda items, cut_off: Listing("valid explanation", tuple(items), cut_off))
+    return collect(site, covering(), limit, lambda items, cut_off: Listing(Guarantee, tuple(items), cut_off))
 
 
 @dataclass(frozen=True)
@@ -77,19 +74,11 @@ class Confidence(Finding):
     exceptions: Fraction | float
     example: World | None
 
-    def data(self) -> object:
-        return {"chance": self.chance, "exceptions": self.exceptions, "example": self.example}
 
-    def lines(self) -> list[str]:
-        heading = f"the antecedent alone suffices with chance {value_text(self.chance)}"
-        if self.example is None:
-            return [heading, "the group has no exception"]
-        return [heading, f"the exceptions weigh {value_text(self.exceptions)}, for example {world_text(self.example)}"]
-
-
-def confidence(site: Site, antecedent: Term, outcome: Term) -> Confidence:
-    group, judge = site.group, site.judge
-    assert group is not None
+@analysis(of_group=True)
+def confidence(site: Site, antecedent: Formula, outcome: Formula) -> Confidence:
+    """The chance that an antecedent alone gives the outcome, and the weight of the exceptions."""
+    group, judge = site.population, site.judge
     exception = build.conjunction([antecedent, build.negation(outcome)])
     chances = [Chance(alone(outcome), alone(antecedent)), Chance(alone(exception), TRUE)]
     chance, weight = (ops.items(judge.statistic(term, group), NUMBER)[0] for term in chances)

@@ -9,14 +9,13 @@ from functools import lru_cache
 
 from cfcheck.evaluate.analysis import Site
 from cfcheck.formula import build
-from cfcheck.formula.printer import literal_text, term_text
 from cfcheck.formula.terms import Keep, Term
 from cfcheck.model.space import Space
 from cfcheck.runtime.errors import InputError
 from cfcheck.search.finder import finder
 
 
-def obstacles(site: Site, goal: Term, allowed: Term, within: Fraction | None) -> tuple[str, ...]:
+def obstacles(site: Site, goal: Term, allowed: Term, within: Fraction | None) -> tuple[str | Fraction, ...]:
     """Together these still block the goal, and without any one they would not. The caller has proved it blocked."""
     laws = site.space.constraints
     blocking: list[Term | Fraction] = [*dict.fromkeys([*laws, *_parts(allowed)]), *([] if within is None else [within])]
@@ -34,10 +33,7 @@ def obstacles(site: Site, goal: Term, allowed: Term, within: Fraction | None) ->
     for part in list(blocking):
         fewer = [other for other in blocking if other is not part]
         blocking = fewer if blocks(fewer) else blocking
-    names = site.judge.declarations.names
-    return tuple(
-        term_text(p, names) if isinstance(p, Term) else f"a distance of at most {literal_text(p)}" for p in blocking
-    )
+    return tuple(site.text(part) if isinstance(part, Term) else part for part in blocking)
 
 
 def _parts(allowed: Term) -> Iterator[Term]:

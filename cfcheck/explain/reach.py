@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import lru_cache
 
@@ -13,7 +13,7 @@ from cfcheck.explain.sets import Family, Order, hitting_sets, mask, members, sin
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index
 from cfcheck.formula.points import Points
-from cfcheck.formula.terms import Changes, Compare, Old, Term, Trait, number
+from cfcheck.formula.terms import Changes, Compare, Old, Term, Trait, Var, number
 from cfcheck.model.space import Space
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError
@@ -80,8 +80,7 @@ class Reach:
         finder = self.finder if self._over is Over.ORDINARY else self.site.finder(self.goal)
         if is_way and free.bit_count() >= _LONG_WAY and self.goal.has(Trait.TRAINED):
             # Told that they all change, the search need not prove again that fewer will not do.
-            movable = tuple(self.site.space.features[index] for index in members(self.movable))
-            every_one = Compare(">=", Changes(movable), number(free.bit_count()))
+            every_one = Compare(">=", Changes(tuple(self.features(self.movable))), number(free.bit_count()))
             finder = self.site.finder(build.conjunction([every_one, self.goal]))
         closest = finder.cheapest(self.site.origin, freeing(free, len(self._own)), self.budget)
         if closest is None:
@@ -112,11 +111,11 @@ class Reach:
                 way = smaller
         return way
 
-    def reason_avoiding(self, free: int, preferred: int = 0) -> int | None:
-        """The `preferred` features are the last to be given up."""
+    def reason_avoiding(self, free: int, order: Iterable[int] | None = None) -> int | None:
+        """Give up each feature in turn, unless the goal would then be reached. What is left is minimal."""
         if self.through(free) is not None:
             return None
-        for feature in [*singletons(self.movable & ~preferred), *singletons(self.movable & preferred)]:
+        for feature in singletons(self.movable) if order is None else order:
             if not free & feature and self.through(free | feature) is None:
                 free |= feature
         return self.movable & ~free
@@ -138,8 +137,11 @@ class Reach:
     def reasons(self, order: Order = Order.ANY) -> Iterator[int]:
         return (found for found, hits in hitting_sets(self.movable, self.way_avoiding, order) if hits)
 
-    def names(self, features: int) -> list[str]:
-        return [self.site.space.features[index].name for index in members(features)]
+    def features(self, chosen: int) -> list[Var]:
+        return [self.site.space.features[index] for index in members(chosen)]
+
+    def names(self, chosen: int) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.features(chosen))
 
     def confirm(self) -> None:
         if self._unconfirmed and not self.already:
@@ -149,9 +151,9 @@ class Reach:
 
     def _ways_besides(self, found: list[int]) -> Iterator[int]:
         """A few ways can have exponentially many reasons. These searches skip them, but each needs a new engine."""
-        site, features = self.site, self.site.space.features
+        site = self.site
         while True:
-            kept = ([Compare("=", features[index], Old(features[index])) for index in members(way)] for way in found)
+            kept = ([Compare("=", feature, Old(feature)) for feature in self.features(way)] for way in found)
             fresh = build.conjunction([*map(build.disjunction, kept), self.goal])
             finder = site.finder(fresh, measured=self.budget is not None, over=self._over)
             self.calls += 1

@@ -8,18 +8,19 @@ from fractions import Fraction
 
 import numpy as np
 
-from cfcheck.evaluate.analysis import Finding, Site
+from cfcheck.evaluate.analysis import Finding, Formula, Goal, Site, analysis
 from cfcheck.explain import regions
 from cfcheck.explain.listing import Listing, collect
 from cfcheck.explain.reach import Reach, freeing
 from cfcheck.explain.sets import Order, members, singletons
 from cfcheck.formula import build
-from cfcheck.formula.domains import decode
-from cfcheck.formula.printer import term_text
-from cfcheck.formula.terms import Term
+from cfcheck.formula.domains import decode, is_possible
+from cfcheck.formula.terms import Term, Trait, Var
 from cfcheck.model.space import World
 from cfcheck.runtime.errors import InputError
 from cfcheck.search.finder import Over
+
+_SHARED_PROOFS = 2**20
 
 
 @dataclass(frozen=True)
@@ -31,13 +32,9 @@ class Reason(Finding):
 
     @property
     def tests(self) -> list[str]:
-        return regions.tests(self.features, self.intervals)
-
-    def data(self) -> dict[str, object]:
-        return {"features": self.features, **regions.region_data(self.intervals)}
-
-    def lines(self) -> list[str]:
-        return [" and ".join(self.tests) or "nothing: it holds whatever the values"]
+        """A formula for each feature."""
+        spans = self.intervals or {}
+        return [spans.get(name, regions.Interval(value, value)).formula(name) for name, value in self.features.items()]
 
     def count(self) -> int:
         return len(self.features)
@@ -47,40 +44,55 @@ def against(site: Site, formula: Term, within: Fraction | None = None) -> Reach:
     """The search for exceptions to a formula that is true here."""
     reach = Reach(site, build.negation(formula), within, over=Over.POSSIBLE)
     if reach.already:
-        text = term_text(formula, site.judge.declarations.names)
+        text = site.text(formula)
         raise InputError(f"`{text}` is false here, so it has no reason", hint="ask for the reason for its negation")
     return reach
 
 
+@analysis()
 def reason(
-    site: Site, formula: Term, within: Fraction | None = None, *, smallest: bool = False, widen: bool = False
+    site: Site, goal: Goal, within: Fraction | None = None, smallest: bool = False, widen: bool = False
 ) -> Reason:
-    """One reason. Unless it must be the `smallest`, that takes at most one search per feature."""
-    reach = against(site, formula, within)
+    """One minimal set of this world's values that entails the formula."""
+    reach = against(site, goal, within)
     found = described(reach, next(reach.reasons(Order.SMALLEST_ONLY)) if smallest else minimal(reach), widen)
     reach.confirm()
     return found
 
 
+@analysis()
 def reasons(
     site: Site,
-    formula: Term,
+    goal: Goal,
     within: Fraction | None = None,
-    limit: int | None = None,
-    *,
     smallest: bool = False,
     widen: bool = False,
+    limit: Fraction | None = None,
 ) -> Listing[Reason]:
-    """Every reason, or every one of the fewest features, shortest first."""
-    reach = against(site, formula, within)
+    """Every minimal set of this world's values that entails the formula."""
+    reach = against(site, goal, within)
 
     def finish(found: list[tuple[int, Reason]], cut_off: str | None) -> Listing[Reason]:
         reach.confirm()
         found.sort(key=lambda pair: (pair[0].bit_count(), members(pair[0])))
-        return Listing("reason", tuple(item for _, item in found), cut_off)
+        return Listing(Reason, tuple(item for _, item in found), cut_off)
 
     order = Order.SMALLEST_ONLY if smallest else Order.BY_SIZE if limit else Order.ANY
-    return collect(((kept, described(reach, kept, widen)) for kept in reach.reasons(order)), limit, finish)
+    return collect(site, ((kept, described(reach, kept, widen)) for kept in reach.reasons(order)), limit, finish)
+
+
+@analysis()
+def grounds(site: Site, formula: Formula, last: tuple[Var, ...] = ()) -> Reason:
+    """One reason, which gives up some features last. Rows share their proofs, so it suits whole tables."""
+    if formula.has(Trait.MODAL | Trait.ROW) or not site.holds(formula):
+        return reason(site, formula)
+    reach = _SharedReach(site, formula)
+    # The features with the most values go first, since rows seldom agree on those.
+    order = sorted(reach.features(reach.movable), key=lambda feature: (feature in last, -feature.domain.size))
+    kept = reach.reason_avoiding(0, [1 << feature.index for feature in order])
+    assert kept is not None
+    reach.confirm()
+    return described(reach, kept, widen=False)
 
 
 def ranked(site: Site, formula: Term, preferred: int = 0, *, widen: bool = False) -> Reason:
@@ -100,16 +112,49 @@ def ranked(site: Site, formula: Term, preferred: int = 0, *, widen: bool = False
 
 
 def minimal(reach: Reach, preferred: int = 0) -> int:
-    kept = reach.reason_avoiding(0, preferred)
+    """The features of one reason, in at most one search each. The `preferred` ones are the last to be given up."""
+    kept = reach.reason_avoiding(0, sorted(singletons(reach.movable), key=lambda feature: bool(feature & preferred)))
     assert kept is not None
     return kept
 
 
 def described(reach: Reach, kept: int, widen: bool) -> Reason:
-    row = reach.site.row
-    features = [reach.site.space.features[index] for index in members(kept)]
+    row, features = reach.site.row, reach.features(kept)
     values = {feature.name: decode(float(row[feature.index]), feature.sort) for feature in features}
     if not widen:
         return Reason(values)
     start = freeing(reach.movable & ~kept, len(row))
     return Reason(values, regions.widen(features, row, start, reach.seek, np.full(len(row), math.nan)))
+
+
+class _SharedReach(Reach):
+    """The search for exceptions to a plain formula that is true here, with its answers kept for other rows.
+
+    Whether some values entail the formula does not depend on the row that has them.
+    """
+
+    def __init__(self, site: Site, formula: Term) -> None:
+        super().__init__(site, build.negation(formula), over=Over.POSSIBLE)
+        self._shared: dict[bytes, bool] = site.judge.prepared.setdefault((_SharedReach, formula), {})
+        self._learnt: dict[bytes, bool] = {}
+        # A search may keep a value that the declarations leave out, so such a value is part of every question.
+        own = ((feature, self._own[feature.index]) for feature in self.features(self.movable))
+        self._undeclared = repr([(f.index, code) for f, code in own if not is_possible(f.domain, code)]).encode()
+
+    def through(self, free: int) -> int | None:
+        bounds = freeing(free, len(self._own))
+        question = np.where(bounds.low < 0, np.inf, self.site.row).tobytes() + self._undeclared
+        if (entailed := not free or self._shared.get(question)) is None:
+            entailed = self._learnt[question] = self.seek(bounds) is None
+        return None if entailed else free
+
+    def confirm(self) -> None:
+        """Other rows get an answer only once its witness has been replayed."""
+        super().confirm()
+        if len(self._shared) > _SHARED_PROOFS:
+            self._shared.clear()
+        self._shared.update(self._learnt)
+
+    def _try_single_changes(self) -> bool:
+        """Most answers are known already, so reading the neighbours would cost more than it saves."""
+        return False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,11 +25,7 @@ class Interval:
     open_below: bool = False
     open_above: bool = False
 
-    def data(self) -> object:
-        return {"low": self.low, "high": self.high}
-
-    def text(self, name: str) -> str:
-        """A formula."""
+    def formula(self, name: str) -> str:
         feature, low, high = quote_name(name), literal_text(self.low), literal_text(self.high)
         if self.low == self.high:
             return value_test(name, self.low)
@@ -47,15 +43,6 @@ def value_test(name: str, value: Value) -> str:
     if isinstance(value, bool):
         return quote_name(name) if value else f"not {quote_name(name)}"
     return f"{quote_name(name)} = {literal_text(value)}"
-
-
-def tests(values: Mapping[str, Value], region: Region | None = None) -> list[str]:
-    """A formula per feature."""
-    return [region[name].text(name) if region and name in region else value_test(name, v) for name, v in values.items()]
-
-
-def region_data(region: Region | None) -> dict[str, object]:
-    return {} if region is None else {"intervals": {name: interval.data() for name, interval in region.items()}}
 
 
 def has_order(domain: Domain) -> bool:

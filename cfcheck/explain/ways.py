@@ -3,60 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from itertools import chain, groupby
 
 import numpy as np
 
-from cfcheck.evaluate.analysis import Finding, Site
+from cfcheck.evaluate.analysis import Goal, Site, analysis
 from cfcheck.explain import regions
 from cfcheck.explain.listing import Listing, collect
+from cfcheck.explain.nearest import Way
 from cfcheck.explain.reach import Reach
 from cfcheck.explain.sets import Order, members, singletons
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, same
-from cfcheck.formula.printer import changes_text, value_text
 from cfcheck.formula.terms import Compare, Not, Old, Term
-from cfcheck.model.space import World
 from cfcheck.search.protocol import Bounds
 
 
-@dataclass(frozen=True)
-class Way(Finding):
-    """The values `before` and after a change. Any values within the `intervals` would do as well."""
-
-    before: World
-    changes: World
-    distance: Fraction | float
-    intervals: regions.Region | None = None
-
-    @classmethod
-    def to(cls, site: Site, world: Floats, cost: Fraction) -> Way:
-        return cls(site.space.changes(world, site.row), site.space.changes(site.row, world), site.distance(cost))
-
-    def data(self) -> object:
-        return {"changes": self.changes, "distance": self.distance, **regions.region_data(self.intervals)}
-
-    def lines(self) -> list[str]:
-        return [self.text(value_text(self.distance))]
-
-    def text(self, distance: str) -> str:
-        text = f"{changes_text(self.before, self.changes)} (distance {distance})"
-        wide = {name: interval for name, interval in (self.intervals or {}).items() if interval.low != interval.high}
-        return f"{text}, or any {' and '.join(wide[name].text(name) for name in wide)}" if wide else text
-
-
+@analysis()
 def ways(
     site: Site,
-    goal: Term,
+    goal: Goal,
     within: Fraction | None = None,
-    limit: int | None = None,
-    *,
     smallest: bool = False,
     widen: bool = False,
+    limit: Fraction | None = None,
 ) -> Listing[Way]:
-    """Every way, or every one of the fewest features, nearest first.
+    """Each minimal set of features whose change reaches the goal, nearest first.
 
     A `limit` keeps those of the fewest features, and among equally many the nearest.
     """
@@ -70,13 +44,13 @@ def ways(
 
     def finish(found: list[tuple[Fraction, list[int], Way]], cut_off: str | None) -> Listing[Way]:
         reach.confirm()
-        return Listing("way", tuple(way for *_, way in sorted(found)), cut_off)
+        return Listing(Way, tuple(way for *_, way in sorted(found)), cut_off)
 
     order = Order.SMALLEST_ONLY if smallest else Order.BY_SIZE if limit else Order.ANY
     found: Iterable[tuple[Fraction, list[int], Way]] = map(measured, reach.ways(order))
     if limit:
         found = chain.from_iterable(sorted(level) for _, level in groupby(found, key=lambda entry: len(entry[1])))
-    return collect(found, limit, finish)
+    return collect(site, found, limit, finish)
 
 
 def shortest(site: Site, goal: Term, within: Fraction | None, most: int) -> tuple[tuple[Way, ...], int]:
@@ -88,7 +62,9 @@ def shortest(site: Site, goal: Term, within: Fraction | None, most: int) -> tupl
     return listed, len(optima) - len(listed)
 
 
-def overdetermined(site: Site, goal: Term, within: Fraction | None = None) -> bool:
+@analysis(local=True)
+def overdetermined(site: Site, goal: Goal, within: Fraction | None = None) -> bool:
+    """Whether there are two or more ways to the goal."""
     reach = Reach(site, goal, within)
     first = reach.way_avoiding(0) or 0
     another = any(reach.through(reach.movable ^ feature) is not None for feature in singletons(first))

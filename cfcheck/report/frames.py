@@ -7,8 +7,8 @@ import importlib
 from fractions import Fraction
 from typing import Any
 
-from cfcheck.analyses.nearest import Nearest
 from cfcheck.evaluate.analysis import Finding
+from cfcheck.explain.nearest import Nearest
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.report.text import cell, describe
 from cfcheck.runtime.errors import InputError

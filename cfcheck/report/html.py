@@ -8,12 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
 
-from cfcheck.analyses.nearest import Nearest
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.explain.account import Account
 from cfcheck.explain.geometry.surroundings import Worlds
 from cfcheck.explain.listing import Listing
-from cfcheck.explain.ways import Way
+from cfcheck.explain.nearest import Nearest, Way
 from cfcheck.formula.printer import changes_text, literal_text
 from cfcheck.report import charts, text
 from cfcheck.report.markup import Markup, badge, figure, page, table, tag

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from typing import Any
 
-from cfcheck.evaluate.analysis import Finding
 from cfcheck.formula.rationals import nearest_float
+from cfcheck.report import findings
 from cfcheck.spec.verdict import Rows, Verdict, Witness
 
 FORMAT = 1
@@ -62,14 +62,11 @@ def plain(value: object) -> Any:
         return value.numerator if value.denominator == 1 else plain(nearest_float(value))
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    if isinstance(value, Finding):
-        return plain(value.data())
     if isinstance(value, Rows):
         return [plain(row[0] if len(row) == 1 else row) for row in value.values]
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
-    assert isinstance(value, Iterable)
-    return [plain(item) for item in value]
+    return [plain(item) for item in value] if isinstance(value, Iterable) else plain(findings.record(value))
 
 
 def _witness(witness: Witness) -> dict[str, Any]:

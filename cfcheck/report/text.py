@@ -10,6 +10,7 @@ import click
 
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.formula.printer import value_text, world_text
+from cfcheck.report import findings
 from cfcheck.spec.verdict import Rows, Verdict, Witness
 from cfcheck.syntax.quoting import printable
 
@@ -85,7 +86,7 @@ def details(verdict: Verdict) -> Iterator[str]:
 def cell(value: object) -> str:
     """A value on one line."""
     if isinstance(value, Finding):
-        return "; ".join(line.strip() for line in value.lines()).replace(":; ", ": ")
+        return "; ".join(line.strip() for line in findings.lines(value)).replace(":; ", ": ")
     return value if isinstance(value, str) else value_text(value)
 
 
@@ -110,7 +111,7 @@ def _shown(verdict: Verdict) -> Iterator[str]:
         return
     values = value if isinstance(value, tuple) else (value,)
     for column, found in zip(verdict.columns, values, strict=False):
-        first, *rest = (found.lines() or [""]) if isinstance(found, Finding) else [value_text(found)]
+        first, *rest = (findings.lines(found) or [""]) if isinstance(found, Finding) else [value_text(found)]
         yield f"{column}: {first}" if len(verdict.columns) > 1 else first
         yield from (f"  {line}" for line in rest)
 

@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from cfcheck.analyses import find_analysis
 from cfcheck.closeness.protocol import Closeness
 from cfcheck.evaluate.analysis import Analysis
 from cfcheck.evaluate.evaluator import Evaluator
 from cfcheck.evaluate.everything import Everything
+from cfcheck.explain import find_analysis
 from cfcheck.formula import build
 from cfcheck.formula.domains import BOOL, NUMBER, Domain, extras
 from cfcheck.formula.points import Points

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from cfcheck.analyses import every_analysis, find_analysis
 from cfcheck.evaluate.derived import alone
 from cfcheck.evaluate.drawing import drawn_arrows
 from cfcheck.evaluate.statistics import is_statistic
+from cfcheck.explain import HOMES, find_analysis
 from cfcheck.formula import build
 from cfcheck.formula import terms as t
 from cfcheck.formula.domains import BOOL, FINDING, NUMBER, Categories, Sort
@@ -118,12 +118,7 @@ def analysis(node: Node, given: list[Node], resolver: Resolver) -> t.Call:
     head = node.children[0]
     found = find_analysis(head.text) if resolver.letters is None else None
     if found is None:
-        known = [
-            *BUILT_IN,
-            *resolver.calls,
-            *macros.defined(node, resolver.context),
-            *(other.name for other in every_analysis()),
-        ]
+        known = [*BUILT_IN, *resolver.calls, *macros.defined(node, resolver.context), *HOMES]
         raise head.error(f"unknown function `{head.text}`", did_you_mean(head.text, known))
     if found.of_group and resolver.trail and resolver.trail[-1].antecedent is not None:
         raise node.error(f"`{found.name}` is about the query's group, so it cannot follow an arrow")

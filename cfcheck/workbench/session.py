@@ -140,7 +140,7 @@ class Session:
         self._require_a_world()
         verdict = self.spec.ask(f"nearest({goal})", self.focus.target, using=self.closeness, timeout=self.timeout)
         yield verdict
-        for world in verdict.value.data()["worlds"][:1] if verdict else ():
+        for world in verdict.value.worlds[:1] if verdict else ():
             yield from self._move(world_text(world), self.focus.title + "'")
 
     def _back(self, _: str) -> Replies:

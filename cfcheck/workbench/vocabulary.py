@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 
-from cfcheck.analyses import every_analysis
 from cfcheck.evaluate.analysis import REQUIRED
+from cfcheck.explain import every_analysis
 from cfcheck.formula.domains import Categories, Domain, Sort
 from cfcheck.spec.context import Context
 from cfcheck.spec.functions import BUILT_IN

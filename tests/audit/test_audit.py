@@ -14,9 +14,9 @@ import pandas as pd
 import pytest
 from xgboost import XGBClassifier, XGBRegressor
 
-from cfcheck.analyses import recourse
 from cfcheck.audit import sheet
 from cfcheck.audit.request import OUTPUTS
+from cfcheck.evaluate.analysis import Site
 from cfcheck.run.workers import InThisProcess
 from cfcheck.runtime.errors import OutOfTime
 from tests.report.pages import Page
@@ -142,7 +142,7 @@ def test_thresholds_and_regressors(audit, cli):
 
 
 def test_what_ran_out_of_time_is_unknown_and_never_clean(audit, cli, monkeypatch):
-    finder, calls = recourse.Site.finder, itertools.count()
+    finder, calls = Site.finder, itertools.count()
 
     def tiring(site, goal, **options):
         if next(calls) >= 4:
@@ -151,7 +151,7 @@ def test_what_ran_out_of_time_is_unknown_and_never_clean(audit, cli, monkeypatch
 
     with monkeypatch.context() as patch:
         patch.setattr("cfcheck.run.workers.local", lambda *_: InThisProcess())
-        patch.setattr(recourse.Site, "finder", tiring)
+        patch.setattr(Site, "finder", tiring)
         run = audit(protected="region")
     assert run.exit_code == 3
     reached = re.search(r"Who has no recourse, beyond the first (\d) refused rows: not known", words(run))

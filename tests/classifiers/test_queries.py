@@ -75,7 +75,7 @@ def test_reason(name):
             columns = [list(COLUMNS).index(feature) for feature in features]
             return holds[IN_ALL & (WORLDS[:, columns] == row[columns]).all(axis=1)].all()
 
-        features = set(spec.ask(f"reason({goal})", at=named(row)).value.data()["features"])
+        features = set(spec.ask(f"reason({goal})", at=named(row)).value.features)
         assert entail(features) and not any(entail(features - {feature}) for feature in features)
 
 

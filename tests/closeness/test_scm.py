@@ -11,6 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import cfcheck
 from cfcheck.cli import main
+from cfcheck.report.json import plain
 from cfcheck.runtime import limits
 
 SCHOOL = """
@@ -271,7 +272,7 @@ def test_an_empty_cell_is_not_seen_by_posterior():
 def test_a_cause_comes_with_its_witness():
     found = cfcheck.load("specs/causal/preemption.cf").ask("why_cause(suzy_throws, shatters)", "both").value
     witness = {"changes": {"suzy_throws": False}, "held": {"billy_hits": False}}
-    assert found.data() == {"cause": True, "failed": None, "witnesses": [witness]}
+    assert plain(found) == {"cause": True, "failed": None, "witnesses": [witness]}
 
 
 def test_the_picture_shows_both_values_and_keeps_names_as_text(tmp_path):

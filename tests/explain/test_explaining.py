@@ -6,6 +6,7 @@ import itertools
 import json
 import random
 import runpy
+from fractions import Fraction
 from pathlib import Path
 
 import pandas as pd
@@ -167,7 +168,7 @@ def test_what_blocks_recourse(bank):
         return set(bank.ask(f"explanation(decision, {arguments})", "eve").value.obstacles)
 
     assert blocked("allowed: only(income) and income <= 90 and not fraud") == {"same(sex)", "income <= 90"}
-    assert blocked("approved and same(sex), within: 0.2") == {"a distance of at most 0.2"}
+    assert blocked("approved and same(sex), within: 0.2") == {Fraction("0.2")}
     ruled = switches(2, "x0 and x1", "constraint not (x0 and x1)")
     assert ruled.ask("explanation(on)", "w").value.obstacles == ("not (x0 and x1)",)
     assert "Nothing" in str(switches(1, "false").ask("explanation(on)", "w").value)

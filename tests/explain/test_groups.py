@@ -99,7 +99,7 @@ def test_a_column_that_is_no_feature_is_defined_and_investigated(town):
     assert found.formula == "diet = spiced and postcode in {east, north}"
     assert town.ask("investigation(approved, minority, by: {diet, postcode})", "people").value.won
     cleared = town.ask("investigation(approved, minority, by: diet)", "people").value
-    assert not cleared.won and "proved" in cleared.turns[-1].reply
+    assert not cleared.won and "proved" in str(cleared).splitlines()[-1]
 
 
 def test_the_best_proxy_is_the_definition(town):

@@ -95,12 +95,12 @@ def _accounts(verdict: Verdict) -> list[tuple[int | None, str, Account]]:
 
 
 def _screens(pieces: Iterator[Verdict]) -> Iterator[str]:
-    from cfcheck.report import text
+    from cfcheck.report import findings, text
 
     gap = ""
     for piece in pieces:
         for _, member, account in _accounts(piece):
-            heading, *lines = map(printable, account.lines())
+            heading, *lines = map(printable, findings.lines(account))
             yield "\n".join([gap + click.style(f"{heading}, at {printable(member)}", bold=True), *lines, ""])
             gap = "\n"
         if not piece.continues and not (piece and gap):
@@ -108,13 +108,15 @@ def _screens(pieces: Iterator[Verdict]) -> Iterator[str]:
 
 
 def _table(pieces: Iterator[Verdict]) -> Iterator[str]:
-    from cfcheck.explain.account import COLUMNS
     from cfcheck.report import csv
+    from cfcheck.report.findings.decisions import ACCOUNT_COLUMNS, account_cells
     from cfcheck.spec.verdict import Rows
 
     def spread(piece: Verdict) -> Verdict:
         listed = _accounts(piece)
         numbers, members, accounts = zip(*listed, strict=True) if listed else ((), (), ())
-        return replace(piece, value=Rows(numbers, members, tuple(a.cells() for a in accounts)), columns=COLUMNS)
+        return replace(
+            piece, value=Rows(numbers, members, tuple(map(account_cells, accounts))), columns=ACCOUNT_COLUMNS
+        )
 
     return csv.members(map(spread, pieces))

@@ -23,7 +23,7 @@ def command(
     file: str, intervention: str, at: str, using: str | None, svg: Path | None, timeout: float, trust: bool
 ) -> None:
     """Draw an SCM's graph, with actual and counterfactual values side by side."""
-    from cfcheck.analyses.causal import Graph
+    from cfcheck.explain.causal.graph import Graph
 
     spec = cfcheck.load(options.spec_path(file), trust=trust)
     verdict = spec.ask(f"graph({intervention})", at, using=using, timeout=timeout)
@@ -32,7 +32,7 @@ def command(
         raise SystemExit(3)
     if not isinstance(verdict.value, Graph):
         raise InputError("a graph is drawn at one world, for one intervention")
-    click.echo("\n".join([*verdict.value.lines(), *verdict.notes]))
+    click.echo("\n".join([str(verdict.value), *verdict.notes]))
     if svg:
         from cfcheck.report.pictures.graph import draw
 

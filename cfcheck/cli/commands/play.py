@@ -52,7 +52,7 @@ def command(
     trust: bool,
 ) -> None:
     """Be the explainee in an explanation game. The exit code is 0 if you win, and otherwise 1."""
-    from cfcheck.explain.games.session import Session
+    from cfcheck.cli.playing import Session
 
     path = options.spec_path(file)
     decision, explainee = asking.defaults(path, decision or ("true" if goal and not investigate else None), explainee)
@@ -90,7 +90,7 @@ def command(
 def _game(query: Query, rules: str, explainer: str) -> Game | Investigation:
     from cfcheck.evaluate.analysis import Site
     from cfcheck.evaluate.statistics import some_member
-    from cfcheck.explain.fairness.explainee import Explainee, Inquiry
+    from cfcheck.explain.fairness.explainee import Inquiry
     from cfcheck.explain.games.investigation import Investigation
     from cfcheck.explain.games.referee import Game
     from cfcheck.explain.geometry.surroundings import outcome_at
@@ -107,7 +107,7 @@ def _game(query: Query, rules: str, explainer: str) -> Game | Investigation:
     if not isinstance(group, Listed) or len(group.sample(None, judge)) > 1:
         raise InputError("this game is played at one world", hint="for a group, use --investigate")
     goal = given["goal"] or build.negation(outcome_at(site, given["decision"]))
-    return Game(Inquiry(site, goal, Explainee(**dict(given["explainee"]))), rules, explainer)
+    return Game(Inquiry(site, goal, given["explainee"]), rules, explainer)
 
 
 def _say(lines: Iterable[str]) -> None:

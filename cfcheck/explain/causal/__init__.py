@@ -1,1 +1,1 @@
-"""Causes in an SCM."""
+"""Probabilities of causation, actual causes, and the graph of a structural causal model."""

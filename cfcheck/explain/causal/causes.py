@@ -10,16 +10,23 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 from cfcheck.closeness.scm import soundness
+from cfcheck.closeness.scm.evidence import observation_in
 from cfcheck.closeness.scm.prediction import Start
 from cfcheck.closeness.scm.unrolling import Unrolling
 from cfcheck.closeness.scm.worlds import World
+from cfcheck.evaluate.analysis import Finding, Formula, Site, analysis
+from cfcheck.explain.causal.probabilities import scm_of
 from cfcheck.formula import build
-from cfcheck.formula.domains import BOOL
-from cfcheck.formula.terms import TRUE, If, Not, Term, Var
+from cfcheck.formula.domains import BOOL, Value, decode
+from cfcheck.formula.terms import TRUE, If, Not, Term, Trait, Var
+from cfcheck.runtime.errors import InputError
 from cfcheck.weigh.circuit import Input
 from cfcheck.weigh.setting import example
+
+_NOTES = 4
 
 
 @dataclass(frozen=True)
@@ -31,24 +38,66 @@ class Contingency:
 
 
 @dataclass(frozen=True)
-class Causation:
-    """Between them, `witnesses` cover every noise if `covered`. `smaller` is one for a part of the cause."""
+class CauseWitness:
+    """A contingency by names and values."""
 
-    witnesses: tuple[Contingency, ...]
-    covered: bool
-    smaller: Contingency | None = None
+    changes: dict[str, Value]
+    held: dict[str, Value]
 
 
-def causation(start: Start, causes: Sequence[Var], effect: Term) -> Causation:
-    """AC2 and AC3 at a single point, for the features `causes`."""
-    search = _Search(start, causes, effect)
-    whole = build.conjunction(search.changes.values())
+@dataclass(frozen=True)
+class Causation(Finding):
+    """`failed` is the clause that does not hold, if any. Under AC1, `untrue` is the cause or the effect."""
+
+    cause: str
+    effect: str
+    failed: Literal["AC1", "AC2", "AC3"] | None
+    witnesses: tuple[CauseWitness, ...] = ()
+    untrue: str | None = None
+
+
+@analysis()
+def cause(site: Site, cause: Formula, effect: Formula) -> bool:
+    """Whether these values are an actual cause of the effect."""
+    found = why_cause(site, cause, effect)
+    if len(site.judge.record.notes) < _NOTES:
+        site.judge.note(str(found).replace("\n", "; "))
+    return found.failed is None
+
+
+@analysis()
+def why_cause(site: Site, cause: Formula, effect: Formula) -> Causation:
+    """The witness of an actual cause, or the clause that fails."""
+    parts = [observation_in(part) for part in build.conjuncts(cause)]
+    features = list(dict.fromkeys(part[0] for part in parts if part))
+    if None in parts or not parts:
+        raise InputError("a cause gives values to features", hint="join them with `and`, as in `x = 3 and not y`")
+    if effect.has(Trait.MODAL | Trait.ROW):
+        raise InputError("an effect is a formula of the features, without arrows, groups or analyses")
+    (start,) = scm_of(site).starts(site.origin, site.judge)
+    result, actual = partial(Causation, site.text(cause), site.text(effect)), site.world
+    for term in (cause, effect):
+        if not site.judge.truth(term, site.origin)[0]:
+            return result("AC1", untrue=site.text(term))
+
+    def named(*found: Contingency | None) -> tuple[CauseWitness, ...]:
+        return tuple(
+            CauseWitness(
+                {f.name: decode(code, f.sort) for f, code in one.changed.items()},
+                {f.name: actual[f.name] for f in one.held},
+            )
+            for one in filter(None, found)
+        )
+
+    search = _Search(start, features, effect)
+    all_change = build.conjunction(search.changes.values())
     witnesses: list[Contingency] = []
     while (noise := search.uncovered(witnesses)) is not None:
-        if (witness := search.contingency([whole, *noise])) is None:
-            return Causation(tuple(witnesses or filter(None, [search.contingency([whole])])), covered=False)
+        if (witness := search.contingency([all_change, *noise])) is None:
+            return result("AC2", named(*witnesses) or named(search.contingency([all_change])))
         witnesses.append(witness)
-    return Causation(tuple(witnesses), True, search.contingency([Not(whole)]) if len(causes) > 1 else None)
+    smaller = search.contingency([Not(all_change)]) if len(features) > 1 else None
+    return result("AC3", named(smaller)) if smaller else result(None, named(*witnesses))
 
 
 class _Search:

@@ -10,19 +10,24 @@ from fractions import Fraction
 import numpy as np
 
 from cfcheck.closeness.transport.closeness import Transport
-from cfcheck.evaluate.analysis import Finding
-from cfcheck.evaluate.evaluator import Evaluator
-from cfcheck.explain.coupling.pairs import Pairs, Share, extremes, is_nominal, oddness, percent, share, weighed, written
+from cfcheck.evaluate.analysis import Finding, Formula, Site, analysis
+from cfcheck.explain.coupling.pairs import (
+    Pairs,
+    Share,
+    extremes,
+    is_nominal,
+    oddness,
+    share,
+    tell_apart,
+    weighed,
+)
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows, same
 from cfcheck.formula.domains import Value, decode
 from cfcheck.formula.points import Frame
-from cfcheck.formula.printer import changes_text, literal_text
 from cfcheck.formula.terms import Term, Trait, Var, Would
-from cfcheck.model.groups import Population
 from cfcheck.model.space import Space, World
-from cfcheck.runtime.errors import TooLarge
-from cfcheck.syntax.quoting import quote_name
+from cfcheck.runtime.errors import InputError, TooLarge
 
 _TYPICAL = 3
 _SHIFTS = 3
@@ -38,25 +43,6 @@ class Shift:
     flips: float
     rest: float
     correlation: float
-
-    def data(self) -> object:
-        move = {} if self.move is None else {"from": self.move[0], "to": self.move[1]}
-        return {
-            "feature": self.feature,
-            **move,
-            "flips": self.flips,
-            "rest": self.rest,
-            "correlation": self.correlation,
-        }
-
-    def __str__(self) -> str:
-        if self.move is None:
-            change, rest = f"{self.flips:+.3g} on average", f"{self.rest:+.3g}"
-        else:
-            change, rest = f"{' → '.join(map(literal_text, self.move))} in {percent(self.flips)}", percent(self.rest)
-        if abs(self.correlation) < 1e-6:
-            return f"as in the whole group: {quote_name(self.feature)} {change}"
-        return f"goes with: {quote_name(self.feature)} {change} (the rest {rest})"
 
 
 @dataclass(frozen=True)
@@ -74,27 +60,10 @@ class Flips:
     typical: tuple[Pair, ...]
     shifts: tuple[Shift, ...]
 
-    def data(self) -> object:
-        return {
-            "share": self.share,
-            "range": self.bounds and list(self.bounds),
-            "typical": [{"member": pair.member, "counterpart": pair.counterpart} for pair in self.typical],
-            "shifts": [shift.data() for shift in self.shifts],
-        }
-
     def mirrors(self, other: Flips) -> bool:
         """Whether these are the other's pairs, read backwards."""
         backwards = tuple(Pair(pair.counterpart, pair.member) for pair in other.typical[:1])
         return math.isclose(self.share, other.share, abs_tol=1e-9) and self.typical[:1] == backwards
-
-    def lines(self, verb: str) -> list[str]:
-        low, high = map(percent, self.bounds or (0, 0))
-        bounds = "" if low == high else f" ({low} to {high} over all optimal plans)"
-        return [
-            f"  {percent(self.share)} would {verb} it{bounds}",
-            *(f"    {shift}" for shift in self.shifts[:_SHIFTS]),
-            *dict.fromkeys(f"    typical: {changes_text(pair.member, pair.counterpart)}" for pair in self.typical),
-        ]
 
 
 @dataclass(frozen=True)
@@ -108,15 +77,6 @@ class Direction:
     after: Share
     gain: Flips
     lose: Flips
-
-    def data(self) -> object:
-        shares = {"weight": self.weight, "before": self.before, "after": self.after}
-        return {"from": self.source, "to": self.target, **shares, "gain": self.gain.data(), "lose": self.lose.data()}
-
-    def lines(self, brief: bool = False) -> list[str]:
-        rates = f"{percent(self.before)} → {percent(self.after)}"
-        details = [*self.gain.lines("gain")[: brief or None], *self.lose.lines("lose")[: brief or None]]
-        return [f"`{self.source}` as `{self.target}`: {rates}", *details]
 
 
 @dataclass(frozen=True)
@@ -146,29 +106,23 @@ class Disparity(Finding):
 
     drawn_by = "disparity"
 
-    def data(self) -> object:
-        return {"outcome": self.outcome, "directions": [direction.data() for direction in self.directions]}
 
-    def lines(self) -> list[str]:
-        there, back = self.directions
-        brief = back.gain.mirrors(there.lose) and back.lose.mirrors(there.gain)
-        shares = f"{percent(there.before)} where `{there.source}`, and {percent(back.before)} where `{back.source}`"
-        return [f"`{self.outcome}`: {shares}", *there.lines(), *back.lines(brief)]
-
-
-def disparity(
-    outcome: Term, first: Term, second: Term, group: Population, closeness: str, judge: Evaluator
-) -> Disparity:
-    """The group's members that satisfy `first` under the antecedent `second`, and the other way round."""
-    there, sampled = _direction(outcome, first, second, group, closeness, judge)
-    back, _ = _direction(outcome, second, first, group, closeness, judge)
-    return Disparity(written(outcome, judge), (there, back), sampled)
+@analysis(of_group=True)
+def disparity(site: Site, outcome: Formula, first: Formula, second: Formula | None = None) -> Disparity:
+    """Who in two groups would get another outcome as a member of the other, and what shifts with that."""
+    second = build.negation(first) if second is None else second
+    if any(term.has(Trait.ARROW) for term in (outcome, first, second)):
+        raise InputError("the outcome and the two groups cannot hold arrows")
+    tell_apart(site.judge, outcome, first, second)
+    there, sampled = _direction(site, outcome, first, second)
+    back, _ = _direction(site, outcome, second, first)
+    return Disparity(site.text(outcome), (there, back), sampled)
 
 
-def _direction(
-    outcome: Term, start: Term, end: Term, group: Population, closeness: str, judge: Evaluator
-) -> tuple[Direction, tuple[SampledPairs, ...]]:
-    space, sample = judge.space, weighed(group, judge, start)
+def _direction(site: Site, outcome: Term, start: Term, end: Term) -> tuple[Direction, tuple[SampledPairs, ...]]:
+    """The group's members that satisfy `start`, under the antecedent `end`."""
+    judge, closeness = site.judge, site.closeness_name
+    space, sample = judge.space, weighed(site.population, judge, start)
     pairs = Pairs.of(sample, end, closeness, judge)
     had, has = judge.truth(outcome, pairs.before), judge.truth(outcome, pairs.after)
     defining = frozenset() if start.has(Trait.TRAINED) else start.reads & end.reads
@@ -192,7 +146,7 @@ def _direction(
     lose = flips(had & ~has, outcome, build.negation(outcome))
     before = sample.weights.take(np.flatnonzero(judge.truth(outcome, Frame(sample.points)))).total()
     total = sample.weights.total()
-    texts = written(start, judge), written(end, judge)
+    texts = site.text(start), site.text(end)
     direction = Direction(*texts, total, before / total, share(pairs.weight(has)), gain, lose)
 
     leading = [space.named[shift.feature] for shift in max(gain, lose, key=lambda flips: flips.share).shifts]

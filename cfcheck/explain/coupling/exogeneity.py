@@ -9,15 +9,13 @@ import numpy as np
 
 from cfcheck.closeness.scm.model import CausalModel
 from cfcheck.closeness.transport.members import keys
-from cfcheck.evaluate.analysis import Finding
-from cfcheck.evaluate.evaluator import Evaluator
-from cfcheck.explain.coupling.pairs import Pairs, Share, percent, share, spread, transport, weighed
+from cfcheck.evaluate.analysis import ClosenessName, Finding, Goal, Site, analysis
+from cfcheck.explain.coupling.pairs import Pairs, Share, share, spread, transport, weighed
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.points import Frame
-from cfcheck.formula.printer import value_text
 from cfcheck.formula.rationals import Rationals
-from cfcheck.formula.terms import Term, Var
-from cfcheck.model.groups import Population, Sample
+from cfcheck.formula.terms import Var
+from cfcheck.model.groups import Sample
 from cfcheck.runtime.errors import InputError
 
 _NONE = Rationals.full(1, 0)
@@ -34,24 +32,17 @@ class Exogeneity(Finding):
     def holds(self) -> bool:
         return not self.parents and not self.shared
 
-    def data(self) -> object:
-        return {
-            "exogenous": self.holds,
-            "parents": [{"cause": cause, "feature": feature} for cause, feature in self.parents],
-            "shared": [{"noise": noise, "features": features} for noise, *features in self.shared],
-        }
 
-    def lines(self) -> list[str]:
-        if self.holds:
-            return ["relatively exogenous: no other feature is a cause, and no noise is shared with one"]
-        return [
-            "not relatively exogenous",
-            *(f"`{cause}` is a cause of `{feature}`" for cause, feature in self.parents),
-            *(f"`{feature}` shares the noise `{noise}` with `{other}`" for noise, feature, other in self.shared),
-        ]
+@analysis(of_group=True)
+def exogenous(site: Site, features: tuple[Var, ...]) -> bool:
+    """Whether features have no other feature as a cause, and share no noise with one."""
+    return exogeneity(site, features).holds
 
 
-def exogeneity(features: tuple[Var, ...], name: str, judge: Evaluator) -> Exogeneity:
+@analysis(of_group=True)
+def exogeneity(site: Site, features: tuple[Var, ...]) -> Exogeneity:
+    """What keeps features from being relatively exogenous in an SCM."""
+    judge, name = site.judge, site.closeness_name
     model = getattr(judge.closeness(name), "model", None)
     if not isinstance(model, CausalModel):
         raise InputError(f"this analysis needs an SCM, and the closeness `{name}` is none", hint="write `using` one")
@@ -87,25 +78,11 @@ class Comparison(Finding):
     coupling: bool
     optimal: bool
 
-    def data(self) -> object:
-        return dict(vars(self))
 
-    def lines(self) -> list[str]:
-        if self.coupling:
-            verdict = (
-                f"`{self.other}` gives {'an optimal coupling' if self.optimal else 'a coupling, not an optimal one'}"
-            )
-        else:
-            verdict = f"`{self.other}` gives no coupling: {percent(self.mismatch)} of its counterparts miss the target"
-        return [
-            verdict,
-            f"mean cost {value_text(self.cost)}, against {value_text(self.optimal_cost)} under transport",
-            f"{percent(self.supported)} of its pairs are in some optimal plan",
-            f"{percent(self.shared)} of the weight is paired alike by both",
-        ]
-
-
-def compare(antecedent: Term, other: str, group: Population, closeness: str, judge: Evaluator) -> Comparison:
+@analysis(of_group=True)
+def couplings(site: Site, antecedent: Goal, other: ClosenessName) -> Comparison:
+    """The pairs that another closeness, such as an SCM, makes, beside those of the optimal plan."""
+    group, closeness, judge = site.population, site.closeness_name, site.judge
     optimal = transport(closeness, judge)
     asked, members = Frame(weighed(group, judge).points), optimal.members(judge)
     source = np.full(len(members), -1)
@@ -134,10 +111,11 @@ def compare(antecedent: Term, other: str, group: Population, closeness: str, jud
     return Comparison(other, *costs, *weights, coupling, coupling and bool(used.all()))
 
 
-def same_counterparts(first: Term, second: Term, group: Population, closeness: str, judge: Evaluator) -> bool:
-    """Whether two antecedents give every member the same counterparts with the same chances (Prop. 8)."""
-    sample = weighed(group, judge)
-    one, other = (Pairs.of(sample, antecedent, closeness, judge) for antecedent in (first, second))
+@analysis(of_group=True)
+def same_counterparts(site: Site, first: Goal, second: Goal) -> bool:
+    """Whether two antecedents give every member the same counterparts with the same chances."""
+    sample = weighed(site.population, site.judge)
+    one, other = (Pairs.of(sample, antecedent, site.closeness_name, site.judge) for antecedent in (first, second))
     alike = np.array_equal(np.unique(keys(_joined(one))), np.unique(keys(_joined(other))))
     return alike and bool(_apart(one, other).order(_NONE)[0] == 0)
 

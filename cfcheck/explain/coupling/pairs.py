@@ -13,17 +13,17 @@ from cfcheck.closeness.transport.closeness import Transport
 from cfcheck.closeness.transport.members import columns_in, merged
 from cfcheck.closeness.transport.sources import Impossible
 from cfcheck.evaluate import drawing
-from cfcheck.evaluate.analysis import Finding
+from cfcheck.evaluate.analysis import Finding, Formula, Site, analysis
 from cfcheck.evaluate.evaluator import Evaluator
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows
 from cfcheck.formula.domains import NUMBER, Categories
 from cfcheck.formula.points import Frame, Points
-from cfcheck.formula.printer import term_text, value_text
+from cfcheck.formula.printer import term_text
 from cfcheck.formula.rationals import Rationals
-from cfcheck.formula.rewrite import guarded
-from cfcheck.formula.terms import FALSE, TRUE, Chance, Compare, Term, Trait, Var, Would
+from cfcheck.formula.rewrite import guarded, subterms
+from cfcheck.formula.terms import FALSE, TRUE, Chance, Compare, Not, Term, Trait, Var, Would
 from cfcheck.formula.values import Values
 from cfcheck.model.groups import Population, Sample
 from cfcheck.model.space import Space
@@ -38,14 +38,6 @@ _FEW_VALUES = 8
 def share(value: Values) -> Share:
     found: Share = ops.items(value, NUMBER)[0]
     return found
-
-
-def percent(value: Share) -> str:
-    """A percentage that never rounds to none or all."""
-    text = f"{float(value):.1%}"
-    if text in ("0.0%", "100.0%") and 1e-9 < value < 1 - 1e-9:
-        return "under 0.1%" if value < 0.5 else "over 99.9%"
-    return text.replace(".0%", "%")
 
 
 def written(term: Term, judge: Evaluator) -> str:
@@ -162,14 +154,36 @@ class ChanceRange(Finding):
     chance: Share
     greatest: Share
 
-    def data(self) -> object:
-        return {"least": self.least, "chance": self.chance, "greatest": self.greatest}
 
-    def lines(self) -> list[str]:
-        if self.least == self.greatest:
-            return [f"{value_text(self.least)} under every optimal plan"]
-        low, high, even = map(value_text, (self.least, self.greatest, self.chance))
-        return [f"from {low} to {high} over all optimal plans, and {even} under the one of maximum entropy"]
+@analysis(of_group=True)
+def chance_range(site: Site, formula: Formula) -> ChanceRange:
+    """The range of a probability over all optimal plans."""
+    least, greatest = map(share, _range(site, formula))
+    even = least if least == greatest else share(site.judge.statistic(Chance(formula, TRUE), site.population))
+    return ChanceRange(least, even, greatest)
+
+
+@analysis(of_group=True)
+def least_chance(site: Site, formula: Formula) -> Rationals:
+    """The least value of a probability over all optimal plans."""
+    return _range(site, formula)[0]
+
+
+@analysis(of_group=True)
+def greatest_chance(site: Site, formula: Formula) -> Rationals:
+    """The greatest value of a probability over all optimal plans."""
+    return _range(site, formula)[1]
+
+
+def _range(site: Site, formula: Term) -> tuple[Rationals, Rationals]:
+    for part in subterms(formula):
+        match part:
+            case Not(Would(_, Not())):
+                raise InputError(
+                    "`◇→` is not allowed inside a probability", hint="write `□→`, which draws a counterpart"
+                )
+    tell_apart(site.judge, formula)
+    return extremes(formula, weighed(site.population, site.judge), site.judge)
 
 
 def extremes(formula: Term, sample: Sample, judge: Evaluator) -> tuple[Rationals, Rationals]:

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
-from cfcheck.evaluate.analysis import Finding, Site
-from cfcheck.evaluate.evaluator import Evaluator
-from cfcheck.explain.coupling.pairs import Pairs, Share, chance_after, oddness, percent, share, weighed, written
+from cfcheck.evaluate.analysis import Finding, Formula, Goal, Site, analysis
+from cfcheck.explain.coupling.pairs import (
+    Pairs,
+    Share,
+    chance_after,
+    oddness,
+    settings,
+    share,
+    tell_apart,
+    weighed,
+)
 from cfcheck.explain.reasons import Reason, reason
 from cfcheck.explain.regions import Interval
 from cfcheck.formula.arrays import Floats, Mask
 from cfcheck.formula.domains import encode
-from cfcheck.formula.points import Frame
-from cfcheck.formula.terms import TRUE, Chance, Would
-from cfcheck.model.groups import Population
+from cfcheck.formula.terms import TRUE, Chance, Var, Would
 from cfcheck.model.space import Space
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import OutOfTime
+from cfcheck.runtime.errors import InputError, OutOfTime
 
 _TRIES = 3
 
@@ -34,17 +39,6 @@ class Ranked:
     reason: Reason | None = None
     covers: Share = Fraction(0)
 
-    def data(self) -> object:
-        explained = None if self.reason is None else {**self.reason.data(), "covers": self.covers}
-        return {"antecedent": self.antecedent, "chance": self.chance, "reason": explained}
-
-    def lines(self) -> list[str]:
-        lines = [f"{percent(self.chance)} if `{self.antecedent}`"]
-        if self.reason is not None:
-            entailing = " and ".join(self.reason.tests) or "true"
-            lines.append(f"  `{entailing}` guarantees it, and holds at {percent(self.covers)} of the counterparts")
-        return lines
-
 
 @dataclass(frozen=True)
 class Ranking(Finding):
@@ -56,64 +50,64 @@ class Ranking(Finding):
     total: int
     impossible: tuple[str, ...]
 
-    def data(self) -> object:
-        ranked = [entry.data() for entry in self.ranked]
-        return {"chance": self.chance, "ranked": ranked, "count": self.total, "impossible": list(self.impossible)}
-
-    def lines(self) -> list[str]:
-        lines = [f"`{self.goal}` has the chance {percent(self.chance)}, and would have:"]
-        lines += [line for entry in self.ranked for line in entry.lines()]
-        if self.total > len(self.ranked):
-            lines.append(f"and {self.total - len(self.ranked)} more, none likelier")
-        if self.impossible:
-            lines.append(f"no counterparts for {', '.join(f'`{text}`' for text in self.impossible)}")
-        return lines
-
     def count(self) -> int:
         return self.total
 
 
-def rank(arrows: Sequence[Would], limit: int, explained: int, group: Population, judge: Evaluator) -> Ranking:
-    """The arrows share their consequent."""
-    goal = arrows[0].consequent
-    now = share(judge.statistic(Chance(goal, TRUE), group))
+@analysis(of_group=True)
+def likeliest(
+    site: Site,
+    outcome: Formula,
+    among: tuple[Goal, ...] = (),
+    of: tuple[Var, ...] = (),
+    limit: Fraction = Fraction(10),
+    explained: Fraction = Fraction(3),
+) -> Ranking:
+    """Antecedents by the chance that they give an outcome in the group, the likeliest with a reason."""
+    if limit < 1 or explained < 0 or limit.denominator * explained.denominator != 1:
+        raise InputError("`limit` must be a whole number from 1, and `explained` one from 0")
+    group, judge = site.population, site.judge
+    tell_apart(judge, outcome)
+    antecedents = [*among, *settings(of if of or among else site.space.features, group, site.closeness_name, judge)]
+    arrows = [Would(antecedent, outcome, site.closeness_name) for antecedent in dict.fromkeys(antecedents)]
+    if not arrows:
+        raise InputError("there is no antecedent to rank")
+    now = share(judge.statistic(Chance(outcome, TRUE), group))
     entries: dict[Would, Ranked] = {}
     impossible: list[str] = []
 
-    def likeliest() -> list[Would]:
-        return sorted(entries, key=lambda arrow: -round(float(entries[arrow].chance), 9))[:limit]
+    def best() -> list[Would]:
+        return sorted(entries, key=lambda arrow: -round(float(entries[arrow].chance), 9))[: int(limit)]
 
     def ranking() -> Ranking:
-        return Ranking(
-            written(goal, judge), now, tuple(entries[a] for a in likeliest()), len(entries), tuple(impossible)
-        )
+        return Ranking(site.text(outcome), now, tuple(entries[a] for a in best()), len(entries), tuple(impossible))
 
     try:
         for number, arrow in enumerate(arrows, 1):
             clock.progress(f"antecedent {number:,} of {len(arrows):,}")
-            text = written(arrow.antecedent, judge)
+            text = site.text(arrow.antecedent)
             if (chance := chance_after(arrow, group, judge)) is None:
                 impossible.append(text)
             else:
                 entries[arrow] = Ranked(text, share(chance))
-        for arrow in likeliest()[:explained]:
-            entries[arrow] = _explained(entries[arrow], arrow, group, judge)
+        for arrow in best()[: int(explained)]:
+            entries[arrow] = _explained(entries[arrow], arrow, site)
     except OutOfTime as error:
         raise OutOfTime(error.reason, ranking()) from None
     return ranking()
 
 
-def _explained(entry: Ranked, arrow: Would, group: Population, judge: Evaluator) -> Ranked:
+def _explained(entry: Ranked, arrow: Would, site: Site) -> Ranked:
     """The entry with the most widely true of the reasons at a few of its counterparts that reach the goal."""
-    pairs = Pairs.of(weighed(group, judge), arrow.antecedent, arrow.closeness, judge)
+    judge = site.judge
+    pairs = Pairs.of(weighed(site.population, judge), arrow.antecedent, arrow.closeness, judge)
     codes, reached = pairs.after.points.codes, np.flatnonzero(judge.truth(arrow.consequent, pairs.after))
     weights, unexplained = pairs.weights.floats(), reached
     for _ in range(_TRIES):
         if not len(unexplained):
             break
         typical = unexplained[[oddness(judge.space, codes[unexplained], weights[unexplained]).round(9).argmin()]]
-        site = Site(judge, Frame(pairs.after.points.take(typical)), None, arrow.closeness)
-        found = reason(site, arrow.consequent, widen=True)
+        found = reason(site.at(pairs.after.points.take(typical)), arrow.consequent, widen=True)
         covered = _satisfying(found, codes, judge.space)
         if (covers := share(pairs.weight(covered))) > entry.covers:
             entry = replace(entry, reason=found, covers=covers)

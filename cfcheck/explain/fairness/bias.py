@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
-from cfcheck.evaluate.analysis import Finding, Site
+from cfcheck.evaluate.analysis import Finding, Formula, Site, analysis
 from cfcheck.explain.geometry import ball
 from cfcheck.explain.geometry.surroundings import focal_label
 from cfcheck.formula import build
-from cfcheck.formula.printer import changes_text, term_text
 from cfcheck.formula.rewrite import simplify, substitute
 from cfcheck.formula.terms import Const, Keep, Not, Term, Trait
 from cfcheck.model.space import World
@@ -18,34 +18,31 @@ from cfcheck.search.finder import finder
 
 @dataclass(frozen=True)
 class Dependency(Finding):
-    """`other` has the focal world's label, and the factor turns both. `remark` says why there is no such world."""
+    """`other` has the focal world's label, and the factor turns both. `gives` is where it gives the outcome."""
 
     factor: str
     origin: World
-    other: World | None
-    remark: str = ""
-
-    def data(self) -> object:
-        return {"biased": self.other is not None, "world": self.other}
-
-    def lines(self) -> list[str]:
-        if self.other is None:
-            return [f"no biased dependency on {self.factor} (proved): {self.remark}"]
-        return [
-            f"a biased dependency: {self.factor} changes the outcome here",
-            f"and would still do so after {changes_text(self.origin, self.other)}",
-        ]
+    gives: Literal["already", "not here", "only here", "elsewhere too"]
+    other: World | None = None
 
 
-def dependency(site: Site, outcome: Term, factor: Term) -> Dependency:
+@analysis()
+def biased(site: Site, outcome: Formula, factor: Formula) -> bool:
+    """Whether an assignment turns the outcome here and at some other world."""
+    return dependency(site, outcome, factor).other is not None
+
+
+@analysis()
+def dependency(site: Site, outcome: Formula, factor: Formula) -> Dependency:
+    """Another world at which an assignment also turns the outcome."""
     if outcome.has(Trait.MODAL | Trait.ROW):
         raise InputError("the outcome must be a plain formula about the features")
-    text, origin = term_text(factor, site.judge.declarations.names), site.space.world(site.row)
+    text, origin = site.text(factor), site.world
     turned = substitute(ball.lawful(site, outcome), _assigned(factor, text))
     if site.holds(outcome):
-        return Dependency(text, origin, None, "the outcome holds here already")
+        return Dependency(text, origin, "already")
     if not site.holds(turned):
-        return Dependency(text, origin, None, "it does not give the outcome here")
+        return Dependency(text, origin, "not here")
     features = site.space.features
     goal = build.conjunction([Not(Keep(features, frozenset(range(len(features))))), focal_label(site, outcome), turned])
     search = finder(site.space, goal, site.closeness.cost, site.judge, outcome)
@@ -55,8 +52,8 @@ def dependency(site: Site, outcome: Term, factor: Term) -> Dependency:
         closest = search.closest(site.origin)
         other = None if closest is None else closest.replayed()
     if other is None:
-        return Dependency(text, origin, None, "it changes the outcome here and at no other world")
-    return Dependency(text, origin, site.space.world(other))
+        return Dependency(text, origin, "only here")
+    return Dependency(text, origin, "elsewhere too", site.space.world(other))
 
 
 def _assigned(factor: Term, text: str) -> dict[int, Const]:

@@ -7,22 +7,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cfcheck.evaluate.analysis import Finding
-from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.evaluate.analysis import Finding, Formula, Site, analysis
 from cfcheck.explain.listing import row_numbers
 from cfcheck.explain.regions import Interval, value_test
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows
 from cfcheck.formula.domains import NUMBER, decode, is_possible
 from cfcheck.formula.points import Frame
-from cfcheck.formula.printer import literal_text, term_text, world_text
+from cfcheck.formula.printer import literal_text
 from cfcheck.formula.terms import Term, Var
-from cfcheck.model.groups import Population, Sample
+from cfcheck.model.groups import Sample
 from cfcheck.model.space import World
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError
 from cfcheck.syntax.quoting import quote_name
-
-_LONGEST_LINE = 400
 
 
 @dataclass(frozen=True)
@@ -35,33 +32,24 @@ class Definition(Finding):
     clash: tuple[World, ...] = ()
     rows: tuple[int, ...] = ()
 
-    def data(self) -> object:
-        clash = {"worlds": list(self.clash), "rows": list(self.rows)} if self.clash else None
-        return {"definable": not self.clash, "features": list(self.features), "formula": self.formula, "clash": clash}
 
-    def lines(self) -> list[str]:
-        if self.formula is not None:
-            shown = self.formula if len(self.formula) <= _LONGEST_LINE else f"{self.formula[:_LONGEST_LINE]} …"
-            return [f"in this group, {self.property} exactly when {shown}"]
-        pair = "rows {} and {}".format(*self.rows) if self.rows else "two members"
-        shared = world_text({name: self.clash[0][name] for name in self.features})
-        return [f"not definable: {pair} differ on {self.property}", f"although both have {shared}"]
-
-
-def labelled(property: Term, by: Sequence[Var], group: Population, judge: Evaluator) -> tuple[list[Var], Sample, Mask]:
+def labelled(site: Site, property: Term, by: Sequence[Var]) -> tuple[list[Var], Sample, Mask]:
     """The features to go by, by default all that the property does not name, the members, and who has the property."""
+    judge = site.judge
     features = list(dict.fromkeys(by)) or [f for f in judge.space.features if f.index not in property.reads]
-    sample = group.members(judge.depends_on(property) | {feature.index for feature in features}, judge)
+    sample = site.population.members(judge.depends_on(property) | {feature.index for feature in features}, judge)
     if not len(sample):
         raise InputError("the group is empty")
     return features, sample, judge.truth(property, Frame(sample.points))
 
 
-def definition(property: Term, by: Sequence[Var], group: Population, judge: Evaluator) -> Definition:
-    features, sample, has = labelled(property, by, group, judge)
-    codes, text = sample.points.codes, term_text(property, judge.declarations.names)
+@analysis(of_group=True)
+def definition(site: Site, property: Formula, by: tuple[Var, ...] = ()) -> Definition:
+    """A formula over other features that defines a property in the group, or two members that rule one out."""
+    features, sample, has = labelled(site, property, by)
+    codes, text = sample.points.codes, site.text(property)
     if (pair := _clash(codes, features, has)) is not None:
-        worlds = tuple(map(judge.space.world, codes[pair]))
+        worlds = tuple(map(site.space.world, codes[pair]))
         return Definition(text, tuple(f.name for f in features), None, worlds, row_numbers(sample.points.take(pair)))
     features.sort(key=lambda feature: feature.domain.size)
     for feature in features[::-1]:
@@ -72,8 +60,10 @@ def definition(property: Term, by: Sequence[Var], group: Population, judge: Eval
     return Definition(text, tuple(feature.name for feature in features), " or ".join(cases) or "false")
 
 
-def is_definable(property: Term, by: Sequence[Var], group: Population, judge: Evaluator) -> bool:
-    features, sample, has = labelled(property, by, group, judge)
+@analysis(of_group=True)
+def definable(site: Site, property: Formula, by: tuple[Var, ...] = ()) -> bool:
+    """Whether members that agree on some features agree on a property."""
+    features, sample, has = labelled(site, property, by)
     return _clash(sample.points.codes, features, has) is None
 
 
@@ -124,5 +114,5 @@ def _among(feature: Var, values: Floats, places: list[int]) -> str:
     """A test that, of these values, only those at the places pass. A run of numbers becomes a range."""
     chosen = values[places]
     if feature.sort is NUMBER and len(places) > 2 and places[-1] - places[0] < len(places) and chosen[-1] == chosen[-1]:
-        return Interval(decode(float(chosen[0]), NUMBER), decode(float(chosen[-1]), NUMBER)).text(feature.name)
+        return Interval(decode(float(chosen[0]), NUMBER), decode(float(chosen[-1]), NUMBER)).formula(feature.name)
     return one_of(feature, chosen.tolist(), values)

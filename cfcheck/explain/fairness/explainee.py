@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 from itertools import chain, combinations
+from typing import Annotated, Any
 
 from cfcheck.evaluate.analysis import Site
 from cfcheck.explain.geometry import ball
+from cfcheck.explain.nearest import Way
 from cfcheck.explain.reach import Reach, freeing
 from cfcheck.explain.sets import mask
-from cfcheck.explain.ways import Way
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import BOOL
@@ -21,7 +22,6 @@ from cfcheck.formula.terms import TRUE, Term, Trait, Var
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, did_you_mean
 from cfcheck.search.finder import Closest
-from cfcheck.syntax.quoting import quote_name
 
 _CONUNDRUMS = {"incomplete": ("CI",), "mistaken": ("CM",), "both": ("CI", "CM")}
 
@@ -50,18 +50,24 @@ class Explainee:
                 raise InputError(f"`{term_text(factor)}` is neither a feature nor a formula, so it cannot be protected")
 
 
+ExplaineeRecord = Annotated[tuple[tuple[str, Any], ...], Explainee]
+
+
 @dataclass(frozen=True)
 class Condition:
-    """CI and CM need a change to only `features`. CB needs a way that changes one of them, and meets the `demand`."""
+    """CI and CM need a change to only `features`. CB needs a way that changes one of them, and meets the `demand`.
+
+    `about` names the features that she attends to, or for CB the protected factor.
+    """
 
     name: str
-    about: str
+    about: tuple[str, ...]
     features: int
     demand: Term = TRUE
 
     @classmethod
     def protecting(cls, site: Site, factor: Term) -> Condition:
-        about = term_text(factor, site.judge.declarations.names)
+        about = (site.text(factor),)
         if isinstance(factor, Var):
             return cls("CB", about, 1 << factor.index)
         return cls("CB", about, 0 if site.holds(factor) else mask(factor.reads), factor)
@@ -84,11 +90,12 @@ class Offer:
 class Inquiry:
     """One explainee's question: why does the goal not hold here?"""
 
-    def __init__(self, site: Site, goal: Term, explainee: Explainee) -> None:
+    def __init__(self, site: Site, goal: Term, record: ExplaineeRecord) -> None:
+        explainee = Explainee(**dict(record))
         self.site, self.goal, self.explainee = site, goal, explainee
         self.reach = Reach(site, goal, explainee.within, measured=True)
         if self.reach.already:
-            text = term_text(goal, site.judge.declarations.names)
+            text = site.text(goal)
             raise InputError(f"`{text}` holds here already, so there is no counterfactual to give")
         self.everything = mask(range(len(site.row)))
         self.attended = mask(feature.index for feature in explainee.attends)
@@ -161,12 +168,7 @@ class Inquiry:
         return Way.to(self.site, offer.world, offer.cost)
 
     def _conundrums(self) -> Iterator[Condition]:
-        names = ", ".join(quote_name(feature.name) for feature in self.explainee.attends)
-        if not names:
-            yield Condition("CI", "any change", self.everything)
-            return
-        asked = _CONUNDRUMS[self.explainee.conundrum]
-        if "CI" in asked:
-            yield Condition("CI", f"a change that keeps {names}", self.everything & ~self.attended)
-        if "CM" in asked:
-            yield Condition("CM", f"a change to only {names}", self.attended)
+        """If she attends to nothing, any change meets CI and none could meet CM."""
+        names = tuple(feature.name for feature in self.explainee.attends)
+        for name in _CONUNDRUMS[self.explainee.conundrum] if names else ["CI"]:
+            yield Condition(name, names, self.attended if name == "CM" else self.everything & ~self.attended)

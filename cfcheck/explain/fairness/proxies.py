@@ -11,15 +11,13 @@ from fractions import Fraction
 
 import numpy as np
 
-from cfcheck.evaluate.analysis import Finding
-from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.evaluate.analysis import Finding, Formula, Site, analysis, whole
 from cfcheck.explain.fairness.definitions import labelled, one_of
 from cfcheck.explain.regions import has_order
 from cfcheck.formula.arrays import Floats, Index, Mask
 from cfcheck.formula.domains import decode
-from cfcheck.formula.printer import literal_text, term_text
-from cfcheck.formula.terms import Term, Var
-from cfcheck.model.groups import Population
+from cfcheck.formula.printer import literal_text
+from cfcheck.formula.terms import Var
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError
 from cfcheck.syntax.quoting import quote_name
@@ -46,22 +44,6 @@ class Proxies(Finding):
     share: Fraction
     ranked: tuple[Proxy, ...]
 
-    def data(self) -> object:
-        return {"share": self.share, "proxies": [vars(proxy) for proxy in self.ranked]}
-
-    def lines(self) -> list[str]:
-        heading = f"{self.property} holds for {float(self.share):.1%} of the group"
-        if not self.ranked:
-            return [f"{heading}, and no test of one feature goes with it"]
-        return [
-            f"{heading}; its best proxies are",
-            "correlation  precision  recall  formula",
-            *(
-                f"{p.correlation:11.2f}  {float(p.precision):9.1%}  {float(p.recall):6.1%}  {p.formula}"
-                for p in self.ranked
-            ),
-        ]
-
     def count(self) -> int:
         return len(self.ranked)
 
@@ -76,12 +58,19 @@ class _Formula:
     correlation: float
 
 
+@analysis(of_group=True)
 def proxies(
-    property: Term, by: Sequence[Var], group: Population, judge: Evaluator, length: int = 2, limit: int = 5
+    site: Site,
+    property: Formula,
+    by: tuple[Var, ...] = (),
+    length: Fraction = Fraction(2),
+    limit: Fraction = Fraction(5),
 ) -> Proxies:
-    group.require_weights()
-    features, sample, has = labelled(property, by, group, judge)
-    text = term_text(property, judge.declarations.names)
+    """Short formulas that nearly define a property in the group, with their precision and recall."""
+    longest, most = whole(length, "length"), whole(limit, "limit")
+    site.population.require_weights()
+    features, sample, has = labelled(site, property, by)
+    text = site.text(property)
 
     def weight(chosen: Mask) -> Fraction:
         return sample.weights.take(np.flatnonzero(chosen)).total()
@@ -91,7 +80,7 @@ def proxies(
         raise InputError(f"`{text}` is true of {'all' if inside else 'none'} of the group, so it has no proxy")
     search = _Search(sample.points.codes, features, has, sample.weights.floats())
     best: dict[frozenset[Var], _Formula] = {}
-    for formula in sorted(search.formulas(length), key=lambda found: (-found.correlation, len(found.tests))):
+    for formula in sorted(search.formulas(longest), key=lambda found: (-found.correlation, len(found.tests))):
         best.setdefault(frozenset(formula.tests), formula)
 
     def measured(formula: _Formula) -> Proxy:
@@ -99,7 +88,7 @@ def proxies(
         written = f" {formula.joint} ".join(formula.tests.values())
         return Proxy(written, names, both / weight(formula.true), both / inside, formula.correlation)
 
-    return Proxies(text, inside / (inside + outside), tuple(map(measured, list(best.values())[:limit])))
+    return Proxies(text, inside / (inside + outside), tuple(map(measured, list(best.values())[:most])))
 
 
 class _Search:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from cfcheck.evaluate.analysis import Site
-from cfcheck.explain.games.referee import Table, Transcript, Turn
+from cfcheck.evaluate.analysis import Formula, Site, analysis
+from cfcheck.explain.games.referee import Inspection, Reply, Table, Transcript, Turn
 from cfcheck.explain.geometry.surroundings import outcome_at
 from cfcheck.explain.listing import row_numbers
 from cfcheck.explain.reach import freeing
@@ -15,13 +15,11 @@ from cfcheck.explain.sets import mask
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.points import Frame, Points
-from cfcheck.formula.printer import changes_text, term_text, world_text
 from cfcheck.formula.terms import TRUE, Compare, Not, Old, Term, Var, Whenever
 from cfcheck.model.groups import Listed
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, OutOfTime
 from cfcheck.search.finder import Over
-from cfcheck.syntax.quoting import quote_name
 
 # A larger population is not gone through. A search finds the member to ask about.
 _LISTED = 2**16
@@ -44,35 +42,24 @@ class Investigation(Table):
         self._played: set[int] = set()
         self._chosen = self._explainers_choices()
 
-    def another(self) -> Turn:
+    def another(self) -> Turn | Inspection:
         """N-REQUEST: the explainer chooses the member."""
         for member, other in self._chosen:
             return self._reply("N-REQUEST", member, other)
-        return self.record(Turn("N-REQUEST", "every member has been played"))
+        return self.record(Turn("N-REQUEST", Reply.NO_MEMBER_LEFT))
 
-    def request(self, member: int) -> Turn:
+    def request(self, member: int) -> Inspection:
         """P-REQUEST: the suspect at this position."""
         self.require("P-REQUEST")
         return self._reply("P-REQUEST", member, self._counterpart(member))
 
     def accept(self) -> Transcript:
-        cleared = len(self._played) == len(self.suspects)
-        result = "no member's outcome turns on those features (proved)" if cleared else "nothing has been shown"
-        self.record(Turn("ACCEPT", "the outcome turns on the defining features" if self.won else result))
+        result = Reply.CLEARED if len(self._played) == len(self.suspects) else Reply.NOT_SHOWN
+        self.record(Turn("ACCEPT", Reply.DEPENDS if self.won else result))
         return Transcript(self.won, tuple(self.turns), self.calls)
 
-    def simulate(self) -> Transcript:
-        try:
-            for member in range(len(self.suspects)):
-                if not self.won:
-                    self.request(member) if self.allows("P-REQUEST") else self.another()
-        except OutOfTime as error:
-            raise OutOfTime(error.reason, Transcript(False, tuple(self.turns), self.calls, (), error.reason)) from None
-        return self.accept()
-
     def _suspects(self, property: Term) -> Points:
-        group, judge = self.site.group, self.site.judge
-        assert group is not None
+        group, judge = self.site.population, self.site.judge
         read = judge.depends_on(property) | judge.depends_on(self.decision) | self.features
         if group.size(read) > _LISTED and self.allows("P-REQUEST") and not isinstance(group, Listed):
             steady = Whenever(TRUE, Compare("=", self.decision, Old(self.decision)), self.features)
@@ -80,13 +67,11 @@ class Investigation(Table):
         points = group.members(read, judge).points
         points = points.take(np.flatnonzero(judge.truth(property, Frame(points))))
         if not len(points):
-            raise InputError(f"no member has `{term_text(property, judge.declarations.names)}`")
+            raise InputError(f"no member has `{self.site.text(property)}`")
         return points
 
     def _at(self, member: int) -> Site:
-        return Site(
-            self.site.judge, Frame(self.suspects.take(slice(member, member + 1))), None, self.site.closeness_name
-        )
+        return self.site.at(self.suspects.take(slice(member, member + 1)))
 
     def _counterpart(self, member: int) -> Floats | None:
         clock.progress(f"member {self.calls:,} of {len(self.suspects):,}")
@@ -95,18 +80,13 @@ class Investigation(Table):
         finder = there.finder(build.negation(outcome_at(there, self.decision)), measured=False, over=Over.POSSIBLE)
         return finder.find(there.origin, freeing(mask(self.features), len(there.row)))
 
-    def _reply(self, move: str, member: int, other: Floats | None) -> Turn:
+    def _reply(self, move: str, member: int, other: Floats | None) -> Inspection:
         self._played.add(member)
-        there, space, names = self._at(member), self.site.space, self.site.judge.declarations.names
-        who = f"row {self.rows[member]}" if self.rows else world_text(space.world(there.row))
-        outcome = f"`{term_text(outcome_at(there, self.decision), names)}` holds"
-        move, where = (f"{move} {who}", "there") if move == "P-REQUEST" else (move, f"at {who}")
-        if other is None:
-            features = ", ".join(quote_name(space.features[index].name) for index in sorted(self.features))
-            return self.record(Turn(move, f"{outcome} {where}, whatever its {features}"))
-        self.won = True
-        changes = changes_text(space.world(there.row), space.world(other))
-        return self.record(Turn(move, f"{outcome} {where}, and fails after {changes}", ("the investigation",)))
+        self.won |= other is not None
+        there, row = self._at(member), self.rows[member] if self.rows else None
+        features = tuple(there.space.features[index].name for index in sorted(self.features))
+        outcome, counterpart = outcome_at(there, self.decision), None if other is None else there.space.world(other)
+        return self.record(Inspection(move, row, there.world, there.text(outcome), features, counterpart))
 
     def _explainers_choices(self) -> Iterator[tuple[int, Floats | None]]:
         """A cooperative explainer puts off the members that show nothing, and an evasive one the others."""
@@ -119,3 +99,23 @@ class Investigation(Table):
                 else:
                     put_off.append((member, other))
         yield from (entry for entry in put_off if entry[0] not in self._played)
+
+
+@analysis(of_group=True)
+def investigation(
+    site: Site,
+    decision: Term,
+    property: Formula,
+    by: tuple[Var, ...] = (),
+    rules: str = "forcing",
+    explainer: str = "evasive",
+) -> Transcript:
+    """The transcript of a game to find a member whose outcome turns on the features that define a group."""
+    game = Investigation(site, decision, property, by, rules, explainer)
+    try:
+        for member in range(len(game.suspects)):
+            if not game.won:
+                game.request(member) if game.allows("P-REQUEST") else game.another()
+    except OutOfTime as error:
+        raise OutOfTime(error.reason, Transcript(False, tuple(game.turns), game.calls, (), error.reason)) from None
+    return game.accept()

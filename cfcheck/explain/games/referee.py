@@ -5,23 +5,24 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from fractions import Fraction
 from itertools import combinations
+from typing import TypeVar
 
 import numpy as np
 
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.explain.fairness.adequacy import Standing, standings
 from cfcheck.explain.fairness.explainee import Inquiry, Offer
-from cfcheck.explain.listing import counted
+from cfcheck.explain.nearest import Way
 from cfcheck.explain.sets import mask, members
-from cfcheck.formula.printer import term_text
 from cfcheck.formula.terms import TRUE, Term
+from cfcheck.model.space import World
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, did_you_mean
 from cfcheck.search.cost import Norm
 from cfcheck.search.extras import missable
-from cfcheck.syntax.quoting import quote_name
 
 # The moves that each game allows besides ACCEPT.
 RULES = {
@@ -32,22 +33,54 @@ RULES = {
 EXPLAINERS = ("cooperative", "evasive")
 
 _TIES_WEIGHED = 64
-_TURNS_SHOWN = 12
 
 # The features that may change, and a formula that the change must make true.
 Transformation = tuple[int, Term]
 
 
+class Reply(Enum):
+    """The kinds of reply. The last five are the referee's, to an ACCEPT."""
+
+    WAY = auto()
+    CHOSEN_WAY = auto()  # The explainer chose the transformation, and so must name it.
+    COMPLETION = auto()
+    CORRECTION = auto()
+    NO_WAY = auto()
+    NO_OTHER_WAY = auto()
+    NO_TRANSFORMATION_LEFT = auto()
+    NO_MEMBER_LEFT = auto()
+    FAIR = auto()
+    HIDDEN = auto()
+    DEPENDS = auto()
+    CLEARED = auto()
+    NOT_SHOWN = auto()
+
+
 @dataclass(frozen=True)
 class Turn:
-    """A move and its reply. `settles` names the conditions that the reply met for the first time."""
+    """A move about some `features`, and its reply. `settles` has the conditions that it met for the first time."""
 
     move: str
-    reply: str
-    settles: tuple[str, ...] = ()
+    reply: Reply
+    features: tuple[str, ...] = ()
+    demand: str | None = None
+    way: Way | None = None
+    settles: tuple[Standing, ...] = ()
 
-    def lines(self) -> list[str]:
-        return [self.move, f"  {self.reply}", *(f"  settles {condition}" for condition in self.settles)]
+
+@dataclass(frozen=True)
+class Inspection:
+    """A turn of an investigation: a member's `outcome`, and a `counterpart` that loses it by changing `features`."""
+
+    move: str
+    row: int | None
+    member: World
+    outcome: str
+    features: tuple[str, ...]
+    counterpart: World | None
+
+
+_Played = TypeVar("_Played", Turn, Inspection)
 
 
 @dataclass(frozen=True)
@@ -55,25 +88,10 @@ class Transcript(Finding):
     """`calls` counts the questions that the explainer had to put to the classifier."""
 
     won: bool
-    turns: tuple[Turn, ...]
+    turns: tuple[Turn | Inspection, ...]
     calls: int
     standings: tuple[Standing, ...] = ()
     unfinished: str | None = None
-
-    def summary(self) -> str:
-        result = "unfinished after" if self.unfinished else "won in" if self.won else "lost after"
-        return f"{result} {counted(len(self.turns), 'move')}, with {counted(self.calls, 'classifier call')}"
-
-    def data(self) -> object:
-        turns, conditions = [vars(turn) for turn in self.turns], [standing.data() for standing in self.standings]
-        return {"won": self.won, "moves": len(turns), "calls": self.calls, "turns": turns, "conditions": conditions}
-
-    def lines(self) -> list[str]:
-        told = [turn.lines() for turn in self.turns]
-        if len(told) > _TURNS_SHOWN + 1:
-            half = _TURNS_SHOWN // 2
-            told[half:-half] = [[f"… {len(told) - _TURNS_SHOWN:,} more moves, which JSON lists"]]
-        return [self.summary(), *(line for lines in told for line in lines)]
 
     def count(self) -> int:
         return len(self.turns)
@@ -90,7 +108,7 @@ class Table:
             if word not in known:
                 raise InputError(f"`{what}` is {' or '.join(known)}", hint=did_you_mean(word, known))
         self.rules, self.evasive = rules, explainer == "evasive"
-        self.turns: list[Turn] = []
+        self.turns: list[Turn | Inspection] = []
         self.calls = 0
 
     def allows(self, move: str) -> bool:
@@ -100,7 +118,7 @@ class Table:
         if not self.allows(move):
             raise InputError(f"the {self.rules} game has no {move}")
 
-    def record(self, turn: Turn) -> Turn:
+    def record(self, turn: _Played) -> _Played:
         self.turns.append(turn)
         return turn
 
@@ -125,32 +143,29 @@ class Game(Table):
         """N-REQUEST: any transformation that has not been played."""
         if self.open and not self.evasive:
             offer = self._smallest()[0]
-            return self._reply("N-REQUEST", (offer.changed, TRUE), offer)
+            return self._reply("N-REQUEST", (offer.changed, TRUE), offer, Reply.WAY)
         for transformation, answer in self._unhelpful:
-            return self._reply("N-REQUEST", transformation, answer, f"of {self._named(transformation)}, ")
-        return self.record(Turn("N-REQUEST", "every transformation has been played"))
+            return self._reply("N-REQUEST", transformation, answer, Reply.CHOSEN_WAY)
+        return self.record(Turn("N-REQUEST", Reply.NO_TRANSFORMATION_LEFT))
 
     def request(self, features: int, demand: Term = TRUE) -> tuple[Turn, Offer | None]:
         """P-REQUEST: the transformation on these features."""
         self.require("P-REQUEST")
         offer = self._answer((features, demand))
-        return self._reply(f"P-REQUEST {self._named((features, demand))}", (features, demand), offer), offer
+        return self._reply("P-REQUEST", (features, demand), offer, Reply.WAY), offer
 
     def challenge(self, features: int) -> Turn:
         """CHALLENGE: the claim that her values of these features should be enough. Any explainer must help."""
         self.require("CHALLENGE")
-        move = f"CHALLENGE {self._named((features, TRUE))}"
         useful = self._smallest() or [offer for offer in self.inquiry.offers if offer not in self._given]
         if not useful:
-            return self.record(Turn(move, "there is no other way"))
+            return self.record(Turn("CHALLENGE", Reply.NO_OTHER_WAY, self.inquiry.reach.names(features)))
         offer = min(useful, key=lambda offer: bool(offer.changed & features))
-        opening = "a correction: " if offer.changed & features else "a completion: "
-        return self._reply(move, (offer.changed, TRUE), offer, opening)
+        reply = Reply.CORRECTION if offer.changed & features else Reply.COMPLETION
+        return self._reply("CHALLENGE", (offer.changed, TRUE), offer, reply, features)
 
     def accept(self) -> Transcript:
-        self.record(
-            Turn("ACCEPT", "something is still hidden" if self.open else "the explanation is fair and adequate")
-        )
+        self.record(Turn("ACCEPT", Reply.HIDDEN if self.open else Reply.FAIR))
         return self.transcript()
 
     def transcript(self, unfinished: str | None = None) -> Transcript:
@@ -170,21 +185,24 @@ class Game(Table):
         tied = [self.inquiry.offer(world, closest.cost) for world in closest.some(_TIES_WEIGHED, _TIES_WEIGHED)[0]]
         return (min if self.evasive else max)(tied, key=lambda offer: (offer.meets & self.open).bit_count())
 
-    def _reply(self, move: str, transformation: Transformation, offer: Offer | None, opening: str = "") -> Turn:
-        self._played.add(transformation)
+    def _reply(
+        self, move: str, played: Transformation, offer: Offer | None, reply: Reply, named: int | None = None
+    ) -> Turn:
+        """`named` are the features that the move names, if they are not those of the transformation."""
+        self._played.add(played)
+        inquiry, (features, demand) = self.inquiry, played
+        about = (
+            inquiry.reach.names(features if named is None else named),
+            None if demand is TRUE else inquiry.site.text(demand),
+        )
         if offer is None:
-            return self.record(Turn(move, f"no change to {self._named(transformation)} would do"))
-        settled, self.open = offer.meets & self.open, self.open & ~offer.meets
+            return self.record(Turn(move, Reply.NO_WAY, *about))
+        settled = [inquiry.conditions[place] for place in members(offer.meets & self.open)]
+        self.open &= ~offer.meets
         self._given.append(offer)
-        conditions = [self.inquiry.conditions[place] for place in members(settled)]
-        reply = f"{opening}it would do with {self.inquiry.way(offer).lines()[0]}"
-        return self.record(Turn(move, reply, tuple(f"{c.name} ({c.about})" for c in conditions)))
-
-    def _named(self, transformation: Transformation) -> str:
-        features, demand = transformation
-        names = "{" + ", ".join(map(quote_name, self.inquiry.reach.names(features))) + "}"
-        return (
-            names if demand is TRUE else f"{names} with {term_text(demand, self.inquiry.site.judge.declarations.names)}"
+        way = inquiry.way(offer)
+        return self.record(
+            Turn(move, reply, *about, way, tuple(Standing(c.name, c.about, "met", way) for c in settled))
         )
 
     def _relevant_last(self) -> Iterator[tuple[Transformation, Offer | None]]:

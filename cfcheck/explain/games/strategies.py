@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from cfcheck.explain.fairness.explainee import Condition
+from cfcheck.evaluate.analysis import Goal, Site, analysis
+from cfcheck.explain.fairness.explainee import Condition, ExplaineeRecord, Inquiry
 from cfcheck.explain.games.referee import Game, Transcript
 from cfcheck.explain.sets import singletons
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import OutOfTime
 
 
-def simulate(game: Game) -> Transcript:
+@analysis()
+def game(
+    site: Site, goal: Goal, explainee: ExplaineeRecord, rules: str = "forcing", explainer: str = "evasive"
+) -> Transcript:
+    """The transcript of an explanation game with a simulated explainee."""
+    game = Game(Inquiry(site, goal, explainee), rules, explainer)
     try:
         for place, condition in enumerate(game.inquiry.conditions):
             if game.rules == "forcing":

@@ -31,7 +31,7 @@ def seen_from(site: Site, rows: Floats) -> Frame:
 
 
 def moved_to(site: Site, row: Floats) -> Site:
-    return Site(site.judge, Frame(Points(row[None, :])), None, site.closeness_name)
+    return site.at(Points(row[None, :]))
 
 
 def lawful(site: Site, formula: Term) -> Term:

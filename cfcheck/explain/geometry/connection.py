@@ -10,13 +10,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from cfcheck.evaluate.analysis import Finding, Site
+from cfcheck.evaluate.analysis import Finding, Formula, GroupName, Site, analysis
 from cfcheck.explain.geometry import ball
-from cfcheck.explain.listing import counted, row_numbers
+from cfcheck.explain.listing import row_numbers
 from cfcheck.formula.arrays import Floats, same
 from cfcheck.formula.points import Frame, Points
-from cfcheck.formula.printer import changes_text, term_text
-from cfcheck.formula.terms import Term
+from cfcheck.formula.terms import TRUE, Term
 from cfcheck.model.space import World, require_listable
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError
@@ -33,29 +32,29 @@ class Connection(Finding):
     path: tuple[World, ...]
     row: int | None = None
 
-    def data(self) -> object:
-        return {"connected": bool(self.path), "row": self.row, "path": list(self.path)}
-
-    def lines(self) -> list[str]:
-        if not self.path:
-            return ["not connected (proved)"]
-        end = "a member" if self.row is None else f"row {self.row}"
-        steps = [changes_text(before, after) for before, after in pairwise(self.path)]
-        return [f"connected to {end} in {counted(len(steps), 'step')}{':' * bool(steps)}", *steps]
-
     def count(self) -> int:
         if not self.path:
             raise InputError("there is no path, so it has no length", hint="guard this with `connected(…)`")
         return len(self.path) - 1
 
 
-def connection(site: Site, label: Term, to: str, step: Fraction, truth: Term) -> Connection:
-    """A step goes to any world, or any member of the group, that has the label and is no further than `step`."""
+@analysis()
+def connected(site: Site, label: Formula, to: GroupName, step: Fraction, truth: Formula = TRUE) -> bool:
+    """Whether a path of short steps, with one label throughout, leads to a row that is classified correctly."""
+    return bool(connection(site, label, to, step, truth).path)
+
+
+@analysis()
+def connection(site: Site, label: Formula, to: GroupName, step: Fraction, truth: Formula = TRUE) -> Connection:
+    """A path of short steps, with one label throughout, to a row that is classified correctly.
+
+    A step goes to any world, or any member of the group, that has the label and is no further than `step`.
+    """
     judge = site.judge
     if step <= 0:
         raise InputError("`step` must be above 0")
     if not site.holds(label):
-        text = term_text(label, judge.declarations.names)
+        text = site.text(label)
         raise InputError(f"`{text}` is false here", hint="ask at a counterpart, as in `approved □→ connected(…)`")
     stones = judge.group(to).members(None, judge).points
     stones = stones.take(np.flatnonzero(judge.truth(label, Frame(stones))))

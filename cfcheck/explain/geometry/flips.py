@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 
 import numpy as np
 
-from cfcheck.evaluate.analysis import Site
+from cfcheck.evaluate.analysis import Goal, Site, analysis
 from cfcheck.explain.geometry import ball
 from cfcheck.formula import build
 from cfcheck.formula.arrays import same
@@ -28,9 +28,19 @@ from cfcheck.search.finder import Over, finder
 LISTED = 2**20
 
 
-def flip_degree(
-    site: Site, goal: Term, within: Fraction | None = None, over: Sequence[Var] = (), enough: int | None = None
-) -> int:
+@analysis(local=True)
+def flip_degree(site: Site, goal: Goal, within: Fraction | None = None, over: tuple[Var, ...] = ()) -> int:
+    """The most changes in the goal's truth along a path that changes each feature at most once."""
+    return _degree(site, goal, within, over)
+
+
+@analysis(local=True)
+def nearly_constant(site: Site, goal: Goal, within: Fraction | None = None, over: tuple[Var, ...] = ()) -> bool:
+    """Whether the flip degree is at most 1."""
+    return _degree(site, goal, within, over, enough=2) < 2
+
+
+def _degree(site: Site, goal: Term, within: Fraction | None, over: Sequence[Var], enough: int | None = None) -> int:
     """The degree, or `enough` if it is at least that. A path changes only the features `over`, if any are given."""
     read = site.judge.depends_on(goal)
     if within is not None and isinstance(site.cost, Metric):

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
+from typing import Literal
 
-from cfcheck.evaluate.analysis import Finding, Site
+from cfcheck.evaluate.analysis import Finding, Formula, Goal, Site, analysis
 from cfcheck.explain.geometry import ball
-from cfcheck.explain.ways import Way
+from cfcheck.explain.nearest import Way
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats
-from cfcheck.formula.printer import term_text
 from cfcheck.formula.terms import Term, Would
 from cfcheck.runtime.errors import InputError
 from cfcheck.search.cost import Norm
@@ -21,45 +20,53 @@ from cfcheck.search.finder import Closest
 
 @dataclass(frozen=True)
 class Specificity(Finding):
-    """`path` has a closest world per antecedent, each between the focal world and the next, if there are such."""
+    """On a line, `path` has a closest world per antecedent, each between the focal world and the next.
 
-    respected: bool
-    remark: str
+    Where the line fails, `broken_at` has the weaker and the stronger antecedent.
+    """
+
+    shape: Literal["no alternation", "line", "no further", "no line"]
+    broken_at: tuple[str, ...] = ()
     path: tuple[Way, ...] = ()
 
-    def data(self) -> object:
-        return {"respected": self.respected, "remark": self.remark, "path": [way.data() for way in self.path]}
-
-    def lines(self) -> list[str]:
-        heading = f"{'respected' if self.respected else 'not respected'}: {self.remark}"
-        return [heading, *(line for way in self.path for line in way.lines())]
+    @property
+    def respected(self) -> bool:
+        return not self.broken_at
 
 
-def specificity(site: Site, outcome: Term, antecedents: Sequence[Term]) -> Specificity:
-    texts = [f"`{term_text(antecedent, site.judge.declarations.names)}`" for antecedent in antecedents]
+@analysis()
+def respects_specificity(site: Site, outcome: Formula, antecedents: tuple[Goal, ...]) -> bool:
+    """Whether the closest worlds of ever stronger antecedents lie ever further along one line."""
+    return specificity(site, outcome, antecedents).respected
+
+
+@analysis()
+def specificity(site: Site, outcome: Formula, antecedents: tuple[Goal, ...]) -> Specificity:
+    """How the closest worlds lie along ever stronger antecedents with alternating verdicts."""
+    texts = tuple(map(site.text, antecedents))
     if len(antecedents) < 2:
         raise InputError("this needs two or more antecedents, each stronger than the last")
     for place, (weaker, stronger) in enumerate(pairwise(antecedents)):
         if not _entails(site, stronger, weaker) or _entails(site, weaker, stronger):
-            raise InputError(f"{texts[place + 1]} is not strictly stronger than {texts[place]}")
+            raise InputError(f"`{texts[place + 1]}` is not strictly stronger than `{texts[place]}`")
     closest = [found for antecedent in antecedents if (found := site.finder(antecedent).closest(site.origin))]
     verdicts = [_verdict(site, antecedent, outcome) for antecedent in antecedents]
     if any(left * right != -1 for left, right in pairwise(verdicts)) or len(closest) < len(antecedents):
-        return Specificity(True, "the verdicts do not alternate, so nothing is required")
+        return Specificity("no alternation")
 
     paths = [[row] for row in _counterparts(site, closest[0])]
     for place, (nearer, further) in enumerate(pairwise(closest)):
         if further.cost <= nearer.cost:
-            return Specificity(False, f"{texts[place + 1]} is no further away than {texts[place]}")
+            return Specificity("no further", texts[place : place + 2])
         ends, longer = _counterparts(site, further), {}
         for path in paths:
             for end, cost in enumerate(ball.exact_costs(ball.moved_to(site, path[-1]), ends)):
                 if _add_up(site, nearer.cost, cost, further.cost):
                     longer[end] = [*path, ends[end]]
         if not (paths := list(longer.values())):
-            return Specificity(False, f"no line of closest worlds goes on from {texts[place]} to {texts[place + 1]}")
+            return Specificity("no line", texts[place : place + 2])
     ways = tuple(Way.to(site, row, found.cost) for row, found in zip(paths[0], closest, strict=True))
-    return Specificity(True, "the verdicts alternate, and these closest worlds lie ever further along one line", ways)
+    return Specificity("line", path=ways)
 
 
 def _entails(site: Site, premise: Term, conclusion: Term) -> bool:

@@ -7,17 +7,15 @@ from fractions import Fraction
 
 import numpy as np
 
-from cfcheck.evaluate.analysis import Gathering, Site
+from cfcheck.evaluate.analysis import Gathering, Goal, Site, analysis
 from cfcheck.evaluate.evaluator import Evaluator
 from cfcheck.explain.geometry import ball
-from cfcheck.explain.listing import counted
 from cfcheck.explain.reach import Reach, freeing
 from cfcheck.explain.sets import mask, singletons
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, distinct_rows
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.points import Points
-from cfcheck.formula.printer import changes_text
 from cfcheck.formula.rewrite import constant_at
 from cfcheck.formula.terms import Compare, Const, Predict, Rule, Term
 from cfcheck.model.groups import Sample
@@ -39,18 +37,7 @@ class Worlds(Gathering):
 
     @classmethod
     def of(cls, site: Site, rows: Floats) -> Worlds:
-        return cls(
-            site.space.world(site.row), tuple(map(site.space.world, rows[:_LISTED])), rows, bool(site.space.real)
-        )
-
-    def data(self) -> object:
-        return {"count": len(self.rows), "worlds": list(self.first)}
-
-    def lines(self) -> list[str]:
-        if not self.first:
-            return ["no such world on the steps (proved)" if self.is_real else "no such world (proved)"]
-        listed = f", of which {len(self.first)} are" if len(self.rows) > len(self.first) else ""
-        return [f"{counted(len(self.rows), 'world')}{listed}:", *(changes_text(self.origin, w) for w in self.first)]
+        return cls(site.world, tuple(map(site.space.world, rows[:_LISTED])), rows, bool(site.space.real))
 
     def count(self) -> int:
         return len(self.rows)
@@ -59,8 +46,9 @@ class Worlds(Gathering):
         return Sample.evenly(Points(self.rows))
 
 
-def boundary(site: Site, goal: Term, within: Fraction | None) -> Worlds:
-    """For every set of features, the closest worlds that reach the goal and change only those."""
+@analysis()
+def boundary(site: Site, goal: Goal, within: Fraction | None = None) -> Worlds:
+    """For every set of features, the closest worlds that reach the goal by changing only those. Also a group."""
     reach, width = Reach(site, goal, within, measured=True), len(site.row)
     if reach.already:
         return Worlds.of(site, site.row[None, :])
@@ -81,13 +69,15 @@ def boundary(site: Site, goal: Term, within: Fraction | None) -> Worlds:
     return Worlds.of(site, rows[distinct_rows(rows)[0]])
 
 
-def neighbourhood(site: Site, goal: Term, within: Fraction | None) -> Worlds:
-    """The worlds with the focal world's label."""
+@analysis()
+def neighbourhood(site: Site, goal: Goal, within: Fraction | None = None) -> Worlds:
+    """The worlds nearby with this world's label. Also a group."""
     return Worlds.of(site, ball.ball(site, focal_label(site, goal), within, range(len(site.row)), missable(goal)))
 
 
-def outcome_space(site: Site, goal: Term, within: Fraction | None) -> Worlds:
-    """The worlds that reach the goal."""
+@analysis()
+def outcome_space(site: Site, goal: Goal, within: Fraction | None = None) -> Worlds:
+    """The worlds nearby that reach the goal. Also a group."""
     free = set(range(len(site.row))) - site.finder(goal, measured=False).pinned
     return Worlds.of(site, ball.ball(site, goal, within, free, missable(goal)))
 

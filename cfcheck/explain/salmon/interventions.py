@@ -10,9 +10,9 @@ from itertools import combinations
 import numpy as np
 
 from cfcheck.closeness.transport.closeness import Transport
-from cfcheck.evaluate.analysis import Finding
+from cfcheck.evaluate.analysis import Finding, Goal, Site, analysis
 from cfcheck.evaluate.evaluator import Evaluator
-from cfcheck.explain.coupling.pairs import Share, chance_after, percent, settings, share, written
+from cfcheck.explain.coupling.pairs import Share, chance_after, settings, share
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.points import Frame, Points
@@ -24,25 +24,22 @@ from cfcheck.model.groups import Population
 from cfcheck.model.space import every_value
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError
-from cfcheck.search.finder import finder
 
 _ALTERNATIVES = 64
-_SHOWN = 5
 
 
-def more_specific(narrow: Term, wide: Term, origin: Frame, closeness: str, judge: Evaluator) -> bool:
-    """Whether, from this world, the first antecedent's target is a strict part of the second's."""
-    found = judge.closeness(closeness)
+@analysis()
+def more_specific(site: Site, first: Goal, second: Goal) -> bool:
+    """Whether the first antecedent's target is a strict part of the second's."""
+    found, origin, judge = site.closeness, site.origin, site.judge
     if isinstance(found, Transport):
-        inner, outer = (found.sources(antecedent, judge).target(origin, judge) for antecedent in (narrow, wide))
+        inner, outer = (found.sources(antecedent, judge).target(origin, judge) for antecedent in (first, second))
         return len(inner) < len(outer) and bool(np.isin(inner, outer).all())
 
     def exceeds(one: Term, other: Term) -> bool:
-        return (
-            finder(judge.space, build.conjunction([one, build.negation(other)]), None, judge).find(origin) is not None
-        )
+        return site.finder(build.conjunction([one, build.negation(other)]), measured=False).find(origin) is not None
 
-    return not exceeds(narrow, wide) and exceeds(wide, narrow)
+    return not exceeds(first, second) and exceeds(second, first)
 
 
 @dataclass(frozen=True)
@@ -67,55 +64,58 @@ class Screening(Finding):
     def explains(self) -> bool:
         return self.holds and not self.screens and not self.rivals
 
-    def data(self) -> object:
-        return {
-            "explains": self.explains,
-            "chance": self.chance,
-            "holds": self.holds,
-            "screened_by": [vars(screen) for screen in self.screens],
-            "rivals": [vars(rival) for rival in self.rivals],
-            "tried": {"more_specific": self.refinements, "alternatives": self.alternatives},
-        }
 
-    def lines(self) -> list[str]:
-        lines = [f"{'explains' if self.explains else 'does not explain'}: its chance is {percent(self.chance)}"]
-        if not self.holds:
-            lines.append(f"that is under the {percent(self.needed)} asked for")
-        lines += [f"the more specific `{s.antecedent}` makes it {percent(s.chance)}" for s in self.screens[:_SHOWN]]
-        lines += [f"the alternative `{r.antecedent}` gives {percent(r.chance)}" for r in self.rivals[:_SHOWN]]
-        return [*lines, f"tried: {self.refinements} more specific, {self.alternatives} alternative"]
+@analysis(of_group=True)
+def explains(
+    site: Site,
+    antecedent: Goal,
+    consequent: Goal,
+    by: tuple[Var, ...],
+    at_least: Fraction = Fraction(1),
+    tolerance: Fraction = Fraction(0),
+) -> bool:
+    """Whether a counterfactual is explanatorily relevant."""
+    return screening(site, antecedent, consequent, by, at_least, tolerance).explains
 
 
+@analysis(of_group=True)
 def screening(
-    arrow: Would, controls: tuple[Var, ...], needed: Fraction, tolerance: Fraction, group: Population, judge: Evaluator
+    site: Site,
+    antecedent: Goal,
+    consequent: Goal,
+    by: tuple[Var, ...],
+    at_least: Fraction = Fraction(1),
+    tolerance: Fraction = Fraction(0),
 ) -> Screening:
-    if not 0 <= needed <= 1 or tolerance < 0:
+    """The more specific and the alternative interventions that undercut a counterfactual."""
+    arrow, group, judge = Would(antecedent, consequent, site.closeness_name), site.population, site.judge
+    if not 0 <= at_least <= 1 or tolerance < 0:
         raise InputError("`at_least` must be in 0..1, and `tolerance` must not be negative")
     chance = chance_after(arrow, group, judge)
     if chance is None:
-        raise InputError(f"`{written(arrow.antecedent, judge)}` gives some member no counterpart")
+        raise InputError(f"`{site.text(antecedent)}` gives some member no counterpart")
 
     def tried(antecedents: Iterator[Term]) -> list[tuple[Rival, Values]]:
         found = []
         for antecedent in antecedents:
             clock.check()
             if (other := chance_after(Would(antecedent, arrow.consequent, arrow.closeness), group, judge)) is not None:
-                found.append((Rival(written(antecedent, judge), share(other)), other))
+                found.append((Rival(site.text(antecedent), share(other)), other))
         return found
 
     def differs(other: Values) -> bool:
         gap = ops.transform("abs", ops.combine("-", other, chance))
         return bool(ops.compare(">", gap, Rationals.of([tolerance]))[0])
 
-    narrower = tried(_refinements(arrow, controls, group, judge))
+    narrower = tried(_refinements(arrow, by, group, judge))
     others = tried(_alternatives(arrow.antecedent, judge))
-    if needed == 1:
+    if at_least == 1:
         holds = group.find(build.negation(arrow), judge) is None
     else:
-        holds = bool(ops.compare(">=", chance, Rationals.of([needed]))[0])
+        holds = bool(ops.compare(">=", chance, Rationals.of([at_least]))[0])
     screens = tuple(rival for rival, other in narrower if differs(other))
     rivals = tuple(rival for rival, other in others if ops.compare(">=", other, chance)[0])
-    return Screening(share(chance), needed, holds, screens, rivals, len(narrower), len(others))
+    return Screening(share(chance), at_least, holds, screens, rivals, len(narrower), len(others))
 
 
 def _refinements(arrow: Would, controls: tuple[Var, ...], group: Population, judge: Evaluator) -> Iterator[Term]:

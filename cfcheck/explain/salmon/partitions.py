@@ -8,37 +8,34 @@ from fractions import Fraction
 import numpy as np
 
 from cfcheck.closeness.transport.members import keys, table
-from cfcheck.evaluate.analysis import Finding
+from cfcheck.evaluate.analysis import Finding, Formula, GroupName, Site, analysis
 from cfcheck.evaluate.evaluator import Evaluator
-from cfcheck.explain.coupling.pairs import Share, percent, share, written
+from cfcheck.explain.coupling.pairs import Share, share, written
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Index, distinct_rows
 from cfcheck.formula.domains import BOOL, Value, decode
 from cfcheck.formula.estimates import TooClose
 from cfcheck.formula.points import Frame
-from cfcheck.formula.printer import literal_text, value_text
+from cfcheck.formula.printer import literal_text
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import TRUE, Chance, Term, Var
 from cfcheck.model.groups import Population, row_tag
+from cfcheck.model.space import World
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError
 
 _LEVEL = Fraction(5, 100)
-_SHOWN = 4
 _LISTED = 12
 
 
 @dataclass(frozen=True)
 class Part:
-    """`cells` give the values of the factors that matter. `text` describes the first few of them."""
+    """`cells` give the values of the factors that matter. `cases` are formulas that between them cover those."""
 
-    cells: tuple[dict[str, Value], ...]
-    text: str
+    cells: tuple[World, ...]
+    cases: tuple[str, ...]
     weight: Share
     chance: Share
-
-    def data(self) -> object:
-        return {"cells": list(self.cells), "weight": self.weight, "chance": self.chance}
 
 
 @dataclass(frozen=True)
@@ -52,24 +49,6 @@ class Partition(Finding):
     level: Fraction | None
     observations: int | None
 
-    def data(self) -> object:
-        test = None if self.level is None else {"level": self.level, "observations": self.observations}
-        parts = [part.data() for part in self.parts]
-        return {"chance": self.chance, "parts": parts, "irrelevant": list(self.irrelevant), "test": test}
-
-    def lines(self) -> list[str]:
-        count = "1 part" if len(self.parts) == 1 else f"{len(self.parts)} parts"
-        lines = [f"{count} for `{self.outcome}`, whose chance is {percent(self.chance)} overall"]
-        lines += [f"{percent(p.chance)} where {p.text} ({percent(p.weight)} of the group)" for p in self.parts]
-        if self.irrelevant:
-            lines.append(f"not needed: {', '.join(self.irrelevant)}")
-        return lines + self.method()
-
-    def method(self) -> list[str]:
-        if self.level is None:
-            return []
-        return [f"cells merged by Pearson's chi-squared test at {percent(self.level)}, on {self.observations:,} rows"]
-
     def count(self) -> int:
         return len(self.parts)
 
@@ -81,22 +60,44 @@ class Relevance(Finding):
     own: int
     times: Fraction
 
-    def data(self) -> object:
-        part = self.partition.parts[self.own]
-        return {"relevant": self.relevant, "part": part.data(), "times": self.times, "partition": self.partition.data()}
 
-    def lines(self) -> list[str]:
-        whole, part = self.partition, self.partition.parts[self.own]
-        chances = f"`{whole.outcome}` has the chance {percent(part.chance)} there, and {percent(whole.chance)} overall"
-        if self.own:
-            reason = f"it is likelier ({percent(whole.parts[0].chance)}) where {whole.parts[0].text}"
-        else:
-            enough = "at least" if self.relevant else "not"
-            reason = f"no other part is as likely, and that is {enough} {value_text(self.times)} times as much"
-        return [f"{'relevant' if self.relevant else 'not relevant'}: {part.text}", chances, reason, *whole.method()]
+@analysis(of_group=True)
+def partition(site: Site, outcome: Formula, by: tuple[Term, ...], level: Fraction | None = None) -> Partition:
+    """The group's parts in which an outcome has different chances."""
+    return _Stratification(outcome, by, level, site.population, site.judge).partition
 
 
-class Cells:
+@analysis()
+def relevance(
+    site: Site,
+    outcome: Formula,
+    among: GroupName,
+    by: tuple[Term, ...],
+    times: Fraction = Fraction(2),
+    level: Fraction | None = None,
+) -> Relevance:
+    """This world's part of a group, and how much likelier an outcome is there."""
+    judge, key = site.judge, (_Stratification, outcome, among, by, level)
+    if key not in judge.prepared:
+        judge.prepared[key] = _Stratification(outcome, by, level, judge.group(among), judge)
+    strata: _Stratification = judge.prepared[key]
+    return strata.relevance(site.origin, times, judge)
+
+
+@analysis()
+def relevant(
+    site: Site,
+    outcome: Formula,
+    among: GroupName,
+    by: tuple[Term, ...],
+    times: Fraction = Fraction(2),
+    level: Fraction | None = None,
+) -> bool:
+    """Whether this world's part of a group is relevant to why it has an outcome."""
+    return relevance(site, outcome, among, by, times, level).relevant
+
+
+class _Stratification:
     """A group cut by the values of the factors, with cells of one chance merged into parts."""
 
     def __init__(
@@ -156,7 +157,7 @@ class Cells:
                 needed.remove(factor)
         return needed
 
-    def _described(self, part: int, needed: list[int], names: list[str]) -> tuple[tuple[dict[str, Value], ...], str]:
+    def _described(self, part: int, needed: list[int], names: list[str]) -> tuple[tuple[World, ...], tuple[str, ...]]:
         clock.check()
         rows = self._values[self._part == part][:, needed]
         cells = [
@@ -174,9 +175,8 @@ class Cells:
             " and ".join(_says(self.factors[k], names[k], [*case[k]]) for k in needed if len(case[k]) < seen[k])
             for case in cases.values()
         ]
-        more = f" or in {len(texts) - _SHOWN:,} more cases" if len(texts) > _SHOWN else ""
         named = tuple({names[k]: value for k, value in cell.items()} for cell in cells)
-        return named, f"`{' or '.join(texts[:_SHOWN]) or 'true'}`{more}"
+        return named, tuple(texts)
 
 
 def _says(factor: Term, name: str, values: list[Value]) -> str:

@@ -7,10 +7,10 @@ from fractions import Fraction
 import numpy as np
 
 from cfcheck.explain.coupling.disparity import Disparity, SampledPairs
-from cfcheck.explain.coupling.pairs import percent
 from cfcheck.formula.arrays import Floats, Index
 from cfcheck.formula.printer import literal_text
 from cfcheck.report.canvas import BLUE, GREY, INK, ORANGE, Canvas
+from cfcheck.report.findings import percent
 
 _COLOURS = {0: GREY, 1: BLUE, -1: ORANGE}
 _TOP, _HEIGHT, _GAP = 76, 240, 16

@@ -7,9 +7,10 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
-from cfcheck.analyses.causal import Graph, Vertex
+from cfcheck.explain.causal.graph import Graph, Vertex
 from cfcheck.formula.printer import literal_text
 from cfcheck.report.canvas import FAINT, INK, Canvas, shortened
+from cfcheck.report.findings.causal import outcomes, title
 
 _LETTER, _LINE, _PADDING = 7.4, 17, 10
 _ACROSS, _DOWN = 26, 46
@@ -27,7 +28,7 @@ def draw(graph: Graph) -> str:
     widths = defaultdict(float, {index: sum(_halves(vertex)) for index, vertex in enumerate(vertices)})
     spans = [sum(widths[node] + _ACROSS for node in layer) - _ACROSS for layer in layers]
     compared = any(vertex.after for vertex in vertices)
-    width = max([*spans, _width(graph.title) * 1.1, 470 * compared])
+    width = max([*spans, _width(title(graph)) * 1.1, 470 * compared])
 
     at: dict[int, _Place] = {}
     top = 34.0
@@ -38,7 +39,7 @@ def draw(graph: Graph) -> str:
             left += widths[node] + _ACROSS
         top += height + _DOWN
 
-    canvas.text(width / 2, 12, graph.title, "middle", font_size=14, font_weight=600)
+    canvas.text(width / 2, 12, title(graph), "middle", font_size=14, font_weight=600)
     for route in routes:
         rivals = sorted((at[other[-2]][0], other[0]) for other in routes if other[-1] == route[-1])
         slot = (rivals.index((at[route[-2]][0], route[0])) + 1) / (len(rivals) + 1) - 0.5
@@ -47,7 +48,7 @@ def draw(graph: Graph) -> str:
         _box(canvas, vertex, *at[index][:2])
     if compared:
         _legend(canvas, width / 2, top - 14)
-    return canvas.svg(graph.title, width, top + (12 if compared else -_DOWN), 12, margin=20)
+    return canvas.svg(title(graph), width, top + (12 if compared else -_DOWN), 12, margin=20)
 
 
 def _layered(parents: Sequence[Sequence[int]]) -> tuple[list[list[int]], list[list[int]]]:
@@ -103,7 +104,7 @@ def _box(canvas: Canvas, vertex: Vertex, centre: float, top: float) -> None:
     canvas.text(centre, top + _LINE, vertex.name, "middle", font_weight=600)
     canvas.text(left + first / 2, rule + _LINE, literal_text(vertex.actual), "middle")
     colour = INK if vertex.fate == "stays" else border
-    for count, line in enumerate(vertex.outcomes(), 1):
+    for count, line in enumerate(outcomes(vertex), 1):
         canvas.text(left + first + second / 2, rule + _LINE * count, line, "middle", fill=colour)
 
 
@@ -116,13 +117,13 @@ def _legend(canvas: Canvas, centre: float, top: float) -> None:
 
 def _halves(vertex: Vertex) -> tuple[float, float]:
     """The widths for the actual value and for the counterfactual ones."""
-    left, right = _width(literal_text(vertex.actual)), max(map(_width, vertex.outcomes()), default=0)
+    left, right = _width(literal_text(vertex.actual)), max(map(_width, outcomes(vertex)), default=0)
     spare = max(0, _width(vertex.name) * 1.08 - left - right)
     return (left + spare / 2, right + spare / 2) if vertex.after else (left + spare, 0)
 
 
 def _height(vertex: Vertex) -> float:
-    return _LINE * (1 + max(len(vertex.outcomes()), 1)) + 16
+    return _LINE * (1 + max(len(outcomes(vertex)), 1)) + 16
 
 
 def _width(text: str) -> float:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import groupby
 
-from cfcheck.analyses.landscape import Landscape
+from cfcheck.explain.geometry.landscape import Landscape
 from cfcheck.formula.printer import literal_text
 from cfcheck.report.canvas import ORANGE, SKY, Canvas
 
@@ -41,4 +41,4 @@ def draw(landscape: Landscape) -> str:
     canvas.rect(legend, _TOP + 44, 12, 12, _COLOURS[False])
     for place, words in enumerate(("focal point", landscape.goal, "otherwise")):
         canvas.text(legend + 18, _TOP + 10 + 22 * place, words, longest=16)
-    return canvas.svg(landscape.lines()[0], _LEFT + _WIDTH + 150, _TOP + _HEIGHT + 48, 12)
+    return canvas.svg(str(landscape), _LEFT + _WIDTH + 150, _TOP + _HEIGHT + 48, 12)

@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cfcheck.explain.games.investigation import Investigation
-from cfcheck.explain.games.referee import Game, Turn
+from cfcheck.explain.games.referee import Game, Inspection, Turn
 from cfcheck.explain.sets import mask
 from cfcheck.formula import build
 from cfcheck.formula.domains import BOOL
-from cfcheck.formula.printer import term_text, value_text, world_text
+from cfcheck.formula.printer import value_text, world_text
 from cfcheck.formula.terms import Term, Trait, Var
+from cfcheck.report.findings.fairness import demanded, standing
+from cfcheck.report.findings.games import exchange, summary
 from cfcheck.runtime.errors import InputError, did_you_mean
 
 _MORE = ("more", "", "N-REQUEST", "ask for any case that you have not been shown")
@@ -39,11 +41,14 @@ class Session:
         if isinstance(game, Game):
             site, within = game.inquiry.site, game.inquiry.explainee.within
             yield f"The {game.rules} game, against {against} explainer."
-            yield f"You are {world_text(site.space.world(site.row))}."
+            yield f"You are {world_text(site.world)}."
             near = "" if within is None else f" within distance {value_text(within)}"
-            yield f"Find out what would give {term_text(game.inquiry.goal, site.judge.declarations.names)}{near}."
+            yield f"Find out what would give {site.text(game.inquiry.goal)}{near}."
             yield "You win if, for each of these that is possible, you are shown a way:"
-            yield from (f"  {c.name}: {'one through ' * c.is_of_bias}{c.about}" for c in game.inquiry.conditions)
+            yield from (
+                f"  {c.name}: {'one through ' * c.is_of_bias}{demanded(c.name, c.about)}"
+                for c in game.inquiry.conditions
+            )
         else:
             numbers = game.rows or range(len(game.suspects))
             listed = ", ".join(map(str, numbers[:10])) + ", …" * (len(numbers) > 10)
@@ -60,10 +65,10 @@ class Session:
             raise InputError(f"`{word}` is not a move", hint=did_you_mean(word, known) or "type `help`")
         if word == "accept":
             self.over, transcript = True, self.game.accept()
-            verdict = f"You {transcript.summary()}: {transcript.turns[-1].reply}."
-            return [verdict, *(standing.line() for standing in transcript.standings)]
+            verdict = f"You {summary(transcript)}: {exchange(transcript.turns[-1]).reply}."
+            return [verdict, *map(standing, transcript.standings)]
         turn = self.game.another() if word == "more" else self._move(word, rest.strip())
-        return [line.strip() for line in turn.lines()[1:]]
+        return exchange(turn).answer()
 
     @property
     def _commands(self) -> Sequence[tuple[str, str, str, str]]:
@@ -75,7 +80,7 @@ class Session:
             if move == "ACCEPT" or self.game.allows(move):
                 yield f"  {f'{word} {argument}':20}{meaning}"
 
-    def _move(self, word: str, rest: str) -> Turn:
+    def _move(self, word: str, rest: str) -> Turn | Inspection:
         game = self.game
         game.require("CHALLENGE" if word == "challenge" else "P-REQUEST")
         if isinstance(game, Investigation):
