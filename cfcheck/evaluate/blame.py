@@ -13,6 +13,7 @@ from cfcheck.formula import values as ops
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.printer import changes_text, term_text, value_text
+from cfcheck.formula.quantified import Quantified
 from cfcheck.formula.terms import And, Compare, Const, If, Not, Or, Term, Trait, Whenever, Would
 from cfcheck.model.space import World
 
@@ -32,12 +33,18 @@ def blame(formula: Term, frame: Frame, judge: Evaluator) -> tuple[str, tuple[Ste
     """The failing subformula of a false formula, and the account of it."""
     account = _Account(judge)
     failed = account.culprit(formula, frame, False)
-    return account.text(failed), tuple(account.steps(failed, frame, 0))
+    return account.text(failed), (*account.instances(0), *account.steps(failed, frame, 0))
 
 
 class _Account:
     def __init__(self, judge: Evaluator) -> None:
         self.judge = judge
+        self._bindings: list[str] = []
+
+    def instances(self, depth: int) -> list[Step]:
+        """The instances of quantifiers that the last culprit was found in."""
+        bindings, self._bindings = self._bindings, []
+        return [Step(depth, f"for {' and '.join(bindings)}")] if bindings else []
 
     def text(self, term: Term) -> str:
         return term_text(term, self.judge.declarations.names)
@@ -47,7 +54,8 @@ class _Account:
 
     def culprit(self, term: Term, frame: Frame, value: bool) -> Term:
         """The smallest part that accounts for the term's value, negated so that it is false."""
-        if term not in self.judge.declarations.names or term.has(Trait.MODAL):
+        name = self.judge.declarations.names.get(term)
+        if name is None or isinstance(name, Quantified) or term.has(Trait.MODAL):
             match term:
                 case Not(Would(_, Not()) | Compare("=")) if not value:
                     return term
@@ -56,7 +64,9 @@ class _Account:
                 case Or((Not(), consequence)) if not value:
                     return self.culprit(consequence, frame, False)
                 case And(terms) | Or(terms) if isinstance(term, Or) == value:
-                    return self.culprit(next(t for t in terms if self.holds(t, frame) == value), frame, value)
+                    index = next(i for i, part in enumerate(terms) if self.holds(part, frame) == value)
+                    self._bindings += [name.bindings[index]] if isinstance(name, Quantified) else []
+                    return self.culprit(terms[index], frame, value)
                 case If(condition, then, otherwise):
                     return self.culprit(then if self.holds(condition, frame) else otherwise, frame, value)
         return Not(term) if value else term
@@ -108,5 +118,6 @@ class _Account:
                 f"`{self.text(failed.body)}` is true" if isinstance(failed, Not) else f"`{self.text(failed)}` is false"
             )
             yield Step(depth + 1, f"and there {verdict}")
+        yield from self.instances(depth + 1)
         if failed not in self.judge.declarations.names or failed.has(Trait.MODAL):
             yield from self.steps(failed, first, depth + 1) if not isinstance(failed, Const) else ()

@@ -142,3 +142,8 @@ def test_the_provers_know_all_of_it():
     first, *_, last = verdicts = cfcheck.loads(text).check()
     assert all(verdicts) and "2. chain(a, b)" in first.notes[0]
     assert all(cfcheck.loads(last.witness.spec).check())
+
+
+def test_a_failure_names_the_instance():
+    found = verdict(f"{MODEL} check: forall f in {{y}}: forall v in 2..3: f = v -> a")
+    assert found.witness.steps[0].text == f"for f = y and v = {found.witness.world['y']}"
