@@ -21,30 +21,30 @@ _SHOWN = 10
 
 
 @dataclass(frozen=True)
-class Step:
-    """One line of an account. `depth` counts the arrows passed, and `worlds` are an arrow's counterparts."""
+class TraceLine:
+    """One line of a witness's `steps`. `depth` counts the arrows passed, and `worlds` are an arrow's counterparts."""
 
     depth: int
     text: str
     worlds: tuple[World, ...] = ()
 
 
-def blame(formula: Term, frame: Frame, judge: Evaluator) -> tuple[str, tuple[Step, ...]]:
-    """The failing subformula of a false formula, and the account of it."""
-    account = _Account(judge)
+def blame(formula: Term, frame: Frame, judge: Evaluator) -> tuple[str, tuple[TraceLine, ...]]:
+    """The failing subformula of a false formula, and the trace of how it came to be false."""
+    account = _Tracer(judge)
     failed = account.culprit(formula, frame, False)
     return account.text(failed), (*account.instances(0), *account.steps(failed, frame, 0))
 
 
-class _Account:
+class _Tracer:
     def __init__(self, judge: Evaluator) -> None:
         self.judge = judge
         self._bindings: list[str] = []
 
-    def instances(self, depth: int) -> list[Step]:
+    def instances(self, depth: int) -> list[TraceLine]:
         """The instances of quantifiers that the last culprit was found in."""
         bindings, self._bindings = self._bindings, []
-        return [Step(depth, f"for {' and '.join(bindings)}")] if bindings else []
+        return [TraceLine(depth, f"for {' and '.join(bindings)}")] if bindings else []
 
     def text(self, term: Term) -> str:
         return term_text(term, self.judge.declarations.names)
@@ -71,20 +71,20 @@ class _Account:
                     return self.culprit(then if self.holds(condition, frame) else otherwise, frame, value)
         return Not(term) if value else term
 
-    def steps(self, term: Term, frame: Frame, depth: int) -> Iterator[Step]:
+    def steps(self, term: Term, frame: Frame, depth: int) -> Iterator[TraceLine]:
         """What the arrows and the compared terms that were read inside this term came to."""
         match term:
             case Would() | Whenever():
                 yield from self._arrow(term, frame, depth)
             case Compare(_, left, right) if left.sort == BOOL and term.has(Trait.MODAL):
                 for side in (left, right):
-                    yield Step(depth, f"`{self.text(side)}` is {value_text(self.holds(side, frame))}")
+                    yield TraceLine(depth, f"`{self.text(side)}` is {value_text(self.holds(side, frame))}")
                     yield from self.steps(side, frame, depth) if side.has(Trait.MODAL) else ()
             case Compare(_, left, right):
                 for side in (left, right):
                     if not isinstance(side, Const):
                         (value,) = ops.items(self.judge.values(side, frame), side.sort)
-                        yield Step(depth, f"`{self.text(side)}` is {value_text(value)}")
+                        yield TraceLine(depth, f"`{self.text(side)}` is {value_text(value)}")
             case Not(body):
                 yield from self.steps(body, frame, depth)
             case And(terms) | Or(terms) if term.has(Trait.MODAL):
@@ -94,7 +94,7 @@ class _Account:
                     if self.holds(part, frame) == isinstance(term, Or):
                         break
 
-    def _arrow(self, arrow: Would | Whenever, frame: Frame, depth: int) -> Iterator[Step]:
+    def _arrow(self, arrow: Would | Whenever, frame: Frame, depth: int) -> Iterator[TraceLine]:
         judge, antecedent = self.judge, self.text(arrow.antecedent)
         if isinstance(arrow, Whenever):
             source, rows = whenever.exceptions(arrow, frame, judge, shown=True)
@@ -103,21 +103,21 @@ class _Account:
             found = judge.closeness(arrow.closeness).decisive(arrow, frame, judge)
             source, points, lead = found.source, found.points, f"at the counterpart for `{antecedent}`"
         if not len(points):
-            yield from [Step(depth, f"`{antecedent}` has no counterpart")] if isinstance(arrow, Would) else []
+            yield from [TraceLine(depth, f"`{antecedent}` has no counterpart")] if isinstance(arrow, Would) else []
             return
         there = frame.step(points, source)
         failing = np.flatnonzero(~judge.truth(arrow.consequent, there))
         shown = (failing if len(failing) else np.arange(len(points)))[:_SHOWN]
         worlds = tuple(judge.space.world(row) for row in points.codes[shown])
         lead = lead.replace("the counterpart", "a counterpart") if len(points) > 1 else lead
-        yield Step(depth, f"{lead}, {changes_text(judge.space.world(frame.points.codes[0]), worlds[0])}", worlds)
+        yield TraceLine(depth, f"{lead}, {changes_text(judge.space.world(frame.points.codes[0]), worlds[0])}", worlds)
         first = there.take(shown[:1])
         failed = self.culprit(arrow.consequent, first, not len(failing))
         if not isinstance(arrow.consequent, Const | Not) or not isinstance(failed, Const):
             verdict = (
                 f"`{self.text(failed.body)}` is true" if isinstance(failed, Not) else f"`{self.text(failed)}` is false"
             )
-            yield Step(depth + 1, f"and there {verdict}")
+            yield TraceLine(depth + 1, f"and there {verdict}")
         yield from self.instances(depth + 1)
         if failed not in self.judge.declarations.names or failed.has(Trait.MODAL):
             yield from self.steps(failed, first, depth + 1) if not isinstance(failed, Const) else ()

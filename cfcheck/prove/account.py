@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
 
-from cfcheck.evaluate.blame import Step
+from cfcheck.evaluate.blame import TraceLine
 from cfcheck.formula.printer import literal_text, term_text, world_text
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import Chance, Not, Term, Would
@@ -44,9 +44,9 @@ class SphereAccount:
             if world == 0 or ranking != plain_ranking(world, len(model), logic)
         ]
 
-    def steps(self, formula: Term) -> tuple[Step, ...]:
-        worlds = (Step(0, f"{name}: {self._facts(world, 'not ')}") for world, name in enumerate(self.names))
-        spheres = (Step(0, f"spheres of {self._line(world)}") for world in self._centres)
+    def steps(self, formula: Term) -> tuple[TraceLine, ...]:
+        worlds = (TraceLine(0, f"{name}: {self._facts(world, 'not ')}") for world, name in enumerate(self.names))
+        spheres = (TraceLine(0, f"spheres of {self._line(world)}") for world in self._centres)
         return (*_cut(worlds), *_cut(spheres), *_cut(self._arrows(formula, 0, 0)))
 
     def systems(self) -> Iterator[SphereSystem]:
@@ -86,7 +86,7 @@ class SphereAccount:
     def _line(self, world: int) -> str:
         return f"{self.names[world]}: {' < '.join(map(self._set, self.model.rankings[world] or [0]))}"
 
-    def _arrows(self, formula: Term, world: int, depth: int) -> Iterator[Step]:
+    def _arrows(self, formula: Term, world: int, depth: int) -> Iterator[TraceLine]:
         """Each outermost arrow at this world, and below it the arrows of its consequent where they decide it."""
         for part in subterms(formula, lambda term: _arrow_of(term) is not None):
             if arrow := _arrow_of(part):
@@ -99,12 +99,12 @@ class SphereAccount:
                     if closest
                     else "no antecedent world is in reach"
                 )
-                yield Step(depth, f"at {self.names[world]}, {term_text(part)} is {truth}: {why}")
+                yield TraceLine(depth, f"at {self.names[world]}, {term_text(part)} is {truth}: {why}")
                 for other in members(exceptions)[:1] or members(closest):
                     yield from self._arrows(arrow.consequent, other, depth + 1)
 
 
-def measure_steps(model: MeasureModel, formula: Term) -> tuple[Step, ...]:
+def measure_steps(model: MeasureModel, formula: Term) -> tuple[TraceLine, ...]:
     """All of the model, since no spec stands in for it, and the probabilities in the formula."""
     lines = [
         f"w{world}, of weight {weight}: {_facts(dict(valuation), 'not ')}"
@@ -115,8 +115,8 @@ def measure_steps(model: MeasureModel, formula: Term) -> tuple[Step, ...]:
             moves = [f"w{other}" + f" with chance {chance}" * (len(draw) > 1) for other, chance in draw.items()]
             lines.append(f"if it were that {term_text(antecedent)}, w{world} would be {', or '.join(moves)}")
     chances = (part for part in subterms(formula) if isinstance(part, Chance))
-    values = (Step(0, f"{term_text(chance)} is {model.value(chance)}") for chance in chances)
-    return (*(Step(0, line) for line in lines), *_cut(values))
+    values = (TraceLine(0, f"{term_text(chance)} is {model.value(chance)}") for chance in chances)
+    return (*(TraceLine(0, line) for line in lines), *_cut(values))
 
 
 def _arrow_of(term: Term) -> Would | None:
@@ -138,6 +138,6 @@ def _facts(valuation: dict[str, bool], negation: str) -> str:
     return f"only {', '.join(true)}" if true else "no letter is true"
 
 
-def _cut(steps: Iterator[Step]) -> list[Step]:
+def _cut(steps: Iterator[TraceLine]) -> list[TraceLine]:
     shown = list(islice(steps, _LINES + 1))
-    return shown if len(shown) <= _LINES else [*shown[:_LINES], Step(0, "…")]
+    return shown if len(shown) <= _LINES else [*shown[:_LINES], TraceLine(0, "…")]

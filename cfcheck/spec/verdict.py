@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
-from cfcheck.evaluate.blame import Step
+from cfcheck.evaluate.blame import TraceLine
 from cfcheck.formula.domains import Value
 from cfcheck.runtime.errors import Diagnostic, InputError
 
@@ -30,7 +30,7 @@ class Witness:
     member: str | None = None
     row: int | None = None
     failed: str | None = None
-    steps: tuple[Step, ...] = ()
+    steps: tuple[TraceLine, ...] = ()
     spec: str | None = None
     systems: tuple[SphereSystem, ...] = ()
     caption: tuple[str, ...] = ()

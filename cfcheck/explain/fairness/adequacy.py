@@ -52,7 +52,6 @@ class Judgement(Finding):
     def adequate(self) -> bool:
         return not any(s.status == "hidden" and s.condition != "CB" for s in self.standings)
 
-
     @property
     def passes(self) -> bool:
         return self.true and self.fair and self.adequate
