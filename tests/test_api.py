@@ -119,6 +119,7 @@ def test_a_step_of_the_users_own_is_held_against_its_defines():
         (TABLE[["income"]], TABLE.assign(**{"a b": np.nan}), {}, '`exclude=["a b"]`'),
         (TABLE[["income"]], TABLE, {"labels": ["a", "b"]}, '`labels={"a": …, "b": …}`'),
         (TABLE[["income"]], TABLE, {"exclude": ["income"]}, "not in `exclude`"),
+        (TABLE.assign(town=[0, 1, 0, 1])[["town"]], TABLE, {}, '`codes={"town": {"<b>": 0, "x": 1}}`'),
     ],
 )
 def test_hints_name_the_keywords(inputs, table, options, hint):
