@@ -27,7 +27,7 @@ ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NU
 @click.option("--publish", "publishing", is_flag=True, help="Rewrite these jobs' figures in the docs.")
 @click.option("--here", is_flag=True, hidden=True)
 def main(data: Path, names: tuple[str, ...], quick: bool, publishing: bool, here: bool) -> None:
-    """DATA is a folder with adult.csv, german.csv, compas.csv and law.csv."""
+    """DATA is a folder with adult.csv, german.csv, compas.csv, law.csv and taiwan.csv."""
     if here:
         for ratio in importlib.import_module(f"benchmarks.jobs.{names[0]}").run(data, quick):
             print("RATIO", json.dumps(asdict(ratio)), flush=True)

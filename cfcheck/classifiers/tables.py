@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from cfcheck.classifiers import limits
-from cfcheck.classifiers.forms import Trees
+from cfcheck.classifiers.ensemble import Ensemble, ensemble
+from cfcheck.classifiers.network import Layered
+from cfcheck.classifiers.wires import Wire
+from cfcheck.classifiers.forms import Classifier, Trees
 from cfcheck.classifiers.structure import assemble
 from cfcheck.formula.arrays import Floats
 
@@ -28,6 +32,27 @@ def tabulated(tables: Sequence[tuple[Sequence[int], Floats]], width: int, base: 
         value=np.concatenate([values for _, values in grown]),
         base=base,
     )
+
+
+def as_tables(model: Classifier) -> Classifier:
+    """A linear model of binned numbers as trees, and any other model as it is.
+
+    The knapsack bounds each feature by a line, which fits a staircase far worse than the box search's leaves do.
+    """
+    if not isinstance(model, Layered) or model.layers or not model.encoder:
+        return model
+    wires = model.encoder.wires
+    if not all(wire.is_stepped for wire in wires) or all(wire.is_categorical for wire in wires):
+        return model
+    tables, pieces = [], []
+    for column, (source, part) in enumerate(zip(model.encoder.sources, model.contributions, strict=True)):
+        table = np.vstack([part.offset, part.offset[-1] if part.missing is None else part.missing])
+        count = len(table)
+        pieces.append(Wire(source, part.cuts, np.arange(float(count)), np.zeros(count), np.full(count, "", object)))
+        tables.append(([column], table))
+    found = ensemble(tabulated(tables, len(pieces), model.bias), pieces, model.classes, model.head)
+    head = model.head.within(found.head.error + 2 * model.head.error)
+    return replace(found, head=head, encoder=model.encoder, inexact=True) if isinstance(found, Ensemble) else model
 
 
 def _grown(inputs: np.ndarray, table: Floats) -> tuple[np.ndarray, Floats]:

@@ -276,7 +276,7 @@ FAMILIES = {
         lambda: piped(boosted(), imputed(add_indicator=True), imputed(ordinal(), strategy="constant")), **RAW
     ),
     "0 imputed": Family(lambda: piped(forest(), imputed(preprocessing.MaxAbsScaler(), missing_values=0)), as_is),
-    "binned linear": Family(lambda: piped(logistic(), binned("onehot")), **RAW, **NET),
+    "binned linear": Family(lambda: piped(logistic(), binned("onehot")), **RAW),
     "binned forest": Family(lambda: piped(forest(), binned("onehot-dense"), preprocessing.TargetEncoder()), **RAW),
     "binned ordinal": Family(lambda: piped(lgb(), binned("ordinal")), **RAW),
     "one-hot everything": Family(lambda: make_pipeline(OneHotEncoder(handle_unknown="ignore"), forest()), **RAW),
@@ -300,9 +300,9 @@ FAMILIES = {
         target="named",
     ),
     "threshold on a margin": Family(lambda: FixedThresholdClassifier(LinearSVC(), threshold=0.3, pos_label=0), **NET),
-    "scorecard": Family(lambda: scorecard(logistic()), target="two", **RAW, **NET),
+    "scorecard": Family(lambda: scorecard(logistic()), **RAW),
     "scorecard, special codes": Family(
-        lambda: scorecard(logistic(), special_codes=[2, "nurse"], binning_transform_params=EMPIRICAL), **RAW, **NET
+        lambda: scorecard(logistic(), special_codes=[2, "nurse"], binning_transform_params=EMPIRICAL), **RAW
     ),
     "scorecard, named codes": Family(
         lambda: scorecard(
@@ -314,9 +314,8 @@ FAMILIES = {
             selection_criteria={"iv": {"strategy": "highest", "top": 3}},
         ),
         **RAW,
-        **NET,
     ),
-    "scorecard regressor": Family(lambda: scorecard(linear_model.LinearRegression()), target="value", **RAW, **NET),
+    "scorecard regressor": Family(lambda: scorecard(linear_model.LinearRegression()), target="value", **RAW),
     "binning process": Family(lambda: make_pipeline(binning(special_codes=[2]), xgb()), **RAW),
     "boosting machine": Family(machine, target="named", **RAW),
     "boosting machine, three": Family(lambda: machine(interactions=0), native, "three named", missing=True),

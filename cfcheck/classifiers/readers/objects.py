@@ -17,6 +17,7 @@ from cfcheck.classifiers.readers.scikit.common import classes_of, kind_of, unsup
 from cfcheck.classifiers.readers.scikit.known import require_known
 from cfcheck.classifiers.readers.scikit.own_steps import UnreadStep
 from cfcheck.classifiers.readers.scikit.steps import transform
+from cfcheck.classifiers.tables import as_tables
 from cfcheck.classifiers.wires import Supply
 from cfcheck.runtime.errors import InputError
 
@@ -39,7 +40,7 @@ def selected(model: Any, output: str | None) -> Any:
 
 def read(model: Any, supply: Supply) -> Classifier:
     try:
-        return _read(model, supply)
+        return as_tables(_read(model, supply))
     except UnreadStep as error:
         raise error.within(model) from None
 
