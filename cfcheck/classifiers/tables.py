@@ -9,10 +9,10 @@ import numpy as np
 
 from cfcheck.classifiers import limits
 from cfcheck.classifiers.ensemble import Ensemble, ensemble
-from cfcheck.classifiers.network import Layered
-from cfcheck.classifiers.wires import Wire
 from cfcheck.classifiers.forms import Classifier, Trees
+from cfcheck.classifiers.network import Layered
 from cfcheck.classifiers.structure import assemble
+from cfcheck.classifiers.wires import Wire
 from cfcheck.formula.arrays import Floats
 
 

@@ -59,7 +59,11 @@ def test_answers_are_the_librarys(name):
     form = "TreeEnsemble" if isinstance(model, TreeEnsemble) else "Network" if isinstance(model, Network) else "asked"
     assert form == family.form
     # Trees repeat their library's arithmetic to the last bit. Networks and CatBoost add in an order of their own.
-    tolerance = 0 if form == "TreeEnsemble" and not model.inexact and not any(w in name for w in ("catboost", "mean of")) else 1e-12
+    tolerance = (
+        0
+        if form == "TreeEnsemble" and not model.inexact and not any(w in name for w in ("catboost", "mean of"))
+        else 1e-12
+    )
     if model.classes is None:
         np.testing.assert_allclose(model.predict(rows), expected, rtol=tolerance, atol=tolerance)
     else:

@@ -5,7 +5,6 @@ import onnx
 import onnxruntime
 import pytest
 from onnx.helper import make_graph, make_model, make_node, make_opsetid, make_tensor_value_info
-from skl2onnx import to_onnx
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -69,6 +68,11 @@ def graph(nodes, weights=WEIGHTS, shapes=(("x", [None, 7]),), ml=3):
         opset_imports=[make_opsetid("", 17), make_opsetid("ai.onnx.ml", ml)],
         ir_version=9,
     )
+
+
+def to_onnx(*arguments, **options):
+    """skl2onnx lags behind the newest scikit-learn."""
+    return pytest.importorskip("skl2onnx", exc_type=ImportError).to_onnx(*arguments, **options)
 
 
 def run(model, rows):

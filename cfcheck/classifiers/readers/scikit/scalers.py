@@ -47,12 +47,14 @@ def min_max(step: Any, given: Bundle) -> Bundle:
 def power(step: Any, given: Bundle) -> Bundle:
     from scipy import special, stats
 
+    # Before 1.9 scikit-learn has a formula of its own, which rounds in another way.
+    yeo_johnson = getattr(step, "_yeo_johnson_transform", stats.yeojohnson)
     wires = []
     for wire, exponent in zip(given.members, step.lambdas_, strict=True):
         if step.method == "box-cox":
             wires.append(_from(wire, 0.0, False, "Box-Cox").then(lambda x, e=exponent: special.boxcox(x, e), np.nan))  # type: ignore[misc]
         else:
-            wires.append(wire.then(partial(stats.yeojohnson, lmbda=exponent), np.nan))
+            wires.append(wire.then(partial(yeo_johnson, lmbda=exponent), np.nan))
     return standard(step._scaler, Bundle(wires)) if step.standardize else Bundle(wires)
 
 

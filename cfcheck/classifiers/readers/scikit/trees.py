@@ -136,7 +136,7 @@ def _head(model: Any, outputs: int, beats: np.ufunc) -> Link:
 
 def _inputs(model: Any, supply: Supply, members: Sequence[Any]) -> list[Wire]:
     wires = inputs_of(model, supply)
-    if supply.sparse or not members[0].__sklearn_tags__().input_tags.allow_nan:
+    if supply.sparse or not members[0]._support_missing_values(np.zeros((1, 1))):
         return [wire.complete(f"`{type(model).__name__}`") for wire in wires]
     return wires
 
