@@ -6,7 +6,7 @@ from functools import cache, partial
 from itertools import combinations, permutations
 
 from cfcheck.formula.terms import Term, Var, Would
-from cfcheck.prove.circuit import NO, YES, Circuit
+from cfcheck.prove.gates import NO, YES, Gates
 from cfcheck.prove.logics import Centring, Logic
 from cfcheck.prove.models import Ranking, SphereModel, mask, plain_ranking
 from cfcheck.runtime.errors import TooLarge
@@ -17,7 +17,7 @@ _CONFLICTS = 2_000
 class _Order:
     """One world's spheres: `reaches[u]`, and `closer[u, v]`. What is out of reach comes last."""
 
-    def __init__(self, gates: Circuit, world: int, size: int, logic: Logic) -> None:
+    def __init__(self, gates: Gates, world: int, size: int, logic: Logic) -> None:
         worlds = range(size)
         self.reaches = [YES if logic.uniform else gates.variable() for _ in worlds]
         # Any numbering of the other worlds will do, so they are numbered by their distance from the first.
@@ -46,7 +46,7 @@ class _Order:
 
 def model_of_size(formula: Term, letters: list[str], size: int, logic: Logic) -> SphereModel | None:
     """None when it is proved that there is none. Raises `TooLarge` when that is not cheap to settle."""
-    gates, worlds = Circuit(), range(size)
+    gates, worlds = Gates(), range(size)
     values = {name: [gates.variable() for _ in worlds] for name in letters}
     orders: dict[int, _Order] = {}
 

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Set
 from functools import cached_property
 
 from cfcheck.formula.terms import Term, Var, Would
-from cfcheck.prove.circuit import NO, YES, Circuit
+from cfcheck.prove.gates import NO, YES, Gates
 from cfcheck.prove.layers import Core, Demand, Layers, World
 from cfcheck.prove.logics import Centring, Logic
 from cfcheck.prove.reliance import Reliance
@@ -30,8 +30,8 @@ class Level:
 
     def __init__(self, logic: Logic) -> None:
         self.logic = logic
-        self.circuit = Circuit()
-        self.literal = self.circuit.reader(self._atom)
+        self.gates = Gates()
+        self.literal = self.gates.reader(self._atom)
         self._letters: dict[str, int] = {}
         self._conditionals: dict[tuple[int, int], int] = {}
         self._demands: dict[int, Demand] = {}
@@ -46,8 +46,8 @@ class Level:
     def find(self, literals: Iterable[int]) -> World | Core:
         """A world where the literals hold, or some of them that hold together nowhere."""
         wanted, wasted = [*literals, *self._always], 0
-        while self.circuit.solve(wanted):
-            model = self.circuit.model()
+        while self.gates.solve(wanted):
+            model = self.gates.model()
             if not self._demands:
                 return World(model, self._letters)
             relied_on = self._reliance.conditionals(wanted, model)
@@ -57,7 +57,7 @@ class Level:
             wasted += self._learn(conflicts)
             if self._unrolling.is_due(wasted):
                 self._unrolling.step()
-        return self.circuit.core()
+        return self.gates.core()
 
     def supply(self, goal: int, guards: Set[int]) -> World | Core:
         for world in self._worlds:
@@ -76,27 +76,27 @@ class Level:
 
     @cached_property
     def _reliance(self) -> Reliance:
-        return Reliance(self._demands, self.circuit.gates)
+        return Reliance(self._demands, self.gates.inputs)
 
     @cached_property
     def _unrolling(self) -> Unrolling:
-        return Unrolling(self.circuit, self.below.circuit, self._conditionals, self.logic.ties)
+        return Unrolling(self.gates, self.below.gates, self._conditionals, self.logic.ties)
 
     def _learn(self, conflicts: list[list[Demand]]) -> int:
         for conflict in conflicts:
-            self.circuit.require([-demand.literal for demand in conflict])
+            self.gates.require([-demand.literal for demand in conflict])
         return sum(map(len, conflicts))
 
     def _atom(self, term: Term) -> int:
         if isinstance(term, Var):
-            self._letters[term.name] = self.circuit.variable()
+            self._letters[term.name] = self.gates.variable()
             return self._letters[term.name]
         assert isinstance(term, Would)
         return self._arrow(term)
 
     def _arrow(self, arrow: Would) -> int:
         """The arrow's truth once this world has its place in its own spheres, by conditionals about the others."""
-        gates, centring = self.circuit, self.logic.centring
+        gates, centring = self.gates, self.logic.centring
         antecedent, consequent = self.below.literal(arrow.antecedent), self.below.literal(arrow.consequent)
         elsewhere = self._conditional(antecedent, consequent)
         if centring == Centring.NORMAL:
@@ -109,7 +109,7 @@ class Level:
             gates.require([-only_here])
             return gates.all([elsewhere, -only_here])
         if centring == Centring.WEAK:
-            innermost = self._conditional(YES, self.below.circuit.any([-antecedent, consequent]))
+            innermost = self._conditional(YES, self.below.gates.any([-antecedent, consequent]))
             follows = gates.all([follows, innermost])
         # These clauses hold in every model of the logic, and let what is learnt of `elsewhere` prune more.
         gates.require([-applies, -elsewhere, follows])
@@ -117,12 +117,12 @@ class Level:
         return gates.choice(applies, follows, elsewhere)
 
     def _conditional(self, antecedent: int, consequent: int) -> int:
-        gates = self.below.circuit
+        gates = self.below.gates
         exception = gates.all([antecedent, -consequent])
         if exception == NO:
             return YES
         if not (literal := self._conditionals.get((antecedent, consequent))):
-            literal = self._conditionals[antecedent, consequent] = self.circuit.variable()
+            literal = self._conditionals[antecedent, consequent] = self.gates.variable()
             example, ties = gates.all([antecedent, consequent]), self.logic.ties
             self._demands[literal] = Demand(literal, -exception, example)
             # Without ties, a false conditional has one closest world, so it acts as its opposite does.

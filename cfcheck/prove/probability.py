@@ -1,6 +1,6 @@
 """Entailment in the logic of probability, as a question of real arithmetic.
 
-The unknowns are the weight of each cell and, for each antecedent, the weight that moves from each class of
+The unknowns are the weight of each valuation and, for each antecedent, the weight that moves from each class of
 worlds that fail it to each class that satisfies it. Every probability is a sum of these or a ratio of two
 sums, and Z3 decides such formulas completely.
 """
@@ -36,10 +36,10 @@ from cfcheck.formula.terms import (
 )
 from cfcheck.formula.values import OPERATIONS, RELATIONS
 from cfcheck.prove.algebraic import Algebraic, exact
-from cfcheck.prove.cells import Cells, arrows
 from cfcheck.prove.measures import MeasureModel, Real
 from cfcheck.prove.models import members
 from cfcheck.prove.premises import Proof, proof
+from cfcheck.prove.valuations import Valuations, arrows
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, Undecided
 
@@ -79,11 +79,11 @@ class _Problem:
         parts = subterms(And((*premises, conclusion)), lambda term: isinstance(term, Chance))
         chances = [part for part in parts if isinstance(part, Chance)]
         self._events = [event for chance in chances for event in (And((chance.given, chance.body)), chance.given)]
-        self._cells = cells = Cells(self._events)
-        self._weights = [z3.Real(f"w{cell}", self._context) for cell in range(len(cells.model))]
+        self._valuations = valuations = Valuations(self._events)
+        self._weights = [z3.Real(f"w{world}", self._context) for world in range(len(valuations.model))]
         self._flows: dict[tuple[int, int, int], Any] = {}
-        self._axioms = [self._mass(cells.everywhere) == 1]
-        for antecedent, moves in cells.moves.items():
+        self._axioms = [self._mass(valuations.everywhere) == 1]
+        for antecedent, moves in valuations.moves.items():
             for source in moves.sources:
                 for target in moves.targets:
                     self._flows[antecedent, source, target] = z3.Real(f"f{len(self._flows)}", self._context)
@@ -141,25 +141,25 @@ class _Problem:
         return values
 
     def _model(self, values: list[Real]) -> MeasureModel:
-        cells, weights = self._cells, values[: len(self._weights)]
-        rules: dict[int, dict[int, dict[int, Real]]] = {antecedent: {} for antecedent in cells.moves}
+        valuations, weights = self._valuations, values[: len(self._weights)]
+        rules: dict[int, dict[int, dict[int, Real]]] = {antecedent: {} for antecedent in valuations.moves}
         for (antecedent, source, target), flow in zip(self._flows, values[len(weights) :], strict=True):
             if flow > 0:
-                movers = [cell for cell in members(source) if weights[cell] > 0]
-                chance = flow / sum(weights[cell] for cell in movers)
-                arrival = max(members(target), key=lambda cell: weights[cell] > 0)
-                for cell in movers:
-                    rules[antecedent].setdefault(cell, {})[arrival] = chance
-        reached = {cell for rule in rules.values() for draw in rule.values() for cell in draw}
-        kept = [cell for cell, weight in enumerate(weights) if weight > 0 or cell in reached]
-        number = {cell: index for index, cell in enumerate(kept)}
+                movers = [world for world in members(source) if weights[world] > 0]
+                chance = flow / sum(weights[world] for world in movers)
+                arrival = max(members(target), key=lambda world: weights[world] > 0)
+                for world in movers:
+                    rules[antecedent].setdefault(world, {})[arrival] = chance
+        reached = {world for rule in rules.values() for draw in rule.values() for world in draw}
+        kept = [world for world, weight in enumerate(weights) if weight > 0 or world in reached]
+        number = {world: index for index, world in enumerate(kept)}
         return MeasureModel(
-            tuple(map(cells.model.valuation, kept)),
-            tuple(weights[cell] for cell in kept),
+            tuple(map(valuations.model.valuation, kept)),
+            tuple(weights[world] for world in kept),
             {
                 arrow.antecedent: {
-                    number[cell]: {number[other]: chance for other, chance in draw.items()}
-                    for cell, draw in sorted(rules[cells.antecedent(event)].items())
+                    number[world]: {number[other]: chance for other, chance in draw.items()}
+                    for world, draw in sorted(rules[valuations.antecedent(event)].items())
                 }
                 for event in self._events
                 for arrow in arrows(event)
@@ -241,17 +241,17 @@ class _Problem:
         return left.above * right.below, right.above * left.below, z3.simplify(left.below * right.below)
 
     def _weight(self, event: Term) -> Any:
-        cells = self._cells
-        antecedent = cells.antecedent(event)
-        moves = cells.moves[antecedent]
+        valuations = self._valuations
+        antecedent = valuations.antecedent(event)
+        moves = valuations.moves[antecedent]
         moved = []
         for target in moves.targets:
-            occurs = cells.arriving(event, target)
+            occurs = valuations.arriving(event, target)
             moved += [self._flows[antecedent, source, target] for source in moves.sources if source & occurs]
-        return z3.simplify(self._sum([self._mass(antecedent & cells.staying(event)), *moved]))
+        return z3.simplify(self._sum([self._mass(antecedent & valuations.staying(event)), *moved]))
 
-    def _mass(self, cells: int) -> Any:
-        return self._sum(self._weights[cell] for cell in members(cells))
+    def _mass(self, valuations: int) -> Any:
+        return self._sum(self._weights[world] for world in members(valuations))
 
     def _sum(self, terms: Iterable[Any]) -> Any:
         return z3.Sum(self._zero, *terms)

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Set
 from functools import cached_property
 
 from cfcheck.formula.terms import Would
-from cfcheck.prove.circuit import NO
+from cfcheck.prove.gates import NO
 from cfcheck.prove.layers import Core, Demand, Layers, World
 from cfcheck.prove.levels import Level
 from cfcheck.prove.logics import Logic
@@ -35,8 +35,8 @@ class UniformLevel(Level):
 
     def find(self, literals: Iterable[int]) -> World | Core:
         wanted = list(literals)
-        while self.circuit.solve(wanted):
-            model = self.circuit.model()
+        while self.gates.solve(wanted):
+            model = self.gates.model()
             self._shared = [literal if literal in model else -literal for literal in self._impossible]
             self._trusted, self._waiting = {}, {}
             root = self._trust(wanted, model)
@@ -44,15 +44,15 @@ class UniformLevel(Level):
                 self._rank(next(iter(self._waiting)))
             if root in self._trusted:
                 return root
-        return self.circuit.core()
+        return self.gates.core()
 
     def supply(self, goal: int, guards: Set[int]) -> World | Core:
         for world in self._trusted:
             if goal in world.facts and guards <= world.facts:
                 return world
-        if self.circuit.solve([goal, *guards, *self._shared]):
-            return self._trust([goal, *guards], self.circuit.model())
-        core = self.circuit.core()
+        if self.gates.solve([goal, *guards, *self._shared]):
+            return self._trust([goal, *guards], self.gates.model())
+        core = self.gates.core()
         self._shared_in_cores.update(core.intersection(self._shared))
         return core
 
@@ -83,5 +83,5 @@ class UniformLevel(Level):
         if antecedent != NO:
             impossible = self._conditional(antecedent, NO)
             self._impossible[impossible] = antecedent
-            self.circuit.require([-impossible, -antecedent])
+            self.gates.require([-impossible, -antecedent])
         return super()._arrow(arrow)

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from cfcheck.prove.circuit import NO, YES, Circuit
+from cfcheck.prove.gates import NO, YES, Gates
 from cfcheck.runtime import clock
 
 # The literals of each conditional's antecedent and consequent at one world.
@@ -29,7 +29,7 @@ class _Sphere(NamedTuple):
 
 
 class Unrolling:
-    def __init__(self, top: Circuit, below: Circuit, conditionals: Mapping[tuple[int, int], int], ties: bool) -> None:
+    def __init__(self, top: Gates, below: Gates, conditionals: Mapping[tuple[int, int], int], ties: bool) -> None:
         self._top, self._below, self._ties = top, below, ties
         self._parts, self._truths = list(conditionals), list(conditionals.values())
         self._steps = self._unroll()
@@ -88,7 +88,7 @@ class Unrolling:
         def copy(literal: int) -> int:
             if literal < 0:
                 return -copy(-literal)
-            if inputs := self._below.gates.get(literal):
+            if inputs := self._below.inputs.get(literal):
                 return self._top.all([copy(part) for part in inputs])
             return YES if literal == YES else self._top.variable()
 

@@ -16,13 +16,13 @@ YES, NO = 1, -1
 _SLICE = 5_000
 
 
-class Circuit:
+class Gates:
     def __init__(self) -> None:
         # The calls are many and easy, and MiniSat has the least cost per call.
         self._solver = Minisat22()
         self._shared: dict[frozenset[int], int] = {}
         # The inputs of each gate, in the order in which the gates were made.
-        self.gates: dict[int, frozenset[int]] = {}
+        self.inputs: dict[int, frozenset[int]] = {}
         self.size = YES
         self.require: Callable[[Iterable[int]], object] = self._solver.add_clause
         self.require([YES])
@@ -41,7 +41,7 @@ class Circuit:
         if NO in inputs or not inputs.isdisjoint(negated):
             return NO
         gate = self._shared[inputs] = self.variable()
-        self.gates[gate] = inputs
+        self.inputs[gate] = inputs
         require = self.require
         require([gate, *negated])
         for literal in inputs:

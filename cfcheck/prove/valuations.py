@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.rewrite import bottom_up, subterms
 from cfcheck.formula.terms import FALSE, TRUE, Alone, Compare, Term, Trait, Var, Would
-from cfcheck.prove.circuit import Circuit
+from cfcheck.prove.gates import Gates
 from cfcheck.prove.models import SphereModel, in_order, mask, members
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, TooLarge
 
-MOST_CELLS = 4_096
+MOST_VALUATIONS = 4_096
 MOST_FLOWS = 65_536
 
 
@@ -25,10 +25,10 @@ class Moves:
     targets: list[int]
 
 
-class Cells:
+class Valuations:
     """One valuation for each way in which the arrow-free parts of the events can be true together.
 
-    An event is a formula inside `P`. Sets of cells are bit masks, and so equivalent antecedents are equal.
+    An event is a formula inside `P`. Sets of valuations are bit masks, and so equivalent antecedents are equal.
     """
 
     def __init__(self, events: Sequence[Term]) -> None:
@@ -104,7 +104,7 @@ def _require_simple(event: Term) -> None:
 
 
 def _representatives(parts: list[Term]) -> SphereModel:
-    gates, letters = Circuit(), dict[str, int]()
+    gates, letters = Gates(), dict[str, int]()
 
     def letter(term: Term) -> int:
         if not isinstance(term, Var):
@@ -116,8 +116,8 @@ def _representatives(parts: list[Term]) -> SphereModel:
     found: list[tuple[bool, ...]] = []
     names = in_order(letters)
     while gates.solve([]):
-        if len(found) == MOST_CELLS:
-            raise TooLarge(f"the formula tells apart more than {MOST_CELLS:,} kinds of world")
+        if len(found) == MOST_VALUATIONS:
+            raise TooLarge(f"the formula tells apart more than {MOST_VALUATIONS:,} kinds of world")
         model = gates.model()
         found.append(tuple(letters[name] in model for name in names))
         gates.require([-literal if literal in model else literal for literal in literals])
