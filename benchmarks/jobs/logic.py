@@ -15,7 +15,7 @@ from random import Random
 from benchmarks import formulas, ranked_z3
 from benchmarks.formulas import Problem
 from benchmarks.harness import Ratio, process_seconds, timed
-from cfcheck.prove.entailment import Entailment
+from cfcheck.prove.entailment import Entailment, Prover
 from cfcheck.prove.logics import LOGICS, Logic
 
 PEER = "Z3, one ranked witness per conditional"
@@ -62,7 +62,7 @@ def _stopped(times: float) -> str:
 
 def _race(problem: Problem, logic: Logic) -> tuple[float, float, bool]:
     """Our seconds, Z3's, and whether it gave up."""
-    ours, model = timed(lambda: Entailment(*problem, logic).countermodel())
+    ours, model = timed(lambda: Entailment(Prover(problem[0], logic), problem[1]).countermodel())
     theirs, valid = timed(partial(ranked_z3.is_valid, ranked_z3.encode(*problem, logic), PATIENCE))
     if valid is not None and valid != (model is None):
         raise AssertionError(f"Z3 disagrees in {logic.name}")

@@ -41,12 +41,13 @@ class SphereAccount:
         self._centres = [
             world
             for world, ranking in enumerate(model.rankings)
-            if world == 0 or ranking != plain_ranking(world, len(model), logic)
+            if world == 0 or not (logic.absolute or ranking == plain_ranking(world, len(model), logic))
         ]
 
     def steps(self, formula: Term) -> tuple[TraceLine, ...]:
         worlds = (TraceLine(0, f"{name}: {self._facts(world, 'not ')}") for world, name in enumerate(self.names))
-        spheres = (TraceLine(0, f"spheres of {self._line(world)}") for world in self._centres)
+        shared = ", and the same for every world" * (self.logic.absolute and len(self.model) > 1)
+        spheres = (TraceLine(0, f"spheres of {self._line(world)}{shared}") for world in self._centres)
         return (*_cut(worlds), *_cut(spheres), *_cut(self._arrows(formula, 0, 0)))
 
     def systems(self) -> Iterator[SphereSystem]:
@@ -59,8 +60,14 @@ class SphereAccount:
 
     def spec(self, formula: str) -> str:
         """A spec in which this text of a formula is refuted at the first world."""
+        declarations = self.declarations(list(self.model.letters), self._closeness)
+        return f"{declarations}\nrefute at {self.names[0]}: {formula}\n"
+
+    def declarations(self, letters: Sequence[str], closeness: str) -> str:
+        """The model in the language of specs, with its features in the order of `letters`."""
         # A world needs a feature even when the formula has no letter.
-        valuations = [self.model.valuation(world) or {"p": False} for world in range(len(self.model))]
+        facts = map(self.model.valuation, range(len(self.model)))
+        valuations = [{name: true[name] for name in letters} or {"p": False} for true in facts]
         lines = [
             f"# A countermodel in {self.logic.name}.",
             f"feature {', '.join(map(quote_name, valuations[0]))} : bool",
@@ -72,9 +79,9 @@ class SphereAccount:
                 changes = {name: value for name, value in valuation.items() if value != valuations[world - 1][name]}
                 written = self.names[world - 1] + (f" with {world_text(changes)}" if changes else "")
             lines.append(f"world {self.names[world]} = {written}")
-        lines += ["", f"closeness {self._closeness} = spheres {{"]
+        lines += ["", f"closeness {quote_name(closeness)} = spheres {{"]
         lines += [f"  {self._line(world)}" for world in range(len(self.model))]
-        return "\n".join([*lines, "}", "", f"refute at {self.names[0]}: {formula}", ""])
+        return "\n".join([*lines, "}", ""])
 
     def _facts(self, world: int, negation: str) -> str:
         return _facts(self.model.valuation(world), negation)

@@ -32,11 +32,13 @@ class _Order:
             gates.require([-self.reaches[u], self.reaches[v], closer[u, v]])
         for u, v, w in permutations(worlds, 3):
             gates.require([closer[u, v], closer[v, w], -closer[u, w]])
-        if logic.centring >= Centring.NORMAL:
-            gates.require([self.reaches[world]] if logic.centring >= Centring.REFLEXIVE else self.reaches)
-        for other in worlds:
-            if other != world and logic.centring >= Centring.WEAK:
-                gates.require([closer[world, other] if logic.centring == Centring.STRICT else -closer[other, world]])
+        for centre in worlds if logic.absolute else [world]:
+            if logic.centring >= Centring.NORMAL:
+                gates.require([self.reaches[centre]] if logic.centring >= Centring.REFLEXIVE else self.reaches)
+            for other in worlds:
+                if other != centre and logic.centring >= Centring.WEAK:
+                    is_strict = logic.centring == Centring.STRICT
+                    gates.require([closer[centre, other] if is_strict else -closer[other, centre]])
 
     def ranking(self, model: set[int]) -> Ranking:
         reached = [world for world, literal in enumerate(self.reaches) if literal in model]
@@ -48,7 +50,7 @@ def model_of_size(formula: Term, letters: list[str], size: int, logic: Logic) ->
     """None when it is proved that there is none. Raises `TooLarge` when that is not cheap to settle."""
     gates, worlds = Gates(), range(size)
     values = {name: [gates.variable() for _ in worlds] for name in letters}
-    orders: dict[int, _Order] = {}
+    orders = dict.fromkeys(worlds, _Order(gates, 0, size, logic)) if logic.absolute else {}
 
     @cache
     def closest(world: int, antecedent: Term) -> list[int]:

@@ -23,7 +23,7 @@ _REMEMBERED = 32
 
 
 class Level:
-    """The worlds at one depth. Take the `literal` of every formula before the first `find`.
+    """The worlds at one depth. After a `find`, call `reopen` before taking the `literal` of another formula.
 
     A world's `spheres` leave out the world itself, whose place among them the logic fixes.
     """
@@ -42,6 +42,14 @@ class Level:
     @cached_property
     def below(self) -> Level:
         return Level(self.logic)
+
+    def reopen(self) -> None:
+        """Forget what was worked out for the present formulas alone. The lemmas and the cores stay true."""
+        self._worlds.clear()
+        for name in ("_reliance", "_unrolling"):
+            vars(self).pop(name, None)
+        if vars(self).get("below", self) is not self:
+            self.below.reopen()
 
     def find(self, literals: Iterable[int]) -> World | Core:
         """A world where the literals hold, or some of them that hold together nowhere."""

@@ -7,7 +7,8 @@ from enum import IntEnum
 
 from cfcheck.runtime.errors import InputError, did_you_mean
 
-PROBABILITY = "probability"
+# The two logics whose models are not spheres.
+CAUSAL, PROBABILITY = "scm", "probability"
 
 
 class Centring(IntEnum):
@@ -27,6 +28,8 @@ class Logic:
     ties: bool = True
     # Whether every world reaches the same worlds.
     uniform: bool = False
+    # Whether every world has the same spheres.
+    absolute: bool = False
 
 
 LOGICS = {
@@ -39,6 +42,11 @@ LOGICS = {
         Logic("VC", Centring.STRICT),
         Logic("VCS", Centring.STRICT, ties=False),
         Logic("VCU", Centring.STRICT, uniform=True),
+        Logic("VTU", Centring.REFLEXIVE, uniform=True),
+        Logic("VWU", Centring.WEAK, uniform=True),
+        Logic("VTA", Centring.REFLEXIVE, uniform=True, absolute=True),
+        Logic("VWA", Centring.WEAK, uniform=True, absolute=True),
+        Logic("VCA", Centring.STRICT, uniform=True, absolute=True),
     )
 }
 ALIASES = {"lewis": "VC", "stalnaker": "VCS"}

@@ -34,7 +34,7 @@ def in_order(letters: Iterable[str]) -> list[str]:
 
 
 def is_nested(formula: Term) -> bool:
-    arrows = (part for part in subterms(formula) if isinstance(part, Would))
+    arrows = (part for part in subterms(formula, lambda term: isinstance(term, Would)) if isinstance(part, Would))
     return any(part.has(Trait.ARROW) for arrow in arrows for part in arrow.children)
 
 
@@ -94,6 +94,8 @@ class SphereModel:
         return where(formula)
 
     def belongs_to(self, logic: Logic) -> bool:
+        if logic.absolute and len(set(self.rankings)) > 1:
+            return False
         for world, ranking in enumerate(self.rankings):
             itself, reached = 1 << world, reduce(operator.or_, ranking, 0)
             innermost = ranking[0] if ranking else 0

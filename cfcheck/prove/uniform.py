@@ -1,4 +1,4 @@
-"""Nested formulas in VCU, where every world reaches every world.
+"""Nested formulas in the uniform logics, where every world reaches every world.
 
 Models are then not trees, and one solver serves all depths. Each guess fixes which antecedents are
 possible, for all worlds at once. Worlds are taken on trust until their own turn to be given spheres, so they

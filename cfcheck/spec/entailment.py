@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+from cfcheck.evaluate.blame import TraceLine
+from cfcheck.evaluate.evaluator import Record
+from cfcheck.formula.points import Frame
+from cfcheck.formula.quantified import Quantified
 from cfcheck.formula.rewrite import subterms
-from cfcheck.formula.terms import And, Math, Term, Trait
-from cfcheck.prove import entailment
+from cfcheck.formula.terms import And, Math, Not, Or, Term, Trait
 from cfcheck.prove.account import SphereAccount, measure_steps
-from cfcheck.prove.logics import LOGICS, PROBABILITY, Logic, canonical
+from cfcheck.prove.entailment import Prover
+from cfcheck.prove.logics import LOGICS, PROBABILITY
 from cfcheck.prove.premises import Proof
 from cfcheck.runtime.errors import InputError, Undecided
 from cfcheck.spec import macros
 from cfcheck.spec.context import Context, Supplies
 from cfcheck.spec.queries import Query
+from cfcheck.spec.sequents import CLOSENESS, Sequent
 from cfcheck.spec.statements import statements
 from cfcheck.spec.verdict import Outcome, Witness
 from cfcheck.syntax.parser import parse
 from cfcheck.syntax.tree import Node, Source
+
+_NOT_REPLAYED = "a countermodel was found, but did not survive its replay"
 
 
 def logic_query(text: str, logic: str, premises: Sequence[str] = ()) -> Query:
@@ -32,67 +39,89 @@ def logic_query(text: str, logic: str, premises: Sequence[str] = ()) -> Query:
 
 
 def decide(query: Query) -> Outcome:
-    assert query.logic is not None
-    try:
-        name = canonical(query.logic.text)
-    except InputError as error:
-        raise error.at(query.logic.place) from None
-    _, premises, conclusion = query.entailment()
-    if name == PROBABILITY:
-        return _in_probability(query, premises, conclusion)
-    return _in_spheres(query, premises, conclusion, LOGICS[name])
+    asked = query.entailment()
+    if asked.logic == PROBABILITY:
+        return _in_probability(asked)
+    return _in_spheres(query, asked)
 
 
-def _in_probability(query: Query, premises: Sequence[Term], conclusion: Term) -> Outcome:
+def _in_probability(asked: Sequent) -> Outcome:
     from cfcheck.prove.probability import prove
 
-    everything = And((*premises, conclusion))
-    if not isinstance(found := prove(premises, conclusion), Proof):
+    everything = And((*asked.premises.terms, asked.conclusion))
+    if not isinstance(found := prove(asked.premises.terms, asked.conclusion), Proof):
         witness = Witness(steps=measure_steps(found, everything))
         return Outcome(False, f"in a model of {PROBABILITY} with {_worlds(len(found.worlds))}", witness)
-    notes = _about_premises(found, query, "no model satisfies the premises and gives every condition some weight")
-    divisions = [part for part in subterms(everything) if isinstance(part, Math) and part.operation == "/"]
-    if any(divisor.has(Trait.PROBABILITY) for division in divisions for divisor in division.terms[1:]):
-        notes += ("models in which a divisor is 0 do not count",)
-    return Outcome(True, f"in every model of {PROBABILITY}", notes=notes)
+    notes = _about_premises(found, asked, "no model satisfies the premises and gives every condition some weight")
+    return Outcome(True, f"in every model of {PROBABILITY}", notes=(*notes, *_about_divisors(everything)))
 
 
-def _in_spheres(query: Query, premises: Sequence[Term], conclusion: Term, logic: Logic) -> Outcome:
-    if isinstance(found := entailment.prove(premises, conclusion, logic), Proof):
-        notes = _about_premises(found, query, "the premises are inconsistent")
-        return Outcome(True, f"in every model of {logic.name}", notes=notes)
+def _in_spheres(query: Query, asked: Sequent) -> Outcome:
+    logic, premises = LOGICS[asked.logic], asked.premises
+    premises.prover = premises.prover or Prover(premises.terms, logic)
+    if isinstance(found := premises.prover.prove(asked.conclusion), Proof):
+        return Outcome(True, f"in every model of {logic.name}", notes=_about_premises(found, asked))
     model, account = found.model, SphereAccount(found.model, logic)
-    claimed = query.body.children[1]
-    conditions = " and ".join(f"({premise.written})" for premise in query.premises)
-    spec = account.spec(f"{conditions} -> ({claimed.written})" if conditions else claimed.written)
-    spec += "".join(f"{d.written}\n" for d in macros.definitions_behind([*query.premises, claimed], query.context))
-    if not (model.belongs_to(logic) and _is_refuted(spec)):
-        raise Undecided("a countermodel was found, but did not survive its replay")
+    if not model.belongs_to(logic):
+        raise Undecided(_NOT_REPLAYED)
+    _replay(account.declarations(list(asked.letters), CLOSENESS), account.names[0], asked)
     size = f"{_worlds(len(model))}, {'the fewest possible' if found.smallest else 'perhaps not the fewest'}"
+    steps = account.steps(And((*premises.terms, asked.conclusion)))
     witness = Witness(
-        steps=account.steps(And((*premises, conclusion))),
-        spec=spec,
+        steps=(*_instance(query, asked.conclusion, model.satisfies), *steps),
+        spec=account.spec(_implication(query, asked)),
         systems=tuple(account.systems()),
         caption=(query.body.one_line, f"fails in {logic.name} at {account.names[0]}: {size}"),
     )
     return Outcome(False, f"in a model of {logic.name} with {size}", witness)
 
 
-def _is_refuted(spec: str) -> bool:
-    """Load the countermodel as any other spec, so that the evaluator has the last word."""
+def _replay(declarations: str, world: str, asked: Sequent) -> None:
+    """Load the countermodel as any other spec, so that the evaluator has the last word.
+
+    Its features must be the letters in their own order, and its closeness must be called `CLOSENESS`.
+    """
     try:
-        written = statements(Source("<countermodel>", spec))
-        context = Context(written, Supplies())
+        context = Context(statements(Source("<countermodel>", declarations)), Supplies())
+        context.judge.record = Record()
+        failure = And((*asked.premises.terms, Not(asked.conclusion)))
+        is_refuted = context.judge.truth(failure, Frame(context.world(world)))[0]
     except InputError as error:
         raise Undecided(f"a countermodel was found, but cannot be replayed: {error.diagnostics[0].message}") from None
-    verdict = Query.of(next(node for node in written if node.kind == "query"), context).run(None)
-    if verdict.status == "unknown":
-        raise Undecided(f"a countermodel was found, but its replay was cut short: {verdict.reason}")
-    return bool(verdict)
+    except Undecided as error:
+        raise type(error)(f"a countermodel was found, but its replay was cut short: {error.reason}") from None
+    if not is_refuted:
+        raise Undecided(_NOT_REPLAYED)
 
 
-def _about_premises(proof: Proof, query: Query, inconsistency: str) -> tuple[str, ...]:
-    premises = query.premises
+def _implication(query: Query, asked: Sequent) -> str:
+    """The entailment as the text of one formula, followed by the definitions that it calls."""
+    premises, claimed = asked.premises.written, query.body.children[1]
+    conditions = " and ".join(f"({premise.written})" for premise in premises)
+    formula = f"{conditions} -> ({claimed.written})" if conditions else claimed.written
+    return "\n".join([formula, *(d.written for d in macros.definitions_behind([*premises, claimed], query.context))])
+
+
+def _instance(query: Query, conclusion: Term, is_true: Callable[[Term], bool]) -> list[TraceLine]:
+    """The line that names the instance of a `forall` at which the conclusion fails."""
+    bindings = []
+    while isinstance(conclusion, And | Or) and (false := [not is_true(part) for part in conclusion.terms]):
+        if isinstance(conclusion, And) and isinstance(name := query.context.names.get(conclusion), Quantified):
+            bindings.append(name.bindings[false.index(True)])
+        conclusion = conclusion.terms[false.index(True) if isinstance(conclusion, And) else -1]
+    return [TraceLine(0, f"for {' and '.join(bindings)}")] if bindings else []
+
+
+def _about_divisors(term: Term) -> tuple[str, ...]:
+    divisions = [part for part in subterms(term) if isinstance(part, Math) and part.operation == "/"]
+    is_partial = any(divisor.has(Trait.PROBABILITY) for division in divisions for divisor in division.terms[1:])
+    return ("models in which a divisor is 0 do not count",) * is_partial
+
+
+def _about_premises(
+    proof: Proof, asked: Sequent, inconsistency: str = "the premises are inconsistent"
+) -> tuple[str, ...]:
+    premises = asked.premises.written
     if not premises:
         return ()
     count = f"{len(proof.needed)} of the {len(premises)} premises"

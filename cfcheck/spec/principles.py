@@ -49,7 +49,7 @@ def _catalogue() -> dict[str, Principle]:
     context = Context([], Supplies())
     queries = [Query.of(node, context) for node in parse(Source("principles.cf", text)).children]
     return {
-        query.label: Principle(query.label, query.body.written, query.entailment()[2])
+        query.label: Principle(query.label, query.body.written, query.entailment().conclusion)
         for query in queries
         if query.label
     }

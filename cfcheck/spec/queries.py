@@ -8,14 +8,15 @@ from functools import cached_property
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.evaluate.evaluator import Record
 from cfcheck.formula.estimates import TooClose
-from cfcheck.formula.terms import Term, Var
+from cfcheck.formula.terms import Term
 from cfcheck.model.groups import Population
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import Diagnostic, InputError, Undecided
-from cfcheck.spec import answers, groups, macros
+from cfcheck.spec import answers, groups
 from cfcheck.spec.context import Context
 from cfcheck.spec.problems import each
 from cfcheck.spec.resolver import Resolver
+from cfcheck.spec.sequents import Sequent, sequent
 from cfcheck.spec.verdict import Outcome, Rows, Status, Verdict
 from cfcheck.syntax.tree import Node
 
@@ -79,19 +80,9 @@ class Query:
             return groups.target(self.at, self.context.resolver())
         return self.at or self.context.all
 
-    @cached_property
-    def premises(self) -> list[Node]:
-        """Those of a query `in` a logic, with each name of a `premises` statement written out."""
-        return macros.premises(self.body.children[0].children, self.context)
-
-    def entailment(self) -> tuple[tuple[Var, ...], tuple[Term, ...], Term]:
-        """The letters, premises and conclusion of a query `in` a logic."""
-        letters: dict[str, Var] = {}
-        resolver = Resolver(self.context, "", letters=letters)
-        *assumed, claimed = each([*self.premises, self.body.children[1]], resolver.formula)
-        for name in letters.keys() & macros.named_premises(self.node, self.context).keys():
-            raise self.node.error(f"`{name}` names premises, so it can only stand alone before `|=`")
-        return tuple(letters.values()), tuple(assumed), claimed
+    def entailment(self) -> Sequent:
+        """The premises and the conclusion of a query `in` a logic."""
+        return sequent(self)
 
     def run(
         self, timeout: float | None = DEFAULT_TIMEOUT, strict: bool = False, at: Population | None = None
@@ -127,8 +118,6 @@ class Query:
 
     def _outcome(self, at: Population | None) -> Outcome:
         if self.logic is not None:
-            if self.verb == "show":
-                raise self.node.error("a logic takes `check` or `refute`")
             from cfcheck.spec.entailment import decide
 
             return decide(self)

@@ -180,12 +180,12 @@ def test_a_closed_standard_error(folder):
 HARD_PROBLEMS = """
 import itertools, os, signal, subprocess
 from cfcheck.explain import sets
-from cfcheck.prove.circuit import Circuit
+from cfcheck.prove.gates import Gates
 from pysat.examples.genhard import PHP
 from pysat.solvers import Minisat22
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-circuit, clauses = Circuit(), PHP(14).clauses
+circuit, clauses = Gates(), PHP(14).clauses
 for clause in clauses:
     circuit.require([literal + (1 if literal > 0 else -1) for literal in clause])
 solver = Minisat22(bootstrap_with=clauses)

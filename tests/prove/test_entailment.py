@@ -10,7 +10,7 @@ import pytest
 from benchmarks import formulas, ranked_z3
 from cfcheck.formula.terms import FALSE, TRUE, And, Compare, Const, Not, Or, Var, Would
 from cfcheck.prove.bounded import model_of_size
-from cfcheck.prove.entailment import Countermodel, Entailment, prove
+from cfcheck.prove.entailment import Countermodel, Entailment, Prover, prove
 from cfcheck.prove.logics import LOGICS
 from cfcheck.prove.premises import Proof
 from cfcheck.prove.unrolling import Unrolling
@@ -19,6 +19,7 @@ from cfcheck.runtime.errors import OutOfTime
 
 FAR = 9
 every_logic = pytest.mark.parametrize("logic", LOGICS.values(), ids=LOGICS)
+unshared = pytest.mark.parametrize("logic", [x for x in LOGICS.values() if not x.absolute], ids=lambda x: x.name)
 a, b, c = formulas.letters(3)
 
 
@@ -40,6 +41,8 @@ def allowed(distances, world, name):
             "VC": centred,
             "VCS": centred and len(set(reached)) == len(reached),
             "VCU": centred and len(reached) == len(distances),
+            "VTU": len(reached) == len(distances),
+            "VWU": own == 0 and len(reached) == len(distances),
         }[name]
     )
 
@@ -48,6 +51,9 @@ def allowed(distances, world, name):
 def frames(size, name):
     """`distance[frame, from, to]` for every frame of the logic."""
     rows = list(product([*range(size), FAR], repeat=size))
+    if name.endswith("A"):
+        shared = [row for row in rows if all(allowed(row, w, name[:2]) for w in range(size))]
+        return np.array([[row] * size for row in shared]).reshape(-1, size, size)
     return np.array(list(product(*([row for row in rows if allowed(row, w, name)] for w in range(size)))))
 
 
@@ -78,7 +84,7 @@ def fails_on(size, formula, name):
 
 
 def checked_verdict(premises, conclusion, logic):
-    problem = Entailment(premises, conclusion, logic)
+    problem = Entailment(Prover(premises, logic), conclusion)
     model = problem.countermodel()
     assert model is None or (model.belongs_to(logic) and model.satisfies(problem.failure))
     return model is None
@@ -87,7 +93,7 @@ def checked_verdict(premises, conclusion, logic):
 @every_logic
 def test_random_formulas_to_depth_three_agree_with_brute_force(logic):
     random, sizes = Random(logic.name), []
-    largest = 3 if logic.name.startswith("VC") else 2
+    largest = 3 if logic.name.startswith("VC") or logic.absolute or logic.name == "VWU" else 2
     for _ in range(120):
         parts = [formulas.formula(random, [a, b], 3, random.randint(2, 6)) for _ in range(random.randint(1, 4))]
         formula = Or(tuple(parts))
@@ -101,11 +107,11 @@ def test_random_formulas_to_depth_three_agree_with_brute_force(logic):
         else:
             assert model_of_size(Not(formula), ["p0", "p1"], 4, logic) is None
         sizes.append(size)
-    assert {None, 1, 2} <= set(sizes)
+    assert {None, 1, 1 if logic.name == "VCA" else 2} <= set(sizes)
 
 
 @pytest.mark.parametrize("eager", [False, True], ids=["lazy", "unrolled"])
-@every_logic
+@unshared
 def test_hard_formulas_agree_with_the_ranked_encoding(logic, eager, monkeypatch):
     monkeypatch.setattr(Unrolling, "is_due", lambda *_: eager)
     random, verdicts = Random(logic.name), set()
@@ -135,7 +141,7 @@ def test_a_uniform_model_may_need_a_circle():
     assert not checked_verdict(premises, FALSE, LOGICS["VCU"])
 
 
-@every_logic
+@unshared
 def test_a_sobel_chain_needs_a_world_for_each_step(logic):
     assert checked_verdict(*formulas.sobel_chain(40, valid=True), logic)
     result = prove(*formulas.sobel_chain(40, valid=False), logic)
@@ -157,6 +163,22 @@ def test_the_needed_premises_suffice_and_none_can_be_spared(logic):
                 assert not checked_verdict(fewer, conclusion, logic)
             assert result.consistent != checked_verdict(premises, FALSE, logic)
     assert proofs > 5
+
+
+@every_logic
+def test_a_shared_solver_answers_as_a_fresh_one_does(logic):
+    random, verdicts = Random(logic.name), set()
+    for depth in (1, 1, 2, 2):
+        premises = [formulas.formula(random, [a, b], depth, 3) for _ in range(2)]
+        prover = Prover(premises, logic)
+        for _ in range(15):
+            conclusion = formulas.formula(random, [a, b, c], random.randint(0, 3), random.randint(1, 5))
+            result = prover.prove(conclusion)
+            verdicts.add(isinstance(result, Proof))
+            assert isinstance(result, Proof) == checked_verdict(premises, conclusion, logic)
+            if isinstance(result, Countermodel):
+                assert result.model.belongs_to(logic) and result.model.satisfies(And((*premises, Not(conclusion))))
+    assert verdicts == {True, False}
 
 
 def test_idle_and_inconsistent_premises():

@@ -18,7 +18,8 @@ def run(text):
 
 
 def solved(text):
-    return prove(*logic_query(text, "probability").entailment()[1:])
+    asked = logic_query(text, "probability").entailment()
+    return prove(asked.premises.terms, asked.conclusion)
 
 
 @pytest.mark.parametrize(

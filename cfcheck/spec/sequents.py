@@ -1,0 +1,116 @@
+"""The premises and the conclusion of a query `in` a logic, as terms over letters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from cfcheck.formula.domains import NUMBER
+from cfcheck.formula.terms import TRUE, And, Chance, Not, Term, Var, Would
+from cfcheck.prove.logics import CAUSAL, PROBABILITY, canonical
+from cfcheck.runtime.errors import InputError
+from cfcheck.spec import arguments, macros
+from cfcheck.spec.problems import each
+from cfcheck.spec.resolver import Resolver
+from cfcheck.syntax.tree import Node
+
+if TYPE_CHECKING:
+    from cfcheck.prove.entailment import Prover
+    from cfcheck.spec.queries import Query
+
+# What the arrows of a logic give as their closeness. A countermodel is replayed with a closeness of this name.
+CLOSENESS = "the closeness of a logic"
+# How many lists of premises are kept resolved, each with its solver.
+_KEPT = 8
+
+
+@dataclass
+class Premises:
+    """One list of premises in one logic. All the queries that write it alike share this."""
+
+    written: list[Node]
+    terms: tuple[Term, ...]
+    letters: dict[str, Var]
+    prover: Prover | None = field(default=None, repr=False)
+
+
+class Sequent(NamedTuple):
+    """Under `show`, the conclusion is a number, and `is_range` says whether it stood inside `bounds(…)`."""
+
+    logic: str
+    letters: dict[str, Var]
+    premises: Premises
+    conclusion: Term
+    is_range: bool = False
+
+
+def sequent(query: Query) -> Sequent:
+    assert query.logic is not None
+    try:
+        logic = canonical(query.logic.text)
+    except InputError as error:
+        raise error.at(query.logic.place) from None
+    if query.verb == "show" and logic != PROBABILITY:
+        raise query.node.error("a logic takes `check` or `refute`", "only the logic `probability` has numbers to show")
+    premises = _premises(query, logic)
+    letters = dict(premises.letters)
+    resolver, claimed = _resolver(query, logic, letters), query.body.children[1]
+    is_range = query.verb == "show" and asks_for_bounds(claimed)
+    if is_range and len(claimed.children) != 2:
+        raise claimed.error("`bounds` takes 1 argument")
+    claimed = claimed.children[1] if is_range else claimed
+    conclusion = resolver.typed(claimed, NUMBER) if query.verb == "show" else resolver.formula(claimed)
+
+    for name in letters.keys() & macros.named_premises(query.node, query.context).keys():
+        if name not in query.context.space.named or logic != CAUSAL:
+            raise query.node.error(f"`{name}` names premises, so it can only stand alone before `|=`")
+    for name in letters.keys() & query.context.of_kind("define", "classifier") if logic == CAUSAL else ():
+        raise query.node.error(
+            f"`{name}` is not a feature, so it cannot be a variable of a causal model",
+            "write it out, or define it with parameters",
+        )
+    return Sequent(logic, letters, premises, conclusion, is_range)
+
+
+def asks_for_bounds(conclusion: Node) -> bool:
+    return conclusion.kind == "call" and conclusion.children[0].text == "bounds"
+
+
+def _premises(query: Query, logic: str) -> Premises:
+    listed = query.body.children[0]
+    kept: dict[tuple[str, str], Premises] = query.context.once(Premises, query.node, dict)
+    key = (logic, listed.written)
+    if key not in kept:
+        written = macros.premises(listed.children, query.context)
+        letters = dict(query.context.space.named) if logic == CAUSAL else {}
+        kept[key] = Premises(written, tuple(each(written, _resolver(query, logic, letters).formula)), letters)
+    kept[key] = kept.pop(key)
+    if len(kept) > _KEPT:
+        del kept[next(iter(kept))]
+    return kept[key]
+
+
+def _resolver(query: Query, logic: str, letters: dict[str, Var]) -> Resolver:
+    causation = ("necessity", "sufficiency", "necessity_and_sufficiency")
+    calls = {name: partial(_probability_of_causation, name) for name in causation}
+    return Resolver(query.context, CLOSENESS, calls={**calls, "bounds": _misplaced_bounds}, letters=letters)
+
+
+def _probability_of_causation(name: str, node: Node, resolver: Resolver) -> Term:
+    if resolver.trail or resolver.drawing:
+        raise node.error(f"`{name}` is a probability, so it cannot stand in an arrow or inside P")
+    given = arguments.matched(node, node.children[1:], ["cause", "effect"])
+    if len(given) != 2:
+        raise node.error(f"`{name}` takes 2 arguments: a cause and an effect")
+    cause, effect = (resolver.antecedent(given[part], f"the {part}") for part in ("cause", "effect"))
+    brings, undoes = Would(cause, effect, CLOSENESS), Would(Not(cause), Not(effect), CLOSENESS)
+    return {
+        "necessity": Chance(undoes, And((cause, effect))),
+        "sufficiency": Chance(brings, And((Not(cause), Not(effect)))),
+        "necessity_and_sufficiency": Chance(And((brings, undoes)), TRUE),
+    }[name]
+
+
+def _misplaced_bounds(node: Node, _: Resolver) -> Term:
+    raise node.error("`bounds(…)` must be all that is shown", "write `show in probability: premises |= bounds(t)`")
