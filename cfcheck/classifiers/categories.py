@@ -35,9 +35,11 @@ def note_known(wire: Wire, known: Iterable[Any]) -> None:
     if wire.is_categorical and wire.table.dtype == object:
         wire.source.knows(str(value).strip() for value in known if _plain(value) is not None)
     elif not wire.is_categorical and not wire.is_stepped:
-        numbers = np.array([value for value in comparable(known) if isinstance(value, float)], np.float64)
+        values = comparable(known)
+        numbers = np.array([value for value in values if isinstance(value, float)], np.float64)
         if (own := numbers[wire(numbers) == numbers]).size:
             wire.source.knows(own.tolist())
+            wire.source.knows_more |= any(isinstance(value, str) for value in values - comparable(wire.table.tolist()))
 
 
 def matched(wire: Wire, known: Sequence[Any]) -> tuple[Wire, Index]:

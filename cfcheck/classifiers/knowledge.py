@@ -11,8 +11,8 @@ from cfcheck.classifiers.encoder import Encoder
 from cfcheck.classifiers.floats import DOUBLE_ROUNDING, above
 from cfcheck.classifiers.folding import by_column
 from cfcheck.classifiers.forms import Classifier, TreeEnsemble
-from cfcheck.classifiers.live import parts
 from cfcheck.classifiers.network import Dense
+from cfcheck.classifiers.parts import parts
 from cfcheck.classifiers.wires import Source
 from cfcheck.formula.arrays import Floats, Mask
 from cfcheck.runtime import limits

@@ -15,7 +15,8 @@ from cfcheck.classifiers.floats import above
 from cfcheck.classifiers.forms import Classifier, Label, TreeEnsemble
 from cfcheck.classifiers.headed import Headed
 from cfcheck.classifiers.names import Columns
-from cfcheck.classifiers.opaque import Mean, Opaque, Thresholded
+from cfcheck.classifiers.opaque import Opaque
+from cfcheck.classifiers.parts import parts
 from cfcheck.classifiers.provenance import Unsupported
 from cfcheck.classifiers.readers.scikit.common import classes_of
 from cfcheck.classifiers.thresholds import has_scores
@@ -142,14 +143,6 @@ def encoders(model: Classifier) -> list[Encoder]:
 
 def _sources(model: Classifier) -> dict[str, Source]:
     return {source.name: source for encoder in encoders(model) for source in encoder.sources}
-
-
-def parts(model: Classifier) -> list[Headed]:
-    if isinstance(model, Thresholded):
-        return parts(model.inner)
-    if isinstance(model, Mean):
-        return [part for member in model.members for part in parts(member)]
-    return [model] if isinstance(model, Headed) else []
 
 
 def _probes(source: Source, parts: Sequence[Headed], random: np.random.Generator) -> Floats:

@@ -253,3 +253,12 @@ def test_catboost_checks_the_spelling_of_a_category_that_it_only_combines(tmp_pa
     assert load(path).inputs == ("grade", "city")
     with pytest.raises(InputError, match="does not know the values of `city`"):
         load(path, ALL | {"city": Categories(("BERN", "SION"))})
+
+
+@pytest.mark.parametrize("one_hot_max_size", [0, 5])
+def test_catboost_tells_that_it_knows_a_category_which_it_cannot_name(one_hot_max_size):
+    table = TABLE[["city"]]
+    library = cat(cat_features=["city"], one_hot_max_size=one_hot_max_size)
+    library.fit(table, (table.city == "Sion") | (table.city == "Bern") & (TABLE.x > 2))
+    for names, more in ((COLUMNS["city"].names, False), (("Bern", "Genève"), True)):
+        assert load(library, {"city": Categories(names)}).encoder.sources[0].knows_more == more

@@ -232,11 +232,8 @@ def _decision(info: dict[str, Any], trees: Trees, kind: str) -> tuple[tuple[Labe
     if outputs > 1:
         raise Unsupported(f"CatBoost's loss `{loss}` has several targets, and only one is supported")
     require_known([loss] if loss else [], " ".join([_VALUED, *_EXPONENTIAL, *_CUSTOM]), "CatBoost's loss")
-    return (
-        None,
-        trees,
-        Regression(libm.exp) if loss in _EXPONENTIAL and trained and kind != "CatBoost" else Regression(),
-    )
+    exponential = loss in _EXPONENTIAL and trained and kind != "CatBoost"
+    return None, trees, Regression(libm.exp) if exponential else Regression()
 
 
 def _entry(info: dict[str, Any], key: str) -> Any:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from cfcheck.classifiers import limits
-from cfcheck.classifiers.categories import UNKNOWN, is_blank, matched, note_known
+from cfcheck.classifiers.categories import UNKNOWN, comparable, is_blank, matched, note_known
 from cfcheck.classifiers.floats import single
 from cfcheck.classifiers.provenance import Unsupported
 from cfcheck.classifiers.readers.known import require_known
@@ -99,6 +99,10 @@ class Counter:
         """`inputs[i]` holds the values of the trees' input i."""
         return self._values[self._rows(inputs)]
 
+    def __len__(self) -> int:
+        """How many values, or combinations of them, training saw."""
+        return len(self._keys)
+
     def has_seen(self, inputs: Any) -> Mask:
         return np.asarray(self._rows(inputs) < len(self._keys))
 
@@ -144,7 +148,9 @@ def hashed(wires: Sequence[Wire], info: dict[str, Any], counters: Sequence[Count
                 f"the model does not know the values of `{wire.source.name}` as they are spelled", hint=hint
             )
         if recognises:
-            _note(wire, dict(zip(values, seen[best].tolist(), strict=True)), _named(info), recognises)
+            # Combinations do not tell how many values a category has, so it may always have more.
+            count = next((len(c) for c in counters if c.only_input == i), len(feature.get("values", ())) or math.inf)
+            _note(wire, dict(zip(values, seen[best].tolist(), strict=True)), _named(info), recognises, count)
         likely[i] = styled[i][best][seen[best]] if i in alone and seen.any() else styled[i][best]
         wire, position = matched(wire, [_STYLES[best](text) for text in values])
         wire = wire.refusing(position == UNKNOWN, "CatBoost takes only text and whole numbers as categories")
@@ -152,12 +158,15 @@ def hashed(wires: Sequence[Wire], info: dict[str, Any], counters: Sequence[Count
     return result
 
 
-def _note(wire: Wire, seen: dict[str, bool], named: dict[str, int], recognises: Callable[[Floats], Mask]) -> None:
-    """Tell the source which of its values the model has `seen`, and any others that the file names."""
+def _note(
+    wire: Wire, seen: dict[str, bool], named: dict[str, int], recognises: Callable[[Floats], Mask], count: float
+) -> None:
+    """Tell the source which of its values the model has `seen`, and any that the file names, of `count` in all."""
     if isinstance(domain := wire.source.domain, Guessed):
         domain.require_confirmed(wire.source.name, (value for value in seen if not seen[value]))
     others = compress(named, recognises(np.array(list(named.values()), np.float64)))
-    note_known(wire, [*filter(seen.get, seen), *others])
+    note_known(wire, known := [*filter(seen.get, seen), *others])
+    wire.source.knows_more |= len(comparable(known)) < count
 
 
 def _recogniser(
