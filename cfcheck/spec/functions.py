@@ -23,25 +23,25 @@ from cfcheck.syntax.tree import Node
 if TYPE_CHECKING:
     from cfcheck.spec.resolver import Resolver
 
-# Each built-in function: its fewest and most arguments, and what it is.
-BUILT_IN: dict[str, tuple[int, int | None, str]] = {
-    "old": (1, 1, "The value at the point that the innermost arrow left from."),
-    "same": (1, None, "These features keep their old values."),
-    "only": (0, None, "All other features keep their old values."),
-    "changes": (0, 0, "How many features have changed."),
-    "whenever": (2, 2, "True at every world that satisfies the first formula and differs only in what it mentions."),
-    "P": (1, 1, "The chance of a formula, when a member is drawn and each antecedent draws a counterpart."),
-    "share": (1, 1, "The weight of the members at which a formula is true."),
-    "mean": (1, 1, "The weighted mean of a number."),
-    "median": (1, 1, "The weighted median of a number."),
-    "count": (1, 1, "The size of what an analysis found."),
-    "score": (2, 2, "A trained model's probability of a label."),
-    "abs": (1, 1, "The absolute value."),
-    "round": (1, 1, "The nearest whole number. Halves go up."),
-    "rank": (1, 1, "The position of an ordered value, from 0."),
-    "mod": (2, 2, "The remainder, with the sign of the divisor."),
-    "min": (2, None, "The least of some numbers."),
-    "max": (2, None, "The greatest of some numbers."),
+# Each built-in function: its arguments, and what it is. One in brackets is optional, and `…` stands for any more.
+BUILT_IN: dict[str, tuple[str, str]] = {
+    "old": ("term", "The value at the point that the innermost arrow left from."),
+    "same": ("feature, …", "These features keep their old values."),
+    "only": ("[feature], …", "All other features keep their old values."),
+    "changes": ("", "How many features have changed."),
+    "whenever": ("formula, formula", "The second holds wherever the first does, changing only what the first names."),
+    "P": ("formula", "The chance of a formula, when a member is drawn and each antecedent draws a counterpart."),
+    "share": ("formula", "The weight of the members at which a formula is true."),
+    "mean": ("number", "The weighted mean of a number."),
+    "median": ("number", "The weighted median of a number."),
+    "count": ("finding", "The size of what an analysis found."),
+    "score": ("classifier, label", "A trained model's probability of a label."),
+    "abs": ("number", "The absolute value."),
+    "round": ("number", "The nearest whole number. Halves go up."),
+    "rank": ("value", "The position of an ordered value, from 0."),
+    "mod": ("number, divisor", "The remainder, with the sign of the divisor."),
+    "min": ("number, number, …", "The least of some numbers."),
+    "max": ("number, number, …", "The greatest of some numbers."),
 }
 
 
@@ -52,9 +52,10 @@ def call(node: Node, expected: Sort | None, resolver: Resolver) -> Term:
         return resolver.calls[name](node, resolver)
     if name not in BUILT_IN:
         return analysis(node, given, resolver)
-    fewest, most, _ = BUILT_IN[name]
-    if not fewest <= len(given) <= (len(given) if most is None else most):
-        wanted = f"{'at least ' if most is None else ''}{fewest} argument{'s' * (fewest != 1)}"
+    declared = BUILT_IN[name][0].split()
+    fewest, open_ended = sum(word[0].isalpha() for word in declared), "…" in declared
+    if len(given) < fewest or (len(given) > len(declared) and not open_ended):
+        wanted = f"{'at least ' * open_ended}{fewest} argument{'s' * (fewest != 1)}"
         raise node.error(f"`{name}` takes {wanted}")
     if name in ("old", "same", "only", "changes") and (not resolver.trail or resolver.letters is not None):
         raise head.error(

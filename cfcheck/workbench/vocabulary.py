@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 
-from cfcheck.evaluate.analysis import REQUIRED
+from cfcheck.evaluate.analysis import REQUIRED, Parameter
 from cfcheck.explain import every_analysis
 from cfcheck.formula.domains import Categories, Domain, Sort
+from cfcheck.formula.terms import TRUE
 from cfcheck.spec.context import Context
 from cfcheck.spec.functions import BUILT_IN
 from cfcheck.spec.literals import described
@@ -51,6 +52,8 @@ _KEYWORDS = {
     "each": "Makes every member a group of its own.",
     "where": "Keeps the members at which a formula is true.",
     "using": "Chooses the closeness.",
+    "forall": "forall v in {a, b}: φ. The formula is true of each of these values or features.",
+    "exists": "exists v in {a, b}: φ. The formula is true of one of these values or features.",
     "with": "The same world, with some values changed.",
     "except": "Columns that are not features. A formula can still read them at a row.",
     "all": "Every possible world.",
@@ -113,16 +116,26 @@ def token_at(line: str, column: int) -> re.Match[str] | None:
     return next((token for token in _TOKEN.finditer(line) if token.start() <= column <= token.end()), None)
 
 
+def built_in_terms() -> Iterator[Word]:
+    """The functions and the analyses. `docs/terms.md` is written from these."""
+    for name, (arguments, summary) in BUILT_IN.items():
+        yield Word(name, "function", f"{name}({arguments})", summary)
+    for analysis in every_analysis():
+        arguments = ", ".join(map(_argument, analysis.parameters))
+        yield Word(analysis.name, "function", f"{analysis.name}({arguments})", analysis.summary)
+
+
+def _argument(parameter: Parameter) -> str:
+    name, default = f"{{{parameter.name}}}" if parameter.many else parameter.name, parameter.default
+    if default is REQUIRED:
+        return name
+    return f"[{name}]" if default in (None, ()) else f"[{name}: {'true' if default is TRUE else str(default).lower()}]"
+
+
 @cache
 def _language() -> dict[str, Word]:
-    words = [Word(name, "keyword", name, summary) for name, summary in (_KEYWORDS | _ARROWS).items()]
-    words += [
-        Word(name, "function", f"{name}({'…' * (most != 0)})", text) for name, (_, most, text) in BUILT_IN.items()
-    ]
-    for analysis in every_analysis():
-        parameters = ", ".join(p.name if p.default is REQUIRED else f"[{p.name}: …]" for p in analysis.parameters)
-        words.append(Word(analysis.name, "function", f"{analysis.name}({parameters})", analysis.summary))
-    return {word.written: word for word in words}
+    keywords = (Word(name, "keyword", name, summary) for name, summary in (_KEYWORDS | _ARROWS).items())
+    return {word.written: word for word in chain(keywords, built_in_terms())}
 
 
 def _declared_word(declared: Declared) -> Word:

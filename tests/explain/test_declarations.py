@@ -1,5 +1,6 @@
 """How a function becomes a term, and how its finding finds its words."""
 
+import runpy
 import subprocess
 import sys
 from fractions import Fraction
@@ -8,6 +9,7 @@ from cfcheck import explain
 from cfcheck.evaluate.analysis import DECLARED, REQUIRED, Finding, Kind, Parameter
 from cfcheck.formula.domains import BOOL, FINDING, NUMBER
 from cfcheck.report import findings
+from tests.conftest import ROOT
 
 
 def test_the_table_names_every_analysis_and_its_module():
@@ -44,3 +46,8 @@ def test_nearest_imports_no_other_analysis():
     code = f"import sys, cfcheck; str({asked}); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert [name for name in loaded if name.startswith("cfcheck.explain.")] == ["cfcheck.explain.nearest"]
+
+
+def test_the_reference_of_terms_is_current():
+    script = runpy.run_path(str(ROOT / "scripts" / "terms.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "run scripts/terms.py"
