@@ -39,7 +39,8 @@ def test_only_a_scorecard_has_points():
 
 def test_special_codes_are_recorded():
     model = load_classifier(fitted("scorecard, special codes"), COLUMNS, trust=False)
-    assert {source.name: source.specials for source in model.encoder.sources}["rooms"] == {2}
+    # The process gives the code to `rate` too, which never has it.
+    assert {source.name: source.specials for source in model.encoder.sources if source.specials} == {"rooms": {2}}
 
 
 @pytest.mark.parametrize("name", ["scorecard", "boosting machine"])

@@ -40,7 +40,7 @@ def binned(process: Any, supply: Supply, **metrics: Any) -> Bundle:
     names = [str(name) for name in process.variable_names]
     given = dict(zip(names, supply.wires(names, len(names)), strict=True))
     chosen = [str(name) for name in process.get_support(names=True)]
-    cut = {name: _cut(given[name], process.get_binned_variable(name)) for name in chosen}
+    cut = {name: _cut(given[name], process.get_binned_variable(name), process.special_codes) for name in chosen}
     size = max((len(values) for _, values in cut.values()), default=0)
     rows = pd.DataFrame({name: pd.Series(np.resize(v, size), dtype=v.dtype) for name, (_, v) in cut.items()})
     table = np.asarray(process.transform(rows, **metrics))
@@ -70,26 +70,34 @@ def points(model: Points, supply: Supply) -> Headed:
     return ensemble(tabulated(tables, len(wires), np.zeros(1)), numbered, None, Regression(lambda raw: raw + intercept))
 
 
-def _cut(wire: Wire, binning: Any) -> tuple[Wire, Array]:
+def _cut(wire: Wire, binning: Any, shared: Any) -> tuple[Wire, Array]:
     """The wire, cut so that each piece lies in one bin, and a value from each piece as the library spells it."""
     if kind_of(binning) not in _BINNINGS:
         raise unsupported(f"the binning `{type(binning).__name__}`")
     codes = binning.special_codes
-    specials = _flat(codes.values()) if isinstance(codes, dict) else _flat([[] if codes is None else codes])
-    numbers = [float(code) for code in specials if isinstance(code, Real)]
+    groups = list(codes.values()) if isinstance(codes, dict) else [[] if codes is None else codes]
+    specials = _flat(groups)
+    # A process gives its codes to every column. Those of which training met none are not values of this one.
+    counts = binning.binning_table.build(add_totals=False)["Count"].tolist()[-1 - len(groups) : -1]
+    met = _flat(group for group, count in zip(groups, counts, strict=True) if count or codes is not shared)
     match getattr(binning, "dtype", "numerical"):
         case "numerical":
-            wire = wire.numeric().split(below(np.asarray(binning.splits, np.float64))).singling_out(numbers)
+            wire = wire.numeric().split(below(np.asarray(binning.splits, np.float64)))
+            wire = wire.singling_out(_numbers(met)).isolate(_numbers(specials))
             return wire, wire.samples()
         case "categorical":
             known = _flat(binning.splits)
             textual = any(isinstance(value, str) for value in known)
-            # A process gives each column the special codes of all.
-            known = list(dict.fromkeys([*known, *(code for code in specials if isinstance(code, str) == textual)]))
-            wire, position = locate(wire if textual else wire.singling_out(numbers), known)
+            known = list(dict.fromkeys([*known, *(code for code in met if isinstance(code, str) == textual)]))
+            wire = wire if textual else wire.singling_out(_numbers(met)).isolate(_numbers(specials))
+            wire, position = locate(wire, known)
             pairs = zip(wire.samples().tolist(), position.tolist(), strict=True)
             return wire, np.array([value if at == UNKNOWN else known[at] for value, at in pairs], object)
     raise unsupported(f"a binning of the type `{binning.dtype}`")
+
+
+def _numbers(codes: list[Any]) -> list[float]:
+    return [float(code) for code in codes if isinstance(code, Real)]
 
 
 def _flat(groups: Any) -> list[Any]:
