@@ -50,6 +50,8 @@ def committee(members: Sequence[Headed], classes: tuple[Label, ...] | None, head
     shared |= {"inexact": any(member.inexact for member in members)}
     ensembles = [member for member in members if isinstance(member, TreeEnsemble)]
     cells = sum(len(member.trees.column) for member in ensembles) * len(head.error)
+    # The box search splits a staircase's slack by leaves. A mixed-integer search would list its worlds.
+    has_regions = has_regions or (isinstance(head, Average) and head.has_stairs)
     if has_regions and len(ensembles) == len(members) and cells <= _MOST_CELLS:
         return TreeCommittee(trees=_joined(ensembles, encoder.inputs), **shared)
     return Committee(**shared)

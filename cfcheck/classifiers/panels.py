@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from cfcheck.classifiers import stairs
 from cfcheck.classifiers.forms import Halfspace, Region
 from cfcheck.classifiers.heads import Link, Scores, no_scores
 from cfcheck.formula.arrays import Array, Floats, Index, Mask
@@ -34,6 +35,11 @@ class Panel(Link):
 
     def _each(self, outputs: Floats) -> Iterator[tuple[Link, Floats]]:
         return zip(self.heads, np.split(outputs, self._starts[1:-1], axis=-1), strict=True)
+
+    def _lift(self, member: int, side: Halfspace) -> Halfspace:
+        """A member's halfspace, over all the outputs."""
+        padding = self._starts[member], self._starts[-1] - self._starts[member + 1]
+        return replace(side, weights=np.pad(side.weights, padding))
 
     @cached_property
     def _starts(self) -> Index:
@@ -93,8 +99,7 @@ class Vote(Panel):
 
     def _lifted(self, member: int, vote: int) -> Region | None:
         region = self.heads[member].label_region(vote)
-        padding = self._starts[member], self._starts[-1] - self._starts[member + 1]
-        return region and [[replace(side, weights=np.pad(side.weights, padding)) for side in part] for part in region]
+        return region and [[self._lift(member, side) for side in part] for part in region]
 
 
 def _coalitions(holds: Mask) -> Iterator[list[tuple[int, int]]]:
@@ -115,7 +120,8 @@ def _coalitions(holds: Mask) -> Iterator[list[tuple[int, int]]]:
 class Average(Panel):
     """The mean of the members' values, or of their chances and then the first likeliest class.
 
-    It has regions only if each member's answer is proportional to its outputs, as a forest's is and a sigmoid is not.
+    Its regions are halfspaces if each member's answer is proportional to its outputs, as a forest's is. With sigmoids
+    they are staircases, if it `has_stairs`.
     """
 
     precision: type = np.float64
@@ -129,13 +135,17 @@ class Average(Panel):
 
     def label_region(self, label: int) -> Region | None:
         if (rates := self.rates) is None or self.count == 1:
-            return None
+            return self._staircase(label, 0.5)
         rivals = (rival for rival in range(self.count) if rival != label)
         return [[self._side(rates[:, label] - rates[:, rival], 0.0) for rival in rivals]]
 
     def score_region(self, label: int | None, relation: str, bound: float) -> Region | None:
         sign = 1.0 if relation in (">", ">=") else -1.0
-        return None if self.rates is None else [[self._side(sign * self.rates[:, label or 0], sign * bound)]]
+        if self.rates is not None:
+            return [[self._side(sign * self.rates[:, label or 0], sign * bound)]]
+        if label is None:
+            return None
+        return self._staircase(label, bound) if sign > 0 else self._staircase(1 - label, 1 - bound)
 
     def direction(self, label: int | None) -> Halfspace | None:
         return None if self.rates is None else self._side(self.rates[:, label or 0], 0.0)
@@ -144,12 +154,31 @@ class Average(Panel):
     def rates(self) -> Floats | None:
         """What each output adds to each column of the mean."""
         rates = np.zeros((len(self.error), self.count))
-        shares = np.ones(len(self.heads)) if self.weights is None else self.weights
-        for head, ballot, start, share in zip(self.heads, self.ballots, self._starts, shares, strict=False):
+        for head, ballot, start, share in zip(self.heads, self.ballots, self._starts, self._shares, strict=False):
             if (own := _proportions(self._answer, head)) is None or share < 0:
                 return None
-            rates[start : start + len(own), ballot] = own * share / shares.sum()
+            rates[start : start + len(own), ballot] = own * share
         return rates
+
+    @cached_property
+    def has_stairs(self) -> bool:
+        """Whether there are two classes and a few members, each with a chance that rises along one direction."""
+        plain = self.count == 2 and all(ballot.tolist() == [0, 1] for ballot in self.ballots) and self._shares.min() > 0
+        return bool(plain and len(self.heads) in stairs.STAIRS and all(head.direction(1) for head in self.heads))
+
+    @cached_property
+    def _shares(self) -> Floats:
+        weights = np.ones(len(self.heads)) if self.weights is None else self.weights
+        return np.asarray(weights / weights.sum())
+
+    def _staircase(self, label: int, bound: float) -> Region | None:
+        if not self.has_stairs:
+            return None
+        if (key := (label, ">=", bound)) not in self._regions:
+            parts = stairs.at_least(self.heads, self._shares, label, bound)
+            self._regions[key] = [[self._lift(*side) for side in part] for part in parts]
+        # The halfspaces of an only part would each stand alone.
+        return None if len(self._regions[key]) == 1 else self._regions[key]
 
     def _answer(self, head: Link, raw: Floats) -> Floats:
         return head.decide(raw)[:, None] if self.count == 1 else head.scores(raw)

@@ -337,6 +337,8 @@ FAMILIES = {
         lambda: voting(forest(), tree.DecisionTreeClassifier(max_depth=3), voting="soft", weights=[2, 1]),
         target="three",
     ),
+    "soft vote of two": Family(lambda: voting(forest(), xgb(), voting="soft", weights=[1, 2])),
+    "soft vote of three": Family(lambda: voting(lgb(), forest(), xgb(), voting="soft"), target="named"),
     "soft vote of both": Family(lambda: voting(logistic(), forest(), xgb(), voting="soft"), **ASKED),
     "mean of trees": Family(
         lambda: voting(xgb(XGBRegressor), lgb(LGBMRegressor), cat(CatBoostRegressor), kind=ensemble.VotingRegressor),
@@ -362,7 +364,7 @@ FAMILIES = {
     "balanced forest": Family(lambda: balanced.BalancedRandomForestClassifier(4, max_depth=4, random_state=0)),
     "balanced bagging": Family(lambda: bagged(kind=balanced.BalancedBaggingClassifier), target="named"),
     "balanced boosting": Family(lambda: adaptive(balanced.RUSBoostClassifier)),
-    "easy ensemble": Family(lambda: balanced.EasyEnsembleClassifier(3, adaptive(), random_state=0), **ASKED),
+    "easy ensemble": Family(lambda: balanced.EasyEnsembleClassifier(3, adaptive(), random_state=0)),
     "isolation forest": Family(
         lambda: ensemble.IsolationForest(n_estimators=5, max_samples=32, max_features=0.8, random_state=0), missing=True
     ),

@@ -10,7 +10,7 @@ import cfcheck
 from cfcheck.evaluate import statistics
 from cfcheck.formula.domains import encode
 from cfcheck.search import dispatch
-from tests.classifiers.families import COLUMNS, FAMILIES, fitted, frame, worlds
+from tests.classifiers.families import COLUMNS, FAMILIES, JOBS, fitted, frame, worlds
 
 SPEC = """
 feature rate : 0..0.8 step 0.1
@@ -110,3 +110,15 @@ def test_the_fast_searches_suffice(name, monkeypatch):
     monkeypatch.setitem(globals(), "case", cache(case.__wrapped__))
     test_the_whole_space(name)
     test_nearest(name)
+
+
+@pytest.mark.parametrize("name", ["soft vote of two", "soft vote of three", "vote of trees", "adaboost regressor"])
+def test_two_applications_of_a_committee(name, monkeypatch):
+    """A flip may be the work of one member alone, while the others say the same at both worlds."""
+    only_fast_searches(monkeypatch)
+    spec, goal, holds = case.__wrapped__(name)
+    cube = holds[IN_ALL].reshape([domain.size for domain in COLUMNS.values()])
+    for rooms, job in np.ndindex(3, 4):
+        steady = (cube[:, rooms, job, 0] == cube[:, rooms, job, 1]).all()
+        formula = f'rooms = {rooms} and job = "{JOBS[job]}" and not owner -> (({goal}) <-> (owner □→ {goal}))'
+        assert spec.ask(formula).status == ("pass" if steady else "fail"), formula
