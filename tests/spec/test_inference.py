@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
+from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
@@ -257,3 +258,16 @@ def test_a_flag_with_empty_cells_stays_a_flag():
     assert cfcheck.from_model(model, rows).features["male"] == "0..1 or missing"
     counts = grid(children=[0, 1, 2])
     assert cfcheck.from_model(boost(counts, counts.children > 1), counts[:2]).features == {"children": "0..2"}
+
+
+def test_the_scope_says_when_a_model_knows_categories_that_cannot_be_named():
+    every = grid(race=["a", "b", "c"], kids=["0", "1", "3+"], n=range(4))
+    hashed = CatBoostClassifier(4, depth=2, verbose=0, max_ctr_complexity=1, thread_count=1, allow_writing_files=False)
+    hashed.fit(every[["race"]], every.race == "c", cat_features=["race"])
+    claim = "whenever(true, model = old(model))"
+    assert "race in {a, b}" in cfcheck.from_model(hashed, every[every.race != "c"]).ask(claim).scope
+    assert cfcheck.from_model(hashed, every).ask(claim).scope.startswith("every possible input")
+    model = encoded("kids", every[["kids"]], every.kids == "3+")
+    assert (
+        "kids in {0, 1}" in cfcheck.from_model(model, every[every.kids != "3+"].astype({"kids": int})).ask(claim).scope
+    )
