@@ -46,7 +46,7 @@ def _inputs(plan: Plan) -> Iterator[str]:
     recorded = plan.request.recorded
     if plan.empty_rows:
         doubt = (
-            " If such cells are filled in before the model is used, its real decisions differ: check with --recorded."
+            " If such cells are filled in before the model is used, real decisions may differ: check with --recorded."
         )
         yield (
             f"{part(plan.empty_rows, plan.rows)} of the {plan.rows:,} rows {'has' if plan.empty_rows == 1 else 'have'}"

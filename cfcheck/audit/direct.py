@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from cfcheck.audit.chapter import Chapter, Standing, listed
@@ -56,10 +57,12 @@ def _answer(
         return Standing.FOUND, f"Yes. For some possible input, changing {subject} changes the decision. {in_data}"
     if anywhere and not undecided:
         unread = " The model does not read this column." * (names[0] not in results.plan.read)
+        # The count of inputs that were tried is left out, since each may stand for many.
+        scope = re.sub(r" \([^()]*\)$", "", anywhere.scope)
         where = f", where {listed(results.plan.constraints)}" if results.plan.constraints else ""
         return (
             Standing.PROVED,
-            f"No. Changing {subject} changes no decision, at any row or at {anywhere.scope}{where}.{unread}",
+            f"No. Changing {subject} changes no decision, at any row or at {scope}{where}.{unread}",
         )
     beyond = "" if anywhere else f" For other possible inputs it is not known, because {cause(anywhere)}."
     return Standing.UNKNOWN, f"Whether changing {subject} can change a decision is open. {in_data}{beyond}"

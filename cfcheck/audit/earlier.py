@@ -20,7 +20,7 @@ from cfcheck.audit.results import Line, cause
 from cfcheck.evaluate.truth import truth_at
 from cfcheck.explain.nearest import Way
 from cfcheck.formula import build
-from cfcheck.formula.domains import Categories, Domain, Grid, Value, decimal, encode
+from cfcheck.formula.domains import NUMBER, Categories, Domain, Grid, Value, decimal, encode
 from cfcheck.formula.printer import changes_text, world_text
 from cfcheck.formula.terms import Call, Term
 from cfcheck.report.findings import counted
@@ -34,6 +34,7 @@ from cfcheck.spec.data import Data, common_sort
 from cfcheck.spec.queries import Query
 from cfcheck.spec.verdict import Rows, Verdict
 from cfcheck.syntax.tree import Source
+from cfcheck.workbench.derived import relations
 
 _STEP = "today"
 
@@ -90,6 +91,16 @@ def retried(results: Sequence[Record], job: Job, schedule: Schedule) -> Iterator
         if result["terms"][0].startswith("grounds(") and result.get("rows"):
             lines += schedule.workers.submit(math.inf, _reasons, job, index, result, schedule.timeout).result()
     yield from lines or [Line("pass", _STEP, "its proofs also hold for the inputs that its release left out")]
+    yield from schedule.workers.submit(math.inf, _derived, job).result()
+
+
+def _derived(job: Job) -> list[Line]:
+    """That release tied no columns, so its proofs are true of its spec, but may not be of real people."""
+    context = job.queries()[0].context
+    data = next(iter(context.rows.values())).points.codes
+    numbers = {f.name: data[:, f.index] for f in context.space.features if f.sort is NUMBER}
+    remark = "which this audit took to be independent: its findings on recourse may be wrong, so audit again"
+    return [Line("pass", _STEP, f"{found.column} is {found}, {remark}") for found in relations(numbers, numbers)]
 
 
 def _refuted(title: str, evidence: str) -> Line:

@@ -28,8 +28,9 @@ _MOST_DECIMALS = 12
 # Notebooks also compute in 32-bit floats.
 _FLOAT_ERROR = 2.0**-22
 _SAMPLED_ROWS = 2000
-_PROBED_ROWS = 24
-_FEWEST_CASES = 8
+# Rows that thin out the candidates: some with different values of the column in question, and some that all share.
+_OWN_ROWS, _SHARED_ROWS = 4, 48
+_FEWEST_CASES = 6
 # A relation must be this many times less likely than one lucky candidate.
 _ODDS = 10**5
 
@@ -118,7 +119,7 @@ class _Column:
         self.kinds = len(self.values) + bool((codes == 0).any())
         # Rows with its rarest values, since a common one may only fill a gap.
         self.probes: Index = rows[firsts[counts == counts.min(initial=len(rows))]]
-        self.others: Index = rows[firsts][:: max(1, len(firsts) // _PROBED_ROWS)]
+        self.others: Index = rows[firsts][:: max(1, len(firsts) // _OWN_ROWS)]
         self.decimals = next((d for d in range(_MOST_DECIMALS + 1) if _has_decimals(self.values, d)), None)
 
     @cached_property
@@ -170,18 +171,21 @@ class _Search:
         self.columns = columns
         self.gaps = sum(np.isnan(column.codes).astype(np.intp) for column in columns) * np.ones(1, np.intp)
         self.varied = np.array([column.kinds > 2 for column in columns])
-        rows = [row for column in columns for row in (self._anchor(column), *column.others.tolist())]
+        self.shared = np.linspace(0, len(self.gaps) - 1, _SHARED_ROWS, dtype=np.intp).tolist()
+        rows = [row for column in columns for row in self._probed(column)]
         self.rows = {row: place for place, row in enumerate(dict.fromkeys(rows))}
         cells = [column.codes[list(self.rows)] for column in columns]
         self.cells = np.array(cells).T
         self.errors = np.array([c.error(own, operand=True) for c, own in zip(columns, cells, strict=True)]).T
 
-    def _anchor(self, column: _Column) -> int:
-        return int(column.probes[np.lexsort((-abs(column.codes[column.probes]), self.gaps[column.probes]))[0]])
+    def _probed(self, column: _Column) -> list[int]:
+        """The first row is the one to sort, where an empty cell or a zero divisor cannot be allowed for."""
+        first = column.probes[np.lexsort((-abs(column.codes[column.probes]), self.gaps[column.probes]))[0]]
+        return [int(first), *column.others.tolist(), *self.shared]
 
     def fits(self, column: _Column) -> Iterator[_Fit]:
         own = self.columns.index(column)
-        rows = [self.rows[row] for row in (self._anchor(column), *column.others.tolist())]
+        rows = [self.rows[row] for row in self._probed(column)]
         rounding = column.error(self.cells[rows, own], operand=False)
         for operator in _OPERATIONS:
             left, right = self._pairs(operator, rows[0], own, rounding[0])
@@ -210,7 +214,7 @@ class _Search:
         slack = errors + 1e-9 * abs(cells)
         start = np.searchsorted(np.maximum.accumulate(cells + slack), ends.min(axis=0))
         stop = np.searchsorted(np.minimum.accumulate((cells - slack)[::-1])[::-1], ends.max(axis=0), "right")
-        counts = np.maximum(stop - start, 0)
+        counts = np.maximum(stop - start, 0) * ((cells != 0) | (operator in "+-"))
         places = np.arange(counts.sum()) + np.repeat(start - (counts.cumsum() - counts), counts)
         return order[places], np.repeat(order, counts)
 

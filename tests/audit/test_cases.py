@@ -207,7 +207,7 @@ def test_a_tie_changes_no_decision(audit, rounded, formula):
     rows = grid(debt=range(43, 56), pay=[310, 370, 400], male=[0, 1])
     rows["ratio"] = rounded(rows.eval("cents = 100 * debt / pay")) / 100
     boost(rows[["ratio"]], rows.ratio <= 0.12, rows)
-    found = audit("--protected male")
+    found = audit("--protected male --changeable debt")
     assert found.approved == (rows.ratio <= 0.12).sum()
     assert ("but computing it would change the decision of some row" in found.words) == (formula is None)
     assert formula is None or f"define ratio = {formula}" in Path("out/audit.cf").read_text(encoding="utf-8")

@@ -91,6 +91,6 @@ def test_no_coincidence_is_taken_for_a_relation(table):
 
 def test_a_wide_table():
     rng = np.random.default_rng(2)
-    cells = np.hstack([rng.normal(size=(300, 150)).round(3), rng.poisson(1, (300, 150))])
+    cells = np.hstack([rng.normal(size=(300, 150)).round(3), rng.poisson([1, 0.1] * 75, (300, 150))])
     table = pd.DataFrame(np.where(rng.random(cells.shape) < 0.1, np.nan, cells)).add_prefix("x")
     assert formulas(table.eval("c = x7 * x90")) == {"c": "x7 * x90"}
