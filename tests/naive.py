@@ -85,7 +85,15 @@ class Model:
 
 ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
-FUNCTIONS = {"min": min, "max": max, "mod": operator.mod, "abs": abs, "round": lambda x: math.floor(x + Fraction(1, 2))}
+FUNCTIONS = {
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "min": min,
+    "max": max,
+    "mod": operator.mod,
+    "abs": abs,
+    "round": lambda x: math.floor(x + Fraction(1, 2)),
+}
 
 
 def holds(model, formula, stack, **context):

@@ -124,10 +124,13 @@ class RandomSpec:
     def numeric(self, olds, depth=1):
         rng = self.rng
         if depth and rng.random() < 0.5:
-            kind = rng.choice(["+", "-", "*", "min", "max", "abs", "round", "mod", "/"])
+            kind = rng.choice(["+", "-", "*", "min", "max", "abs", "round", "floor", "ceil", "mod", "/"])
             if kind in ("mod", "/") and not self.risky:
                 return (kind, self.numeric(olds, 0), number(rng.choice([3, -4])))
-            return (kind, *(self.numeric(olds, depth - 1) for _ in range(1 if kind in ("abs", "round") else 2)))
+            return (
+                kind,
+                *(self.numeric(olds, depth - 1) for _ in range(1 if kind in ("abs", "round", "floor", "ceil") else 2)),
+            )
         known = [("rank", n) if n == "grade" else ("feature", n) for n in self.names if n in ("grade", "x", "y")]
         term = rng.choice([*known, *known, number(rng.choice([0, 1, 10, Fraction(1, 10)]))])
         return ("old", term) if olds and rng.random() < 0.4 else term

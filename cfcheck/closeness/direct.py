@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 
@@ -52,9 +51,7 @@ class Step:
         moved = Math("+", (feature, step))
         if feature.index in origins.real:
             # The last step that the feature has reached, counted from the end.
-            reached = Math(
-                "round", (Math("-", (Math("/", (Math("-", (feature, end)), step)), number(Fraction(1, 2)))),)
-            )
+            reached = Math("floor", (Math("/", (Math("-", (feature, end)), step)),))
             moved = Math("+", (end, Math("*", (Math("+", (reached, number(1))), step))))
             # This changes no value, and shows an engine at a glance which way the feature moves.
             moved = Math("max" if self.sign > 0 else "min", (feature, moved))

@@ -19,9 +19,9 @@ from cfcheck.evaluate import whenever
 from cfcheck.evaluate.unfolding import unfold
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, same
-from cfcheck.formula.domains import BOOL, Grid, decimal, extras, is_possible
+from cfcheck.formula.domains import Grid, decimal, extras, is_possible
 from cfcheck.formula.points import Frame, Points
-from cfcheck.formula.rewrite import bottom_up, substitute, subterms
+from cfcheck.formula.rewrite import bottom_up, substitute, subterms, total
 from cfcheck.formula.terms import (
     FALSE,
     TRUE,
@@ -141,20 +141,15 @@ class _Relaxation:
         """A plain formula that holds, for some values of the copies, wherever `term` has this value."""
         if not term.has(Trait.MODAL | Trait.ROW):
             return _at(term if value else Not(term), stack)
+        term, value = build.by_cases(term, value)
         match term:
-            case Not(body):
-                return self.of(body, not value, stack)
+            case And(terms) | Or(terms):
+                join = build.conjunction if isinstance(term, And) else build.disjunction
+                return join([self.of(part, True, stack) for part in terms])
             case Alone(body):
                 return self.of(body, value, stack)
             case Old(body):
                 return self.of(body, value, stack[1:])
-            case And(terms) | Or(terms):
-                join = build.conjunction if isinstance(term, And) == value else build.disjunction
-                return join([self.of(part, value, stack) for part in terms])
-            case If(condition, then, otherwise):
-                return self.of(Or((And((condition, then)), And((Not(condition), otherwise)))), value, stack)
-            case Compare("=", left, right) if left.sort == BOOL and all(map(build.is_two_valued, term.children)):
-                return self.of(If(left, right, Not(right)), value, stack)
             case Whenever(antecedent) if missable(antecedent) <= self.space.missable:
                 return self._whenever(term, value, stack)
             case Would(antecedent) if missable(antecedent) <= self.space.missable:
@@ -228,14 +223,7 @@ class _Relaxation:
 def _at(term: Term, stack: Stack) -> Term:
     """A plain term at the stack's point. It is made total, as the point may be one that is never read."""
     placed = substitute(term, stack[0], old=lambda body: _at(body, stack[1:]))
-    return bottom_up(placed, _total) if len(stack) > 1 and placed.has(Trait.PARTIAL) else placed
-
-
-def _total(term: Term) -> Term:
-    if not (isinstance(term, Math) and term.operation in ("/", "mod")):
-        return term
-    dividend, *divisors = term.terms
-    return Math(term.operation, (dividend, *(If(Compare("=", d, number(0)), number(1), d) for d in divisors)))
+    return total(placed) if len(stack) > 1 else placed
 
 
 def _learn(term: Term, frame: Frame, judge: Evaluator, moves: dict[Term, dict[Move, None]]) -> None:

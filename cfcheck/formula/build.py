@@ -125,16 +125,38 @@ def conjuncts(term: Term) -> tuple[Term, ...]:
     return () if term is TRUE else (term,)
 
 
+def inward(formula: Term, holds: bool = True) -> Term:
+    """A formula that is true where this one is or, without `holds`, where it is not.
+
+    A negation on top is pushed one level down, so the result is an `And`, an `Or`, an `If`, an atom or a negated atom.
+    """
+    match formula:
+        case Not(body):
+            return inward(body, not holds)
+        case And(terms) | Or(terms) if not holds:
+            return (Or if isinstance(formula, And) else And)(tuple(map(Not, terms)))
+        case If(condition, then, otherwise) if not holds:
+            return If(condition, Not(then), Not(otherwise))
+    return formula if holds else Not(formula)
+
+
+def by_cases(formula: Term, holds: bool) -> tuple[Term, bool]:
+    """An `And` or an `Or` that must hold, or an atom and whether it must. `if` and `<->` are spelled out."""
+    match formula := inward(formula, holds):
+        case If(condition, then, otherwise):
+            return Or((And((condition, then)), And((Not(condition), otherwise)))), True
+        case Compare("=", left, right) | Not(Compare("=", left, right)) if left.sort == BOOL:
+            left, right = sorted((left, right), key=lambda side: isinstance(side, Const) or not is_two_valued(side))
+            if is_two_valued(left) and not isinstance(left, Const):
+                is_false = Not(right) if is_two_valued(right) else Compare("=", right, FALSE)
+                return by_cases(If(left, right, is_false), isinstance(formula, Compare))
+    return (formula.body, False) if isinstance(formula, Not) else (formula, True)
+
+
 def required(formula: Term) -> tuple[Term, ...]:
     """The conjuncts, also those that a negated `or` or `->` stands for."""
-    match formula:
-        case Not(Or(terms)):
-            return required(And(tuple(map(Not, terms))))
-        case Not(Not(body)):
-            return required(body)
-        case And(terms):
-            return tuple(part for term in terms for part in required(term))
-    return (formula,)
+    formula = inward(formula)
+    return tuple(part for term in formula.terms for part in required(term)) if isinstance(formula, And) else (formula,)
 
 
 def _joined(node: type[And] | type[Or], terms: Iterable[Term], neutral: Term, decisive: Term) -> Term:

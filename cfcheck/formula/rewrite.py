@@ -211,12 +211,24 @@ def reaching(term: Term, at: Callable[[Term], Term | None], within: int) -> Term
 
 def zero_divisor(node: Term, inside: Callable[[Term], Term]) -> Term | None:
     """For a division: where it divides by zero, or else `inside` is true of an operand."""
-    if not (isinstance(node, Math) and node.operation in ("/", "mod")):
+    if not (isinstance(node, Math) and node.divisors):
         return None
     dividend, *divisors = node.terms
     present = Not(Compare("=", dividend, Const(None, dividend.sort)))
     zero = build.disjunction(Compare("=", divisor, number(0)) for divisor in divisors)
     return Or((*map(inside, node.terms), And((present, zero))))
+
+
+def total(term: Term) -> Term:
+    """The term with `missing` for each division by zero, for reading it where its guards do not hold."""
+    return bottom_up(term, total_division) if term.has(Trait.PARTIAL) else term
+
+
+def total_division(node: Term) -> Term:
+    if not (isinstance(node, Math) and node.divisors and node.has(Trait.PARTIAL)):
+        return node
+    divisors = (If(Compare("=", divisor, number(0)), Const(None, divisor.sort), divisor) for divisor in node.divisors)
+    return Math(node.operation, (node.terms[0], *divisors))
 
 
 def fault(term: Term) -> Term:

@@ -16,6 +16,7 @@ from weakref import WeakValueDictionary
 
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import BOOL, NUMBER, Domain, Sort, Value
+from cfcheck.formula.operators import OPERATORS
 
 
 class Trait(IntFlag):
@@ -222,7 +223,7 @@ class Compare(Term):
 
 
 class Math(Term):
-    """+ - * / min max mod, folded from the left; or negate, abs, round (halves up) or rank of one term."""
+    """An operator from the table in `operators.py`."""
 
     operation: str
     terms: tuple[Term, ...]
@@ -231,8 +232,11 @@ class Math(Term):
         return NUMBER
 
     def _traits(self) -> int:
-        divisors = self.terms[1:] if self.operation in ("/", "mod") else ()
-        return 0 if all(isinstance(d, Const) and d.value != 0 for d in divisors) else Trait.PARTIAL
+        return 0 if all(isinstance(d, Const) and d.value != 0 for d in self.divisors) else Trait.PARTIAL
+
+    @property
+    def divisors(self) -> tuple[Term, ...]:
+        return self.terms[1:] if OPERATORS[self.operation].divides else ()
 
 
 class Rule(Term):

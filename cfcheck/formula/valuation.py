@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Hashable, Sequence
 from fractions import Fraction
-from functools import cached_property, reduce
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from cfcheck.formula import operators
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Mask, same
 from cfcheck.formula.domains import decimal, encode
@@ -40,6 +41,7 @@ from cfcheck.runtime.errors import InputError, Undecided
 
 # Terms with these traits are read only at the points that their guards let through.
 _GUARDED = int(Trait.PARTIAL | Trait.TRAINED)
+_ARRAYS: operators.Arithmetic[Values] = ops
 
 
 class Valuation:
@@ -125,11 +127,8 @@ class Valuation:
                 return np.asarray((~_unchanged(features, frame)).sum(axis=1, dtype=np.float64))
             case If():
                 return self._choice(term, frame)
-            case Math(operation, (only,)):
-                return ops.transform(operation, self.values(only, frame))
             case Math(operation, terms):
-                operands = (self.values(operand, frame) for operand in terms)
-                return reduce(lambda left, right: ops.combine(operation, left, right), operands)
+                return operators.apply(operation, [self.values(operand, frame) for operand in terms], _ARRAYS)
             case Rule(_, body):
                 return self.values(body, frame)
             case Column():

@@ -10,13 +10,14 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 
 from cfcheck.formula.arrays import Array, Floats, Index, Mask, same
 from cfcheck.formula.domains import FINDING, NUMBER, Sort, decode
 from cfcheck.formula.estimates import Estimates
+from cfcheck.formula.operators import Binary, Unary
 from cfcheck.formula.rationals import Rationals, nearest_float
 from cfcheck.runtime.errors import InputError
 
@@ -90,27 +91,32 @@ def is_missing(values: Values) -> Mask:
     return values.missing if isinstance(values, Rationals) else np.isnan(codes(values))
 
 
-def combine(operation: str, left: Values, right: Values) -> Numbers:
+def constant(value: Fraction, like: Values) -> Numbers:
+    return Rationals.full(len(like), value)
+
+
+def combine(operation: Binary, left: Values, right: Values) -> Numbers:
     a, b = _alike(left, right)
-    result: Numbers
-    if operation in ("min", "max"):
-        result = numbers(choose(is_missing(a) | compare("<=" if operation == "min" else ">=", a, b), a, b))
-    elif operation in ("/", "mod") and (compare("=", b, np.zeros(len(b))) & ~is_missing(a)).any():
-        raise InputError("division by zero", hint="guard it, as in `x != 0 and y / x > 1`")
-    elif operation == "mod":
-        result = a - b * (a / b).floor()
-    else:
-        result = OPERATIONS[operation](a, b)
-    return result
+    match operation:
+        case "min" | "max":
+            return numbers(choose(is_missing(a) | compare("<=" if operation == "min" else ">=", a, b), a, b))
+        case "/" if (compare("=", b, np.zeros(len(b))) & ~is_missing(a)).any():
+            raise InputError("division by zero", hint="guard it, as in `x != 0 and y / x > 1`")
+        case "+" | "-" | "*" | "/":
+            result: Numbers = OPERATIONS[operation](a, b)
+            return result
+    assert_never(operation)
 
 
-def transform(operation: str, values: Values) -> Numbers:
-    number = numbers(values)
-    if operation == "round":
-        return combine("+", number, Rationals.full(len(number), Fraction(1, 2))).floor()
-    if operation == "abs":
-        return number.__abs__()
-    return -number if operation == "negate" else number
+def transform(operation: Unary, values: Values) -> Numbers:
+    match operation:
+        case "negate":
+            return -numbers(values)
+        case "abs":
+            return numbers(values).__abs__()
+        case "floor":
+            return numbers(values).floor()
+    assert_never(operation)
 
 
 def totals(values: Values, owner: Index, owners: int) -> Numbers:

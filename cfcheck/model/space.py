@@ -82,9 +82,6 @@ class Space:
             inside &= possible(feature.domain, codes[:, feature.index])
         return inside
 
-    def on_grid(self, codes: Floats) -> Mask:
-        return self.steps.has(codes)
-
     def world(self, row: Floats) -> World:
         return {f.name: decode(code, f.sort) for f, code in zip(self.features, row.tolist(), strict=True)}
 

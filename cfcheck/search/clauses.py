@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial, reduce
 from typing import Protocol, TypeVar
 
+from cfcheck.formula.operators import Arithmetic, apply
 from cfcheck.formula.rewrite import spelled_out
 from cfcheck.formula.terms import Changes, If, Keep, Math, Rule, Term
 
@@ -13,14 +13,9 @@ Value = TypeVar("Value")
 Formula = TypeVar("Formula")
 
 
-class Operations(Protocol[Value, Formula]):
+class Operations(Arithmetic[Value], Protocol[Value, Formula]):
     def truth(self, value: Value) -> Formula: ...
-
     def choose(self, condition: Formula, then: Value, otherwise: Value) -> Value: ...
-
-    def transform(self, operation: str, value: Value) -> Value: ...
-
-    def combine(self, operation: str, left: Value, right: Value) -> Value: ...
 
 
 def composed(term: Term, algebra: Operations[Value, Formula], value: Callable[[Term], Value]) -> Value:
@@ -28,10 +23,8 @@ def composed(term: Term, algebra: Operations[Value, Formula], value: Callable[[T
     match term:
         case If(condition, then, otherwise):
             return algebra.choose(algebra.truth(value(condition)), value(then), value(otherwise))
-        case Math(operation, (only,)):
-            return algebra.transform(operation, value(only))
         case Math(operation, terms):
-            return reduce(partial(algebra.combine, operation), map(value, terms))
+            return apply(operation, [value(part) for part in terms], algebra)
         case Keep() | Changes():
             return value(spelled_out(term))
         case Rule(_, body):

@@ -13,6 +13,7 @@ from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Mask
 from cfcheck.formula.domains import NUMBER, Categories, Domain, Grid, decimal
+from cfcheck.formula.operators import Exact
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.rewrite import constant_at, subterms
 from cfcheck.formula.terms import Compare, Const, Old, Predict, Term, Trained, Trait, Var, number
@@ -20,8 +21,6 @@ from cfcheck.model.space import require_listable
 from cfcheck.runtime.errors import InputError, TooLarge
 from cfcheck.search.cost import Metric, Norm
 from cfcheck.search.protocol import Bounds, Problem
-
-Exact = Fraction | int
 
 
 @dataclass(frozen=True, eq=False)

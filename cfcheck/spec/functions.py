@@ -13,6 +13,7 @@ from cfcheck.explain import HOMES, find_analysis
 from cfcheck.formula import build
 from cfcheck.formula import terms as t
 from cfcheck.formula.domains import BOOL, FINDING, NUMBER, Categories, Sort
+from cfcheck.formula.operators import OPERATORS
 from cfcheck.formula.rewrite import mentioned, subterms
 from cfcheck.formula.terms import Term, Trait
 from cfcheck.runtime.errors import did_you_mean
@@ -36,12 +37,7 @@ BUILT_IN: dict[str, tuple[str, str]] = {
     "median": ("number", "The weighted median of a number."),
     "count": ("finding", "The size of what an analysis found."),
     "score": ("classifier, label", "A trained model's probability of a label."),
-    "abs": ("number", "The absolute value."),
-    "round": ("number", "The nearest whole number. Halves go up."),
-    "rank": ("value", "The position of an ordered value, from 0."),
-    "mod": ("number, divisor", "The remainder, with the sign of the divisor."),
-    "min": ("number, number, …", "The least of some numbers."),
-    "max": ("number, number, …", "The greatest of some numbers."),
+    **{name: (operator.arguments, operator.summary) for name, operator in OPERATORS.items() if operator.summary},
 }
 
 

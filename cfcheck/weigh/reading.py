@@ -11,7 +11,7 @@ from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Index, distinct_rows
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rationals import Rationals, nearest_float
-from cfcheck.formula.rewrite import subterms
+from cfcheck.formula.rewrite import subterms, total_division
 from cfcheck.formula.terms import Const, If, Math, Term, Var
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Values
@@ -35,16 +35,9 @@ class _Reader(Valuation):
 
     def _compute(self, term: Term, frame: Frame) -> Values:
         match term:
-            case Math("/" | "mod" as operation, (first, *divisors)):
-                result = self.values(first, frame)
-                for divisor in (self.values(d, frame) for d in divisors):
-                    zero = ops.compare("=", divisor, np.zeros(len(frame)))
-                    divisor = ops.choose(zero, np.full(len(frame), np.nan), divisor) if zero.any() else divisor
-                    result = ops.combine(operation, result, divisor)
-                return result
             case Math("round", (body,)) if len(frame) > 256:
                 return self._rounded(term, body, frame)
-        return super()._compute(term, frame)
+        return super()._compute(total_division(term), frame)
 
     def _rounded(self, term: Term, body: Term, frame: Frame) -> Values:
         """Rounds in floats, and exactly only near a half. Fitted coefficients have hundreds of digits."""

@@ -12,8 +12,8 @@ from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Mask, distinct_rows
 from cfcheck.formula.domains import Grid
-from cfcheck.formula.rewrite import substitute, subterms
-from cfcheck.formula.terms import FALSE, TRUE, And, Compare, Const, If, Math, Or, Term, Trait, Var, number
+from cfcheck.formula.rewrite import substitute, subterms, total
+from cfcheck.formula.terms import FALSE, TRUE, And, Compare, Const, Term, Var
 from cfcheck.formula.valuation import Valuation
 from cfcheck.model.space import Space
 from cfcheck.runtime.errors import TooLarge
@@ -65,14 +65,14 @@ def _searched(circuit: Circuit) -> dict[int, float] | None:
             terms[variable.index] = Const(ops.items(column, variable.sort)[0], variable.sort)
             all_on_grid &= bool(variable.domain.holds(ops.codes(column))[0])
     for index, (gate, term) in circuit.gates.items():
-        terms[index] = term = substitute(_total(term), terms)
+        terms[index] = term = substitute(total(term), terms)
         if term.depth > _DEEPEST and all_on_grid and not _holds_missing(circuit.gates[index][1]):
             features.append(named := Var(len(features), gate.name, gate.domain))
             goal.append(
                 build.disjunction([Compare("=", named, term), build.negation(build.on_steps(term, gate.domain))])
             )
             terms[index] = named
-    goal += [substitute(_total(factor), terms) for factor in circuit.factors]
+    goal += [substitute(total(factor), terms) for factor in circuit.factors]
 
     world = finder(Space(tuple(features)).steps, build.conjunction(goal), None, Valuation()).any_world()
     if world is None:
@@ -99,17 +99,6 @@ def _support(values: Input, feature: Var) -> Term:
         low, high = (build.literal(feature, end) for end in ends)
         return And((Compare(">=", feature, low), Compare("<=", feature, high)))
     return build.disjunction(build.has_code(feature, code) for code in values.codes.tolist())
-
-
-def _total(term: Term) -> Term:
-    """The term with `missing` for a division by zero, as a circuit reads it."""
-    if not term.has(Trait.PARTIAL):
-        return term
-    term = term.map(_total)
-    if isinstance(term, Math) and term.operation in ("/", "mod"):
-        zero = Or(tuple(Compare("=", divisor, number(0)) for divisor in term.terms[1:]))
-        return If(zero, Const(None, term.sort), term)
-    return term
 
 
 def _holds_missing(term: Term) -> bool:

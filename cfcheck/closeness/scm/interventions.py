@@ -84,17 +84,13 @@ def families(antecedent: Term, model: CausalModel, strays: frozenset[int]) -> li
 
 
 def _shapes(term: Term, value: bool) -> _Shapes:
+    term, value = build.by_cases(term, value)
     match term:
-        case Not(body):
-            return _shapes(body, not value)
         case And(terms) | Or(terms):
-            return reduce(_both if isinstance(term, And) == value else _either, (_shapes(t, value) for t in terms))
+            return reduce(_both if isinstance(term, And) else _either, (_shapes(part, True) for part in terms))
         case Keep():
             return _shapes(spelled_out(term), value)
-        case If(condition, then, otherwise):
-            yes = _both(_shapes(condition, True), _shapes(then, value))
-            return _either(yes, _both(_shapes(condition, False), _shapes(otherwise, value)))
-        case Compare("=", left, right) if left.sort == BOOL and not {type(left), type(right)} <= {Var, Old, Const}:
+        case Compare("=", left, right) if left.sort == BOOL and If in (type(left), type(right)):
             return _shapes(If(left, right, Not(right)), value)
     condition = term if value else build.negation(term)
     return {} if condition is FALSE else {mentioned(term): condition}

@@ -123,11 +123,10 @@ class Unrolling(Worlds):
         """
         if not formula.has(Trait.ARROW):
             return self._plain(formula, value, world, guard)
+        formula, value = build.by_cases(formula, value)
         match formula:
-            case Not(body):
-                return self.sometimes(body, not value, world, guard, own_draw)
             case And(terms) | Or(terms):
-                all_needed, parts = isinstance(formula, And) == value, []
+                all_needed, parts = isinstance(formula, And), []
                 for part in terms:
                     parts.append(self.sometimes(part, value, world, guard, own_draw))
                     if part.has(Trait.ARROW):
@@ -135,11 +134,6 @@ class Unrolling(Worlds):
                     elif not part.has(Trait.MODAL):
                         guard = build.conjunction([guard, parts[-1] if all_needed else build.negation(parts[-1])])
                 return build.conjunction(parts) if all_needed else build.disjunction(parts)
-            case If(condition, then, otherwise):
-                cases = Or((And((condition, then)), And((Not(condition), otherwise))))
-                return self.sometimes(cases, value, world, guard, own_draw)
-            case Compare("=", left, right) if left.sort == BOOL:
-                return self.sometimes(If(left, right, Not(right)), value, world, guard, own_draw)
             case Would(closeness=self.model.name):
                 return self._arrow(formula, value, world, guard, own_draw)
         return self._plain(formula, value, world, guard)

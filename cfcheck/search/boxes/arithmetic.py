@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, assert_never
 
 from cfcheck.formula import rewrite
 from cfcheck.formula.domains import NUMBER, Categories, Grid, encode
+from cfcheck.formula.lines import line
+from cfcheck.formula.operators import Binary, Unary, apply
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import And, Compare, Const, If, Math, Not, Or, Term, Trait, Var
 from cfcheck.search.boxes.circuit import Circuit, Inexpressible
@@ -30,11 +32,6 @@ class Step(NamedTuple):
     exact: bool = False
 
 
-class Line(NamedTuple):
-    slope: Fraction
-    offset: Fraction
-
-
 def variable(circuit: Circuit, term: Term) -> Var:
     """The variable that follows the term's value."""
     if term not in circuit.derived:
@@ -45,33 +42,6 @@ def variable(circuit: Circuit, term: Term) -> Var:
         circuit.derived[term] = Var(len(circuit.variables), "", domain)
         circuit.variables.append(circuit.derived[term])
     return circuit.derived[term]
-
-
-def line(term: Term) -> Line | None:
-    """A term of one feature as `slope * feature + offset`, if it is one."""
-    match term:
-        case Var():
-            return Line(Fraction(1), Fraction(0))
-        case Const(Fraction() as value):
-            return Line(Fraction(0), value)
-        case Math("negate", (body,)):
-            return _combined("-", Line(Fraction(0), Fraction(0)), line(body))
-        case Math("+" | "-" | "*" | "/" as operation, terms):
-            return reduce(lambda left, right: _combined(operation, left, right), map(line, terms))
-    return None
-
-
-def _combined(operation: str, left: Line | None, right: Line | None) -> Line | None:
-    if left is None or right is None:
-        return None
-    if operation in "+-":
-        sign = 1 if operation == "+" else -1
-        return Line(left.slope + sign * right.slope, left.offset + sign * right.offset)
-    if operation == "*" and not (left.slope and right.slope):
-        return Line(left.slope * right.offset + right.slope * left.offset, left.offset * right.offset)
-    if operation == "/" and right.offset and not right.slope:
-        return Line(left.slope / right.offset, left.offset / right.offset)
-    return None
 
 
 def orders(circuit: Circuit) -> Iterator[tuple[int, int]]:
@@ -99,6 +69,25 @@ class Program:
             self._done[term] = self._value(term)
         return self._done[term]
 
+    def constant(self, value: Fraction, like: int) -> int:
+        return self._literal(value)
+
+    def transform(self, operation: Unary, value: int) -> int:
+        match operation:
+            case "negate" | "floor":
+                return self._add(NEGATE if operation == "negate" else FLOOR, value)
+            case "abs":
+                return self._add(MAX, self._add(MAX, value, self._add(NEGATE, value)), self._literal(0.0))
+        assert_never(operation)
+
+    def combine(self, operation: Binary, left: int, right: int) -> int:
+        match operation:
+            case "-":
+                return self._add(ADD, left, self._add(NEGATE, right))
+            case "+" | "*" | "/" | "min" | "max":
+                return self._add(_FOLDED[operation], left, right)
+        assert_never(operation)
+
     def _add(self, operation: int, first: int = 0, second: int = 0, third: int = 0) -> int:
         return self.steps.setdefault(Step(operation, first, second, third), len(self.steps))
 
@@ -109,9 +98,6 @@ class Program:
     def _truth(self, term: Term) -> int:
         return self._add(LESS, self._literal(0.0), self.value(term))
 
-    def _minus(self, left: int, right: int) -> int:
-        return self._add(ADD, left, self._add(NEGATE, right))
-
     def _value(self, term: Term) -> int:
         add = self._add
         match term:
@@ -120,7 +106,7 @@ class Program:
             case Const(value, sort):
                 return self._literal(value if isinstance(value, Fraction) else encode(value, sort))
             case Not(body):
-                return self._minus(self._literal(1.0), self._truth(body))
+                return self.combine("-", self._literal(1.0), self._truth(body))
             case And(terms) | Or(terms):
                 return reduce(lambda a, b: add(MIN if isinstance(term, And) else MAX, a, b), map(self._truth, terms))
             case If(condition, then, otherwise):
@@ -133,16 +119,4 @@ class Program:
                 sides = (left, right) if relation[0] == "<" else (right, left)
                 return add(LESS if len(relation) == 1 else AT_MOST, *map(self.value, sides))
         assert isinstance(term, Math)
-        first, *rest = map(self.value, term.terms)
-        match term.operation:
-            case "negate":
-                return add(NEGATE, first)
-            case "abs":
-                return add(MAX, add(MAX, first, add(NEGATE, first)), self._literal(0.0))
-            case "round":
-                return add(FLOOR, add(ADD, first, self._literal(0.5)))
-            case "-":
-                return reduce(self._minus, rest, first)
-            case "mod":
-                return reduce(lambda a, b: self._minus(a, add(MULTIPLY, b, add(FLOOR, add(DIVIDE, a, b)))), rest, first)
-        return reduce(lambda a, b: add(_FOLDED[term.operation], a, b), rest, first)
+        return apply(term.operation, [self.value(part) for part in term.terms], self)

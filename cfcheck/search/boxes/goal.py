@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from cfcheck.formula import build, rewrite
+from cfcheck.formula import build, lines, rewrite
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import BOOL, Categories, decimal, encode
 from cfcheck.formula.rationals import nearest_float
@@ -81,7 +81,7 @@ class Goal:
         translation = _Translation(self._problem)
         circuit = translation.circuit
         goal = rewrite.simplify(settled(self._problem.goal)) if givens else self._problem.goal
-        circuit.root = models.screened(circuit, translation.formula(goal, True))
+        circuit.root = models.screened(circuit, translation.formula(goal))
         return circuit
 
 
@@ -108,7 +108,7 @@ class _Translation:
         self._done: dict[tuple[Term, bool], int] = {}
         self._bounds: dict[int, dict[Term, Fraction]] = defaultdict(dict)
 
-    def formula(self, term: Term, holds: bool) -> int:
+    def formula(self, term: Term, holds: bool = True) -> int:
         """The gate for the term's being true or, without `holds`, its not being true."""
         if (term, holds) not in self._done:
             self._done[term, holds] = self._formula(term, holds)
@@ -116,14 +116,13 @@ class _Translation:
 
     def _formula(self, term: Term, holds: bool) -> int:
         circuit = self.circuit
+        term = build.inward(term, holds)
+        term, holds = (term.body, False) if isinstance(term, Not) else (term, True)
         match term:
-            case Not(body):
-                return self.formula(body, not holds)
             case And(terms) | Or(terms):
-                join = circuit.every if isinstance(term, And) == holds else circuit.some
-                return join(self.formula(part, holds) for part in terms)
+                return (circuit.every if isinstance(term, And) else circuit.some)(map(self.formula, terms))
             case If(condition, then, otherwise):
-                return self._choice(condition, self.formula(then, holds), self.formula(otherwise, holds))
+                return self._choice(condition, self.formula(then), self.formula(otherwise))
             case Compare(relation, left, right) if _needs_cases(term):
                 return self._cases(relation, left, right, holds)
             case Compare(relation, left, right):
@@ -135,7 +134,7 @@ class _Translation:
         return gate if holds else circuit.negation(gate)
 
     def _choice(self, condition: Term, then: int, otherwise: int) -> int:
-        branches = ((self.formula(condition, True), then), (self.formula(condition, False), otherwise))
+        branches = ((self.formula(condition), then), (self.formula(condition, False), otherwise))
         return self.circuit.some(map(self.circuit.every, branches))
 
     def _unchanged(self, features: Iterable[Var]) -> list[int]:
@@ -240,7 +239,7 @@ class _Translation:
             rows[:, feature.index] = [*range(feature.domain.size), math.nan]
             truth = self._problem.judge.truth(term, self._problem.frame(rows[0], rows))
             return self.circuit.among(feature, np.flatnonzero(truth).tolist())
-        line = arithmetic.line(Math("-", (term.left, term.right)))
+        line = lines.line(Math("-", (term.left, term.right)))
         if line is None or not line.slope:
             return None
         relation = term.relation if line.slope > 0 else MIRRORED[term.relation]

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 from fractions import Fraction
+from typing import assert_never
 
+from cfcheck.formula.operators import Binary, Exact, Unary
 from cfcheck.runtime.errors import TooLarge
 from cfcheck.search.milp.program import ONE, ZERO, Linear, Program, is_false, total
-from cfcheck.search.moves import Exact
 
 # Literals of which exactly one is 1, each with the value there. None is `missing`.
 Pieces = list[tuple[Linear, Linear | None]]
@@ -68,29 +69,33 @@ class Algebra:
             (self.program.all_of([side, literal]), part) for side, value in sides for literal, part in value
         )
 
-    def transform(self, operation: str, value: Pieces) -> Pieces:
-        if operation == "negate":
-            return self.combine("*", value, constant(-1))
-        if operation == "abs":
-            return self.combine("max", value, self.transform("negate", value))
-        if operation == "round":
-            return self._floor(self.combine("+", value, constant(Fraction(1, 2))))
-        return value
+    def constant(self, value: Fraction, like: Pieces) -> Pieces:
+        return constant(value)
 
-    def combine(self, operation: str, left: Pieces, right: Pieces) -> Pieces:
-        if operation in ("min", "max"):
-            left, right = self._merged(left), self._merged(right)
-            return self.choose(
-                missing(left) + self.compare("<=" if operation == "min" else ">=", left, right), left, right
-            )
-        if operation == "mod":
-            return self.combine("-", left, self.combine("*", self._floor(self.combine("/", left, right)), right))
-        if operation in ("+", "-"):
-            left, right = self._few(left, right)
-        else:
-            if operation == "*" and self._options(left) < self._options(right):
-                left, right = right, left
-            left, right = self._merged(left) if len(right) > 1 or not _is_table(right) else left, self._table(right)
+    def transform(self, operation: Unary, value: Pieces) -> Pieces:
+        match operation:
+            case "negate":
+                return self.combine("*", value, constant(-1))
+            case "abs":
+                return self.combine("max", value, self.transform("negate", value))
+            case "floor":
+                return self._floor(value)
+        assert_never(operation)
+
+    def combine(self, operation: Binary, left: Pieces, right: Pieces) -> Pieces:
+        match operation:
+            case "min" | "max":
+                left, right = self._merged(left), self._merged(right)
+                keeps_left = missing(left) + self.compare("<=" if operation == "min" else ">=", left, right)
+                return self.choose(keeps_left, left, right)
+            case "+" | "-":
+                left, right = self._few(left, right)
+            case "*" | "/":
+                if operation == "*" and self._options(left) < self._options(right):
+                    left, right = right, left
+                left, right = self._merged(left) if len(right) > 1 or not _is_table(right) else left, self._table(right)
+            case _:
+                assert_never(operation)
         return _possible(
             (self.program.all_of([here, there]), _combined(operation, a, b)) for here, a in left for there, b in right
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from cfcheck.classifiers.forms import Network
+from cfcheck.formula import build
 from cfcheck.formula.domains import NUMBER, decimal
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import And, Compare, Not, Or, Predict, Score, Term, Trait, Var
@@ -27,15 +28,10 @@ class Encoder:
         self._program, self._moves, self._features = program, moves, features
         self._values: dict[Term, Pieces] = {}
 
-    def require(self, term: Term, holds: bool = True) -> None:
-        if isinstance(term, Not):
-            self.require(term.body, not holds)
-        elif isinstance(term, And if holds else Or):
-            # The rules go first, since they tighten the bounds of the ReLUs.
-            for part in sorted(term.children, key=lambda part: part.has(Trait.TRAINED)):
-                self.require(part, holds)
-        else:
-            self._program.require(self.truth(term) if holds else ONE - self.truth(term))
+    def require(self, term: Term) -> None:
+        # The rules go first, since they tighten the bounds of the ReLUs.
+        for part in sorted(build.required(term), key=lambda part: part.has(Trait.TRAINED)):
+            self._program.require(self.truth(part))
 
     def truth(self, term: Term) -> Linear:
         return self.algebra.truth(self.value(term))

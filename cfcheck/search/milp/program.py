@@ -10,7 +10,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 
-from cfcheck.search.moves import Exact, common_measure
+from cfcheck.formula.operators import Exact
+from cfcheck.search.moves import common_measure
 
 # What float arithmetic can do to an expression, as a share of its `size`. It is some 9,000 roundings.
 ROUNDING = 1e-12

@@ -7,17 +7,19 @@ constants fold. Any other is a `Real`.
 from __future__ import annotations
 
 import math
-import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
+from typing import assert_never
 
 from cfcheck.formula.domains import Domain, decimal
+from cfcheck.formula.operators import EXACTLY, Binary, Exact, Unary
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.values import RELATIONS
 from cfcheck.search.inputs import rounding_edge
-from cfcheck.search.moves import Exact, spacing
+from cfcheck.search.moves import spacing
 from cfcheck.search.smt.script import FALSE, TRUE, Script, negated, numeral
 
 # Each possible value with the formula under which it is taken. Exactly one holds, and None is `missing`.
@@ -27,30 +29,20 @@ Cases = dict[Exact | None, str]
 _PAIRS = 144
 OPTIONS = 512
 
-_EXACTLY: dict[str, Callable[..., Exact | None]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": lambda a, b: Fraction(a) / b if b else None,  # a guard keeps a zero divisor from being read
-    "mod": lambda a, b: a % b if b else None,
-    "min": min,
-    "max": max,
-    "negate": operator.neg,
-    "abs": abs,
-    "round": lambda a: math.floor(a + Fraction(1, 2)),
-}
-_SYMBOLICALLY = {
-    "+": "(+ {0} {1})",
-    "-": "(- {0} {1})",
-    "*": "(* {0} {1})",
-    "/": "(/ {0} {1})",
-    "mod": "(- {0} (* {1} (to_real (to_int (/ {0} {1})))))",
-    "min": "(ite (<= {0} {1}) {0} {1})",
-    "max": "(ite (>= {0} {1}) {0} {1})",
-    "negate": "(- {0})",
-    "abs": "(ite (>= {0} 0.0) {0} (- {0}))",
-    "round": "(to_real (to_int (+ {0} 0.5)))",
-}
+
+def _pattern(operation: Unary | Binary) -> str:
+    match operation:
+        case "+" | "-" | "*" | "/":
+            return f"({operation} {{0}} {{1}})"
+        case "min" | "max":
+            return f"(ite ({'<=' if operation == 'min' else '>='} {{0}} {{1}}) {{0}} {{1}})"
+        case "negate":
+            return "(- {0})"
+        case "abs":
+            return "(ite (>= {0} 0.0) {0} (- {0}))"
+        case "floor":
+            return "(to_real (to_int {0}))"
+    assert_never(operation)
 
 
 @dataclass(frozen=True)
@@ -134,20 +126,21 @@ class Algebra:
         text = script.choose("Real", condition, a.text, b.text)
         return Real(text, script.choose("Bool", condition, a.missing, b.missing), options)
 
-    def transform(self, operation: str, value: Symbolic) -> Symbolic:
-        if operation not in ("negate", "abs", "round"):
-            return value
-        exactly = _EXACTLY[operation]
-        if isinstance(value, dict):
-            return self._gathered((None if v is None else exactly(v), case) for v, case in value.items())
-        options = None if value.options is None else _few(map(exactly, value.options))
-        return Real(self.script.define("Real", _SYMBOLICALLY[operation].format(value.text)), value.missing, options)
+    def constant(self, value: Fraction, like: Symbolic) -> Symbolic:
+        return constant(value)
 
-    def combine(self, operation: str, left: Symbolic, right: Symbolic) -> Symbolic:
-        script, exactly, pattern = self.script, _EXACTLY[operation], _SYMBOLICALLY[operation]
+    def transform(self, operation: Unary, value: Symbolic) -> Symbolic:
+        exactly = partial(EXACTLY.transform, operation)
+        if isinstance(value, dict):
+            return self._gathered((exactly(number), case) for number, case in value.items())
+        options = None if value.options is None else _few(map(exactly, value.options))
+        return Real(self.script.define("Real", _pattern(operation).format(value.text)), value.missing, options)
+
+    def combine(self, operation: Binary, left: Symbolic, right: Symbolic) -> Symbolic:
+        script, exactly, pattern = self.script, partial(EXACTLY.combine, operation), _pattern(operation)
         if isinstance(left, dict) and isinstance(right, dict) and len(left) * len(right) <= _PAIRS:
             return self._gathered(
-                (None if x is None or y is None else exactly(x, y), script.all_of([p, q]))
+                (exactly(x, y), script.all_of([p, q]))
                 for x, p in left.items()
                 for y, q in right.items()
                 if left is not right or x == y
@@ -158,7 +151,7 @@ class Algebra:
             options = _few(exactly(x, y) for x in a.options for y in b.options)
         if operation == "*" and len(a.options or range(OPTIONS + 1)) < len(b.options or range(OPTIONS + 1)):
             a, b, right = b, a, left
-        if operation in ("*", "/", "mod") and b.options is not None:
+        if operation in ("*", "/") and b.options is not None:
             # Splitting on the operand with few values keeps the arithmetic linear, and so decidable.
             rows = [
                 (self.compare("=", right, constant(y)), pattern.format(numeral(y) if a == b else a.text, numeral(y)))

@@ -1,0 +1,25 @@
+"""The allowances for rounding, with their derivations.
+
+Floats only propose. An allowance that is too wide costs exact work, and one that is too narrow could lose an answer, so
+each is far wider than its bound. The allowances that depend on a model are derived from its weights, in `classifiers`.
+"""
+
+# The most by which one float64 operation can be off, relative to its result.
+UNIT = 2.0**-53
+
+# A code is within a unit of its decimal, so a difference of two is within three units of their sizes. With the rate
+# that multiplies it, that is five. The same covers a slope times a code, plus an offset.
+GAP = 8 * UNIT
+
+# An estimate's error bound is itself computed in floats, which takes up to three more operations.
+ESTIMATE = 4 * UNIT
+
+# A sum of n terms is off by at most n units of the sum of their sizes. A model has at most 20,000 inputs, which gives
+# 2.2e-12, and a spec at most about a million terms, which gives 1.1e-10. Costs nearer than this are compared exactly.
+SUM = 1e-9
+
+# The same for a row of a linear program, where it is taken off every proved bound. It is some 9,000 units.
+LINEAR_ROW = 1e-12
+
+# HiGHS works to 1e-7. This only says which columns to branch on, and no proof rests on it.
+WHOLE = 1e-6
