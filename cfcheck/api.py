@@ -18,6 +18,7 @@ from cfcheck.formula.printer import literal_text
 from cfcheck.model.groups import Population
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, Undecided, did_you_mean
+from cfcheck.search.engines import chosen
 from cfcheck.spec import groups, hints
 from cfcheck.spec.context import Context, Supplies
 from cfcheck.spec.literals import described
@@ -66,9 +67,12 @@ class Spec:
             if not patterns or any(p.casefold() in (query.label or query.body.written).casefold() for p in patterns)
         ]
 
-    def check(self, *patterns: str, timeout: float | None = DEFAULT_TIMEOUT, strict: bool = False) -> list[Verdict]:
+    def check(
+        self, *patterns: str, timeout: float | None = DEFAULT_TIMEOUT, strict: bool = False, engines: Sequence[str] = ()
+    ) -> list[Verdict]:
         """Run the spec's own queries. A query in error gives a verdict with that status."""
-        return [self._noted(query.run(timeout, strict)) for query in self.select(patterns)]
+        engines = chosen(engines)
+        return [self._noted(query.run(timeout, strict, None, engines)) for query in self.select(patterns)]
 
     def ask(
         self,
@@ -79,12 +83,15 @@ class Spec:
         each: bool = False,
         timeout: float | None = DEFAULT_TIMEOUT,
         strict: bool = False,
+        engines: Sequence[str] = (),
     ) -> Verdict:
         """Check a formula, or show any other terms. With `each`, show them at every member. Bad input raises."""
         written = at if isinstance(at, str) else None
         spec = self if at is None or isinstance(at, str | numbers.Integral) else self._covering(self._values(at))
         query = spec.query(formula, written, using=using, each=each)
-        verdict = query.run(timeout, strict, None if at is None or written is not None else spec.target(at))
+        verdict = query.run(
+            timeout, strict, None if at is None or written is not None else spec.target(at), chosen(engines)
+        )
         if verdict.errors:
             raise InputError.of(verdict.errors)
         return self._noted(verdict)

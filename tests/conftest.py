@@ -1,13 +1,22 @@
 import runpy
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from cfcheck.cli import main
+from cfcheck.runtime import tuning
 
 ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture
+def tuned():
+    """`tuned(NAME=value)` overrides thresholds of `runtime/tuning.py` for the rest of the test."""
+    with ExitStack() as stack:
+        yield lambda **thresholds: stack.enter_context(tuning.overridden(**thresholds))
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ import click
 
 from cfcheck.cli import options, terminal
 from cfcheck.runtime.errors import InputError
+from cfcheck.runtime.trace import Effort
 
 if TYPE_CHECKING:
     from cfcheck.run.schedule import Schedule
@@ -23,7 +24,17 @@ if TYPE_CHECKING:
 def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The command is given `trust`, and the fields of `Run` as keywords."""
     cluster = click.option("--cluster", metavar="ADDRESS", help="Run on the Dask scheduler at ADDRESS.")
+    engine = click.option(
+        "--engine",
+        "engines",
+        multiple=True,
+        metavar="NAME",
+        help="Use only these searches: members, additive, boxes, milp, smt, grid or outward.",
+    )
+    verbose = click.option("-v", "--verbose", is_flag=True, help="Show what each engine did, and its time.")
     for option in (
+        verbose,
+        engine,
         cluster,
         options.jobs,
         options.trust,
@@ -58,11 +69,15 @@ class Run:
     strict: bool
     jobs: int
     cluster: str | None
+    engines: tuple[str, ...]
+    verbose: bool
 
     def report(self, jobs: Iterable[Job], render: Callable[[Iterator[Verdict]], Iterable[str]]) -> int:
         """Run the jobs, write their report, and give the exit code."""
+        from cfcheck.search.engines import chosen
         from cfcheck.spec.verdict import exit_code
 
+        jobs = [replace(job, engines=chosen(self.engines)) for job in jobs]
         statuses: set[Status] = set()
 
         def noted(verdicts: Iterator[Verdict]) -> Iterator[Verdict]:
@@ -71,10 +86,20 @@ class Run:
                 if verdict.errors and (self.format != "text" or self.output):
                     line.clear()
                     click.echo(str(InputError.of(verdict.errors)), err=True)
-                yield verdict
+                yield (
+                    replace(verdict, notes=(*verdict.notes, *map(_told, verdict.efforts))) if self.verbose else verdict
+                )
 
         with scheduling(self.jobs, self.timeout, self.strict, self.cluster) as (schedule, line):
             terminal.write(render(noted(schedule.verdicts(jobs))), line, self.output)
         if not statuses:
             raise InputError("there is no query to run")
         return exit_code(statuses)
+
+
+def _told(effort: Effort) -> str:
+    counts = [
+        f"{outcome} {count:,}" for outcome in ("found", "refuted", "declined") if (count := getattr(effort, outcome))
+    ]
+    why = f" ({effort.reason})" * bool(effort.reason)
+    return f"engine {effort.engine}: {', '.join(counts) or 'did not finish'}{why}, in {effort.seconds:.3f} s"

@@ -31,7 +31,7 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class Step:
+class NextStep:
     """`x > old(x)`, or with a `sign` of -1 `x < old(x)`."""
 
     feature: Var
@@ -59,7 +59,7 @@ class Step:
         return build.implication(has_room, substitute(consequent, {feature.index: moved}, old=lambda body: body))
 
 
-def direct_move(search: Finder, missing: bool) -> Assignment | Step | None:
+def direct_move(search: Finder, missing: bool) -> Assignment | NextStep | None:
     """The move that the search would find from any origin, on the features that its goal reads.
 
     `missing` says whether an origin may lack a value, in which case `not x` can hold without `x = false`.
@@ -72,7 +72,7 @@ def direct_move(search: Finder, missing: bool) -> Assignment | Step | None:
         case [Compare("<" | ">" as relation, Var(index, _, Grid() as grid) as feature, Old(same))] if same is feature:
             costs_by_size = norm.power and norm.weights[index] and index in search.movable
             ends_on_steps = not grid.real or (grid.low, grid.high) == (grid.first, grid.last)
-            return Step(feature, grid, 1 if relation == ">" else -1) if costs_by_size and ends_on_steps else None
+            return NextStep(feature, grid, 1 if relation == ">" else -1) if costs_by_size and ends_on_steps else None
     codes: dict[Var, float] = {}
     for part in parts:
         setting = build.assignment(part)

@@ -18,15 +18,9 @@ from cfcheck.formula.rewrite import substitute
 from cfcheck.formula.terms import TRUE, Compare, Const, Not, Term, Trait, Would, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.model.space import Space, every_value, require_listable
-from cfcheck.runtime import clock
-from cfcheck.search import dispatch
-from cfcheck.search.cost import Cost, Metric
+from cfcheck.runtime import clock, tuning
+from cfcheck.search.cost import Cost
 from cfcheck.search.finder import Closest, Finder, Over, finder
-
-# Past this many ties, searching for one that falsifies the consequent is quicker than reading them all.
-_FEW_TIES = 256
-_FEW_BLOCKS = 8
-_UNFOLDED_CASES = 256
 
 
 @dataclass(eq=False)
@@ -36,6 +30,8 @@ class Distance(Closeness):
     weigh: ties.Weigher
     keeps_ties: bool = True
 
+    minimises_cost = True
+
     def __post_init__(self) -> None:
         self.cost = self.measured
 
@@ -44,12 +40,12 @@ class Distance(Closeness):
         return ties.weighted(source, points, self.weigh, judge)
 
     def decisive(self, arrow: Would, frame: Frame, judge: Valuation) -> Counterparts:
-        listable = self.space.size(self._finder(arrow.antecedent, judge).movable) <= dispatch.FEW
+        listable = self.space.size(self._finder(arrow.antecedent, judge).movable) <= tuning.GRID
 
         def enough(closest: Closest) -> Floats | None:
             if isinstance(arrow.consequent, Const) or arrow.consequent is Not(TRUE):
                 return closest.replayed()[None, :]
-            return closest.rows(_FEW_TIES, _FEW_TIES if listable else _FEW_BLOCKS)
+            return closest.rows(tuning.TIES_LISTED, tuning.TIES_LISTED if listable else tuning.TIE_BLOCKS_LISTED)
 
         source, points, crowded = self._closest(arrow.antecedent, frame, judge, enough)
         listed = ties.unweighted(source, points)
@@ -65,9 +61,8 @@ class Distance(Closeness):
         return self._unfolded(arrow, self.space, judge)
 
     def reads(self, features: frozenset[int]) -> frozenset[int] | None:
-        metric = self.cost.term.levels if isinstance(self.cost, Metric) else ()
         measure = self.space.measure.reads if self.space.measure else frozenset()
-        return self.space.linked(features.union(measure, *metric))[0]
+        return self.space.linked(features.union(measure, *self.measured.levels))[0]
 
     def _unfolded(self, arrow: Would, origins: Space, judge: Valuation) -> Term | None:
         search = self._finder(arrow.antecedent, judge)
@@ -76,7 +71,7 @@ class Distance(Closeness):
             return None
         if move := direct_move(search, missing=bool(search.movable & origins.missable)):
             return move.unfold(arrow.consequent, origins)
-        if search.telling & origins.real or origins.size_with_extras(search.telling) > _UNFOLDED_CASES:
+        if search.support & origins.real or origins.size_with_extras(search.support) > tuning.ARROW_UNFOLDED:
             return None
         return None if arrow.antecedent.has(Trait.PARTIAL) else self._by_cases(arrow, search, origins, judge)
 
@@ -125,10 +120,10 @@ class Distance(Closeness):
 
     def _by_cases(self, arrow: Would, search: Finder, origins: Space, judge: Valuation) -> Term:
         """The arrow as a table over the few features that its antecedent reads."""
-        features = [self.space.features[index] for index in sorted(search.telling)]
+        features = [self.space.features[index] for index in sorted(search.support)]
         moving = [feature for feature in features if feature.index in search.movable]
         cases = every_value([origins.features[f.index] for f in features], self.space.corner).rows()
-        cases = cases[judge.truth(self.space.linked(search.telling)[1], Frame(Points(cases)))]
+        cases = cases[judge.truth(self.space.linked(search.support)[1], Frame(Points(cases)))]
         leading_to: dict[tuple[float, ...], list[Term]] = defaultdict(list)
         for origin in Frame(Points(cases)).each():
             closest = search.closest(origin)
@@ -157,7 +152,7 @@ def _search_each(
     if search.binds or len(frame) == 1:
         first = kind = np.arange(len(frame))
     else:
-        first, kind = distinct_rows(codes[:, sorted(search.telling | search.loose)])
+        first, kind = distinct_rows(codes[:, sorted(search.support | search.loose)])
     worlds: list[Floats] = []
     crowded, count = {}, 0
     for position, index in enumerate(first.tolist()):

@@ -54,11 +54,13 @@ class Closeness(ABC):
     """`judge` is the evaluator. An antecedent is read at candidates with `frame.step(points, source)`, and
     at the points themselves with `frame.stay()`."""
 
-    # The distance that analyses use, for a closeness that has one.
+    # The distance that analyses use, for a closeness that has one. It says nothing about the counterparts.
     cost: Cost | None = None
+    # A promise that proofs over all worlds rest on: the counterparts are exactly the worlds that minimise `cost`.
+    minimises_cost = False
     # What `all` becomes when this is the default closeness, and what its name means as a group.
     population: Population | None = None
-    # With a distance: whether all the closest worlds are counterparts, and not just one of them.
+    # With that promise: whether all the closest worlds are counterparts, and not just one of them.
     keeps_ties = True
     # Whether an antecedent may hold arrows.
     nests_antecedents = True

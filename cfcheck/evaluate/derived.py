@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from cfcheck.evaluate import statistics
-from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.evaluate.judge import Judge
 from cfcheck.formula import build
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.printer import term_text
@@ -14,19 +13,20 @@ from cfcheck.formula.terms import TRUE, Alone, Chance, Not, Term, Trait, Would
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
 from cfcheck.model.groups import Listed, Population, Sample, stretches
+from cfcheck.runtime import tuning
 
 
-def where(base: Population, condition: Term, judge: Evaluator) -> Population:
+def where(base: Population, condition: Term, judge: Judge) -> Population:
     """The members at which the condition, taken there alone, is true."""
     if isinstance(base, Listed):
         return Listed(base.noun, lambda judge: _kept(base.sample(None, judge), condition, judge), base)
     return Filtered(base, condition, judge)
 
 
-def counterparts(base: Population, antecedent: Term, closeness: str, judge: Evaluator) -> Population:
+def counterparts(base: Population, antecedent: Term, closeness: str, judge: Judge) -> Population:
     """Each member's weight moved to its counterparts."""
     moved = Moved(base, antecedent, closeness, judge)
-    if isinstance(base, Listed) or (base.lists_all(None) and base.size(None) <= statistics.LISTED_WITH_ARROWS):
+    if isinstance(base, Listed) or (base.lists_all(None) and base.size(None) <= tuning.LISTED_WITH_ARROWS):
         return Listed("counterpart", lambda judge: moved.sample(None, judge), moved)
     return moved
 
@@ -34,7 +34,7 @@ def counterparts(base: Population, antecedent: Term, closeness: str, judge: Eval
 class Moved(Population):
     description = "every counterpart"
 
-    def __init__(self, base: Population, antecedent: Term, closeness: str, judge: Evaluator) -> None:
+    def __init__(self, base: Population, antecedent: Term, closeness: str, judge: Judge) -> None:
         self.base, self.antecedent, self.closeness, self._judge = base, antecedent, closeness, judge
 
     def require_weights(self) -> None:
@@ -68,7 +68,7 @@ class Moved(Population):
 
 
 class Filtered(Population):
-    def __init__(self, base: Population, condition: Term, judge: Evaluator) -> None:
+    def __init__(self, base: Population, condition: Term, judge: Judge) -> None:
         self.base, self.condition, self._judge = base, condition, judge
         self._narrow = base.narrowed(condition)
         joint = "and" if isinstance(base, Filtered) else "where"

@@ -7,11 +7,11 @@ other or they are the same draw, so a run's draws form one chain, which its `his
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cfcheck.closeness.protocol import Counterparts
+from cfcheck.evaluate.judge import Judge
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Index, Mask, runs
 from cfcheck.formula.points import Frame
@@ -23,11 +23,8 @@ from cfcheck.formula.values import Numbers
 from cfcheck.model.space import require_listable
 from cfcheck.runtime.errors import InputError
 
-if TYPE_CHECKING:
-    from cfcheck.evaluate.evaluator import Evaluator
 
-
-def chances(formula: Term, frame: Frame, judge: Evaluator) -> Numbers:
+def chances(formula: Term, frame: Frame, judge: Judge) -> Numbers:
     frame = frame.alone()
     arrows = drawn_arrows(formula)
     if not arrows:
@@ -47,7 +44,7 @@ def drawn_arrows(formula: Term) -> list[Would]:
     return [*outermost, *(inner for arrow in outermost for inner in drawn_arrows(arrow.consequent))]
 
 
-def drawn(arrow: Would, frame: Frame, judge: Evaluator) -> Counterparts:
+def drawn(arrow: Would, frame: Frame, judge: Judge) -> Counterparts:
     """The counterparts, sorted by source. Every point must have one."""
     found = judge.closeness(arrow.closeness).draws(arrow.antecedent, frame, judge)
     stuck = np.flatnonzero(np.bincount(found.source, minlength=len(frame)) == 0)
@@ -90,7 +87,7 @@ class _Runs:
 
 
 class _Draws:
-    def __init__(self, judge: Evaluator, remember: bool) -> None:
+    def __init__(self, judge: Judge, remember: bool) -> None:
         self.judge = judge
         self.remember = remember
         self.distributions: dict[object, int] = {}

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from dataclasses import dataclass, field
-from typing import Protocol, cast
+from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 
-from cfcheck.closeness.protocol import Closeness
 from cfcheck.evaluate import statistics, unfolding, vacuity, whenever
 from cfcheck.evaluate.analysis import Analysis, Finding, Site
+from cfcheck.evaluate.judge import Declarations, Judge
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows
 from cfcheck.formula.domains import BOOL, FINDING
@@ -22,7 +21,6 @@ from cfcheck.formula.terms import (
     Average,
     Call,
     Chance,
-    Column,
     Count,
     Member,
     Old,
@@ -31,73 +29,16 @@ from cfcheck.formula.terms import (
     Whenever,
     Would,
 )
-from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Values
 from cfcheck.model.groups import Listed, Population, Sample
-from cfcheck.model.space import Space
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import Undecided
 
 
-class Declarations(Protocol):
-    """What terms refer to by name."""
-
-    space: Space
-    names: dict[Term, str]
-
-    def closeness(self, name: str) -> Closeness: ...
-    def group(self, name: str) -> Population: ...
-    def analysis(self, name: str) -> Analysis: ...
-
-
-class Tally(str):
-    """A note with a count in it, which can be added to that of another stretch of members."""
-
-    message: str
-    total: int
-
-    def __new__(cls, message: str, total: int) -> Tally:
-        note = super().__new__(cls, message.replace("{}", f"{total:,}"))
-        note.message, note.total = message, total
-        return note
-
-    def __getnewargs__(self) -> tuple[str, int]:  # type: ignore[override]
-        return self.message, self.total
-
-
-@dataclass
-class Record:
-    """What one query's evaluation came across."""
-
-    notes: dict[str, None] = field(default_factory=dict)
-    tallies: Counter[str] = field(default_factory=Counter)
-    # Members at which an arrow had no counterpart, and whether one of those arrows asked for more than that.
-    vacuous: list[Index] = field(default_factory=list)
-    unintended: bool = False
-    statistics: dict[tuple[Term, Population], Values] = field(default_factory=dict)
-
-    def remarks(self) -> tuple[str, ...]:
-        counted = [Tally(message, count) for message, count in self.tallies.items() if count]
-        return tuple(sorted([*self.notes, *counted]))
-
-
-class Evaluator(Valuation):
-    def __init__(self, declarations: Declarations) -> None:
-        self.declarations = declarations
-        self.closeness = declarations.closeness
-        self.group = declarations.group
-        self.record = Record()
-        self.columns: set[Column] = set()
-
-    @property
-    def space(self) -> Space:
-        return self.declarations.space
-
-    def note(self, message: str) -> None:
-        self.record.notes[message] = None
-
-    def tally(self, message: str, count: int) -> None:
-        self.record.tallies[message] += count
+class Evaluator(Judge):
+    def __init__(self, declarations: Declarations, analysis: Callable[[str], Analysis]) -> None:
+        super().__init__(declarations)
+        self._analysis = analysis
 
     def unfold(self, term: Term) -> Term:
         return unfolding.unfold(term, self, self.space.wider)
@@ -107,7 +48,7 @@ class Evaluator(Valuation):
         features = term.reads
         for part in subterms(term, lambda part: not part.has(Trait.MODAL)):
             read = frozenset[int]().union(*part.levels)
-            if isinstance(part, Call) and not self.declarations.analysis(part.name).local:
+            if isinstance(part, Call) and not self._analysis(part.name).local:
                 return everything
             if isinstance(part, Would | Call):
                 wider = self.closeness(part.closeness).reads(read)
@@ -146,7 +87,6 @@ class Evaluator(Valuation):
         return statistics.at_each(term, frame, self)
 
     def statistic(self, term: Chance | Average | Call, group: Population) -> Values:
-        """A probability, an average or a group analysis, as an array of length 1."""
         known = self.record.statistics
         if (term, group) not in known:
             if isinstance(term, Call):
@@ -184,7 +124,7 @@ class Evaluator(Valuation):
     def _analyse_each(self, call: Call, frame: Frame, counted: bool) -> Values:
         if call.of_group and frame.group is not None:
             return self.values(call, frame)
-        if self.declarations.analysis(call.name).batched:
+        if self._analysis(call.name).batched:
             return cast(Values, self._analyse(call, frame.alone(), None, counted))
         results = []
         for origin in frame.alone().each():
@@ -196,7 +136,7 @@ class Evaluator(Valuation):
     def _analyse(self, call: Call, origin: Frame, group: Population | None, counted: bool) -> object:
         site = Site(self, origin, group, call.closeness, counted)
         try:
-            return self.declarations.analysis(call.name).run(site, **dict(call.arguments))
+            return self._analysis(call.name).run(site, **dict(call.arguments))
         except Undecided as error:
             if isinstance(error.partial, Finding):
                 error.asked = call

@@ -12,8 +12,8 @@ from itertools import takewhile
 
 import numpy as np
 
-from cfcheck.evaluate import relaxation
-from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.evaluate import abstraction
+from cfcheck.evaluate.judge import Judge
 from cfcheck.evaluate.unfolding import unfold
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
@@ -27,14 +27,9 @@ from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
 from cfcheck.model.groups import Population, Sample, first_true
 from cfcheck.model.space import every_value
-from cfcheck.runtime import clock
-from cfcheck.runtime.errors import InputError, TooLarge, Undecided
+from cfcheck.runtime import clock, trace, tuning
+from cfcheck.runtime.errors import Declined, InputError, Undecided
 from cfcheck.search.finder import finder
-
-# Rows of data are tried before any search: as many as this for a plain formula, and a few for one with arrows.
-_HINTS = 2048
-_COSTLY_HINTS = 32
-_GUESSING_SECONDS = 15
 
 
 class Everything(Population):
@@ -42,7 +37,7 @@ class Everything(Population):
 
     description = "every possible input"
 
-    def __init__(self, evaluator: Evaluator, hints: Sequence[Floats], unweighted: InputError | None) -> None:
+    def __init__(self, evaluator: Judge, hints: Sequence[Floats], unweighted: InputError | None) -> None:
         self.evaluator, self.space = evaluator, evaluator.space
         self._hints = hints
         self._unweighted = unweighted
@@ -70,32 +65,32 @@ class Everything(Population):
         return narrow
 
     def size(self, features: frozenset[int] | None) -> int:
-        return self.space.size_with_extras(self._telling(features) - self._fixed.keys())
+        return self.space.size_with_extras(self._support(features) - self._fixed.keys())
 
     def lists_all(self, features: frozenset[int] | None) -> bool:
-        return not self.space.real or self.space.real.isdisjoint(self._telling(features) - self._fixed.keys())
+        return not self.space.real or self.space.real.isdisjoint(self._support(features) - self._fixed.keys())
 
     def sample(self, features: frozenset[int] | None, judge: Valuation) -> Sample:
-        telling = self._telling(features)
-        others = frozenset(range(len(self.space.features))) - telling
+        support = self._support(features)
+        others = frozenset(range(len(self.space.features))) - support
         base = self._some_world.copy()
         base[list(self._fixed)] = list(self._fixed.values())
-        rows = every_value([self.space.features[i] for i in sorted(telling - self._fixed.keys())], base).rows()
+        rows = every_value([self.space.features[i] for i in sorted(support - self._fixed.keys())], base).rows()
         frame = Frame(Points(rows))
         if self.space.constraints:
             frame = frame.take(np.flatnonzero(judge.truth(build.conjunction(self.space.constraints), frame)))
         weights = self.weights(frame.points, judge) or Rationals.full(len(frame), 1)
-        for feature in [self.space.features[index] for index in telling & self.space.wider]:
+        for feature in [self.space.features[index] for index in support & self.space.wider]:
             codes = frame.points.codes[:, feature.index]
             weights *= Rationals.whole(feature.domain.holds(codes) & ordinary(feature.domain, codes))
         stands_for = None
-        with contextlib.suppress(TooLarge):
+        with contextlib.suppress(Declined):
             stands_for = self._count([], others, judge)
         return Sample(frame.points, weights, stands_for)
 
     def strays(self, rows: Points, formula: Term) -> Index:
         """The rows that have values which the declarations leave out: one of each kind that the formula tells apart."""
-        read = sorted(self._telling(self.evaluator.depends_on(formula)))
+        read = sorted(self._support(self.evaluator.depends_on(formula)))
         is_stray = np.zeros(len(rows), dtype=np.bool_)
         for index in read:
             is_stray |= ~possible(self.space.features[index].domain, rows.codes[:, index])
@@ -116,7 +111,8 @@ class Everything(Population):
     def find(self, formula: Term, judge: Valuation) -> Points | None:
         # An error at any world is the query's error, and the evaluator raises it at the world that is found.
         if formula.has(Trait.PARTIAL) and (faulty := self._faulty(formula)) is not FALSE:
-            world = relaxation.satisfying(faulty, self.space, self.evaluator)
+            with trace.aside():
+                world = abstraction.satisfying(faulty, self.space, self.evaluator)
             if world is not None:
                 judge.truth(formula, Frame(Points(world[None, :])))
         required = build.required(formula)
@@ -129,14 +125,14 @@ class Everything(Population):
             return Points(rows[judge.truth(plain, Frame(Points(rows)))] if len(rows) else rows)
 
         hints = promising(self._rows)
-        tried = _COSTLY_HINTS if self._unfolded(formula).has(Trait.MODAL) else _HINTS
+        tried = tuning.HINTS_WITH_ARROWS if self._unfolded(formula).has(Trait.MODAL) else tuning.HINTS
         # A proof about all the worlds may be within reach where one about a single row is not.
-        with contextlib.suppress(TooLarge):
+        with contextlib.suppress(Declined):
             if (found := first_true(formula, hints.take(slice(tried)), judge)) is not None:
                 return found
 
         def guess() -> Floats | None:
-            with contextlib.suppress(Undecided), clock.TimeLimit(min(clock.remaining() / 4, _GUESSING_SECONDS)):
+            with contextlib.suppress(Undecided), clock.TimeLimit(min(clock.remaining() / 4, tuning.GUESSING_SECONDS)):
                 worlds = Points.concatenate([hints.take(slice(tried, None)), promising(self._scattered())])
                 if (guessed := first_true(formula, worlds, judge)) is not None:
                     return np.array(guessed.codes[0])
@@ -145,10 +141,10 @@ class Everything(Population):
         world = None
         if self._unfolded(formula) is not self.steps._unfolded(formula):
             # More arrows are plain on the steps, so a world is easier to find there.
-            with contextlib.suppress(TooLarge):
-                world = relaxation.satisfying(formula, self.space.steps, self.evaluator, guess)
+            with contextlib.suppress(Declined):
+                world = abstraction.satisfying(formula, self.space.steps, self.evaluator, guess)
         if world is None:
-            world = relaxation.satisfying(formula, self.space, self.evaluator, guess)
+            world = abstraction.satisfying(formula, self.space, self.evaluator, guess)
         return None if world is None else Points(world[None, :])
 
     def weight(self, formula: Term, judge: Valuation) -> Numbers:
@@ -159,14 +155,14 @@ class Everything(Population):
         """At how many worlds the formula is true."""
         everything = frozenset(range(len(self.space.features)))
         if judge.depends_on(formula) & self.space.wider:
-            raise TooLarge("the worlds that are off the steps cannot be counted")
+            raise Declined("the worlds that are off the steps cannot be counted")
         return self._count([self._plain(Alone(formula))], everything, judge)
 
     def _count(self, factors: list[Term], features: frozenset[int], judge: Valuation) -> int:
         """How many assignments to these features make the factors true. Those read only features with just steps."""
         tied = frozenset[int]().union(*(constraint.reads for constraint in self.space.constraints))
         if features & (self.space.real | (self.space.wider & tied)):
-            raise TooLarge("the worlds that are off the steps cannot be counted")
+            raise Declined("the worlds that are off the steps cannot be counted")
         domains = [self.space.features[index].domain for index in features & self.space.wider]
         sizes = [d.size + sum(not d.contains(code) for code in extras(d)) for d in domains]
         return math.prod(sizes) * int(self._total(factors, features - self.space.wider, judge))
@@ -186,21 +182,22 @@ class Everything(Population):
         """The formula inside `P` without arrows, which is possible where no draw leaves its truth to chance."""
         judge = self.evaluator
         if isinstance(formula, Would):
-            # A closeness without a distance may ask more of an antecedent inside P, and remember it afterwards.
+            # Any other closeness than a distance may ask more of an antecedent inside P, and remember it afterwards.
             assigns = all(map(build.assignment, build.conjuncts(formula.antecedent)))
-            if judge.closeness(formula.closeness).cost is None and (formula.consequent.has(Trait.MODAL) or not assigns):
-                raise TooLarge("this probability needs more worlds than can be listed")
+            is_simple = assigns and not formula.consequent.has(Trait.MODAL)
+            if not judge.closeness(formula.closeness).minimises_cost and not is_simple:
+                raise Declined("this probability needs more worlds than can be listed")
             formula = Would(formula.antecedent, self._plain(formula.consequent), formula.closeness)
             against = self._unfolded(Would(formula.antecedent, Not(formula.consequent), formula.closeness))
             either_way = Compare("=", self._unfolded(formula), against)
             # An inner arrow that reads where the outer one left from cannot be tested at one world alone.
             if either_way.has(Trait.MODAL) or len(either_way.levels) > 1 or self.find(either_way, judge) is not None:
-                raise TooLarge("this probability needs the counterparts of more worlds than can be listed")
+                raise Declined("this probability needs the counterparts of more worlds than can be listed")
         elif not isinstance(formula, Modal | Old) and formula.has(Trait.MODAL):
             return formula.map(self._plain)
         plain = self._unfolded(formula)
         if plain.has(Trait.MODAL | Trait.ROW):
-            raise TooLarge("this probability needs more worlds than can be listed")
+            raise Declined("this probability needs more worlds than can be listed")
         return plain
 
     def _faulty(self, formula: Term) -> Term:
@@ -223,13 +220,15 @@ class Everything(Population):
     def _scattered(self) -> Floats:
         """Seeded random assignments. One of them may be a witness, and they are never a proof."""
         random = np.random.default_rng(0)
-        rows = np.column_stack([f.domain.at(random.integers(f.domain.size, size=_HINTS)) for f in self.space.features])
+        rows = np.column_stack(
+            [f.domain.at(random.integers(f.domain.size, size=tuning.HINTS)) for f in self.space.features]
+        )
         for feature in self.space.features:
             for code in extras(feature.domain):
-                rows[random.random(_HINTS) < 1 / 16, feature.index] = code
+                rows[random.random(tuning.HINTS) < 1 / 16, feature.index] = code
         return rows
 
-    def _telling(self, features: frozenset[int] | None) -> frozenset[int]:
+    def _support(self, features: frozenset[int] | None) -> frozenset[int]:
         if features is None:
             return frozenset(range(len(self.space.features)))
         return self.space.linked(features | (self.space.measure.reads if self.space.measure else frozenset()))[0]
@@ -237,12 +236,15 @@ class Everything(Population):
     @cached_property
     def _some_world(self) -> Floats:
         for space in (self.space.steps, self.space):
-            world = finder(space, TRUE, None, self.evaluator).any_world() if space.constraints else space.corner
+            with trace.aside():
+                world = finder(space, TRUE, None, self.evaluator).any_world() if space.constraints else space.corner
             if world is not None:
                 return world
         raise InputError("no world satisfies the constraints")
 
     @cached_property
     def _rows(self) -> Floats:
-        rows = np.concatenate([np.empty((0, len(self.space.features))), *(rows[:_HINTS] for rows in self._hints)])
+        rows = np.concatenate(
+            [np.empty((0, len(self.space.features))), *(rows[: tuning.HINTS] for rows in self._hints)]
+        )
         return rows[self.space.has(rows)]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from fractions import Fraction
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from cfcheck.evaluate import drawing
+from cfcheck.evaluate.judge import Judge
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Index
@@ -18,28 +19,26 @@ from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import TRUE, Alone, Average, Call, Chance, Observe, Term, Trait, Would
 from cfcheck.formula.values import Numbers, Values
 from cfcheck.model.groups import Listed, Population, stretches
-from cfcheck.runtime.errors import InputError, TooLarge
-
-if TYPE_CHECKING:
-    from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.runtime import trace, tuning
+from cfcheck.runtime.errors import Declined, InputError
 
 Answer = TypeVar("Answer")
 
-_LISTED = 2**16
-_HOPELESS = 2**30
-# For truth, up to this many members are listed outright: fewer where each needs searches of its own.
-LISTED = 2**18
-LISTED_WITH_ARROWS = 2**14
 
-
-def without_listing(formula: Term, group: Population, judge: Evaluator, ask: Callable[[], Answer]) -> Answer | None:
+def without_listing(formula: Term, group: Population, judge: Judge, ask: Callable[[], Answer]) -> Answer | None:
     """What `ask` finds about the formula's truth, or None if listing the members is the better way."""
     if isinstance(group, Listed):
         return None
     features = judge.depends_on(formula)
-    if not group.lists_all(features):
+    # Listing the members is what the engine `grid` does.
+    allowed = trace.allowed()
+    if not group.lists_all(features) or (allowed and "grid" not in allowed):
         return ask()
-    return _described(group, features, LISTED_WITH_ARROWS if formula.has(Trait.MODAL) else LISTED, ask)
+    if allowed:
+        return _described(group, features, 0, ask)
+    return _described(
+        group, features, tuning.LISTED_WITH_ARROWS if formula.has(Trait.MODAL) else tuning.LISTED_FOR_TRUTH, ask
+    )
 
 
 def _described(group: Population, features: frozenset[int], few: float, ask: Callable[[], Answer]) -> Answer | None:
@@ -47,14 +46,15 @@ def _described(group: Population, features: frozenset[int], few: float, ask: Cal
     size = group.size(features)
     try:
         return ask() if size > few else None
-    except TooLarge:
-        if size > _HOPELESS:
+    except Declined:
+        if size > tuning.LISTED_AS_LAST_RESORT:
             raise
         return None
 
 
-def some_member(group: Population, judge: Evaluator) -> Points:
-    member = group.find(TRUE, judge)
+def some_member(group: Population, judge: Judge) -> Points:
+    with trace.aside():
+        member = group.find(TRUE, judge)
     if member is None:
         raise InputError("the group is empty")
     return member
@@ -66,14 +66,14 @@ def moves_by(statistic: Term, arrow: Would) -> bool:
     return isinstance(first, Would) and first.antecedent is arrow.antecedent
 
 
-def at_each(term: Chance | Average, frame: Frame, judge: Evaluator) -> Values:
+def at_each(term: Chance | Average, frame: Frame, judge: Judge) -> Values:
     if isinstance(term, Average):
         return _average(term.kind, *_observed(term.path, frame, Rationals.full(len(frame), 1), judge), len(frame))
     joint = drawing.chances(_both(term.given, term.body), frame, judge)
     return joint if term.given is TRUE else _ratio(joint, drawing.chances(term.given, frame, judge))
 
 
-def at_group(term: Chance | Average, group: Population, judge: Evaluator) -> Values:
+def at_group(term: Chance | Average, group: Population, judge: Judge) -> Values:
     group.require_weights()
     if isinstance(term, Chance):
         given, joint = _weights(group, [term.given, _both(term.given, term.body)], judge)
@@ -85,9 +85,9 @@ def at_group(term: Chance | Average, group: Population, judge: Evaluator) -> Val
     return _average(term.kind, np.zeros(len(weights), dtype=np.intp), weights, values, 1)
 
 
-def _distribution(path: Term, group: Population, judge: Evaluator) -> tuple[Rationals, Numbers]:
+def _distribution(path: Term, group: Population, judge: Judge) -> tuple[Rationals, Numbers]:
     features = judge.depends_on(path)
-    if described := _described(group, features, _LISTED, lambda: group.observed(path, TRUE, judge)):
+    if described := _described(group, features, tuning.LISTED_FOR_WEIGHT, lambda: group.observed(path, TRUE, judge)):
         return described
     sample = group.sample(features, judge)
     sample = sample.take(np.flatnonzero(sample.weights.num))
@@ -101,10 +101,12 @@ def _distribution(path: Term, group: Population, judge: Evaluator) -> tuple[Rati
     return Rationals.concatenate([part[1] for part in parts]), ops.numbers(ops.concatenate([part[2] for part in parts]))
 
 
-def _weights(group: Population, formulas: list[Term], judge: Evaluator) -> list[Numbers]:
+def _weights(group: Population, formulas: list[Term], judge: Judge) -> list[Numbers]:
     """All by one method, since two methods need not use one scale."""
     features = frozenset[int]().union(*map(judge.depends_on, formulas))
-    if described := _described(group, features, _LISTED, lambda: [group.weight(f, judge) for f in formulas]):
+    if described := _described(
+        group, features, tuning.LISTED_FOR_WEIGHT, lambda: [group.weight(f, judge) for f in formulas]
+    ):
         return described
     sample = group.sample(features, judge)
     return [sample.weight(formula, judge) for formula in formulas]
@@ -129,7 +131,7 @@ def _ratio(part: Numbers, whole: Numbers) -> Numbers:
     )
 
 
-def _observed(path: Term, frame: Frame, weights: Rationals, judge: Evaluator) -> tuple[Index, Rationals, Numbers]:
+def _observed(path: Term, frame: Frame, weights: Rationals, judge: Judge) -> tuple[Index, Rationals, Numbers]:
     """The weighted values at the end of the path, each with the point of the frame that it comes from."""
     owner = np.arange(len(frame))
     frame = frame.alone()

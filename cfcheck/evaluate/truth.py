@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from cfcheck.evaluate import statistics, vacuity
-from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.evaluate.judge import Judge
 from cfcheck.evaluate.vacuity import Vacuity
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Index
@@ -17,7 +17,8 @@ from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import constant_at
 from cfcheck.formula.terms import Alone, Compare, Const, Math, Not, Old, Term, Trait, Whenever, Would
 from cfcheck.model.groups import Listed, Population, Sample, stretches
-from cfcheck.runtime.errors import InputError, TooLarge, Undecided
+from cfcheck.runtime import tuning
+from cfcheck.runtime.errors import Declined, InputError, Undecided
 
 
 @dataclass(frozen=True)
@@ -30,21 +31,21 @@ class Truth:
     vacuity: Vacuity = field(default_factory=Vacuity)
 
 
-def truth_at(formula: Term, group: Population, judge: Evaluator, each: bool = False) -> Truth:
+def truth_at(formula: Term, group: Population, judge: Judge, each: bool = False) -> Truth:
     judge.record.vacuous, judge.record.unintended = [], False
     if isinstance(group, Listed):
         return _by_listing(formula, formula, group.sample(None, judge), group, judge, each, 1)
     settled = formula
     if not each and formula.has(Trait.PROBABILITY):
         read = judge.depends_on(formula)
-        if group.size(read) > statistics.LISTED_WITH_ARROWS or not group.lists_all(read):
+        if group.size(read) > tuning.LISTED_WITH_ARROWS or not group.lists_all(read):
             settled = _settled(formula, group, judge)
     features = judge.depends_on(settled)
     try:
         searched = statistics.without_listing(settled, group, judge, lambda: _by_search(settled, group, judge))
-    except TooLarge:
+    except Declined:
         # The steps of a real feature cannot prove the formula, but one of them may falsify it.
-        if group.lists_all(features) or group.size(features) > statistics.LISTED:
+        if group.lists_all(features) or group.size(features) > tuning.LISTED_FOR_TRUTH:
             raise
         searched = Truth(
             _by_listing(formula, settled, group.sample(features, judge), group, judge, each, None).falsifier
@@ -62,7 +63,7 @@ def truth_at(formula: Term, group: Population, judge: Evaluator, each: bool = Fa
 
 
 def _by_listing(
-    formula: Term, settled: Term, sample: Sample, group: Population, judge: Evaluator, each: bool, scale: int | None
+    formula: Term, settled: Term, sample: Sample, group: Population, judge: Judge, each: bool, scale: int | None
 ) -> Truth:
     if not len(sample):
         raise InputError("the group is empty")
@@ -91,7 +92,7 @@ def _by_listing(
     return Truth(falsifier, members, len(failed) * scale if scale and finished else None, found)
 
 
-def _by_search(formula: Term, group: Population, judge: Evaluator) -> Truth:
+def _by_search(formula: Term, group: Population, judge: Judge) -> Truth:
     falsifier = group.find(build.negation(formula), judge)
     if falsifier is None:
         statistics.some_member(group, judge)
@@ -100,7 +101,7 @@ def _by_search(formula: Term, group: Population, judge: Evaluator) -> Truth:
     return Truth(falsifier)
 
 
-def _settled(formula: Term, group: Population, judge: Evaluator) -> Term:
+def _settled(formula: Term, group: Population, judge: Judge) -> Term:
     """The formula with literals for its statistics of the group, so that each member can be read alone."""
     frame = Frame(statistics.some_member(group, judge), group=group)
 

@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from cfcheck.evaluate.judge import Judge
 from cfcheck.formula import build
 from cfcheck.formula.rewrite import simplify, substitute
 from cfcheck.formula.terms import Alone, Modal, Term, Trait, Whenever, Would
 from cfcheck.model.space import every_value
+from cfcheck.runtime import tuning
 from cfcheck.search.extras import missable
 
-if TYPE_CHECKING:
-    from cfcheck.evaluate.evaluator import Evaluator
 
-_CASES = 16
-
-
-def unfold(term: Term, judge: Evaluator, loose: frozenset[int]) -> Term:
+def unfold(term: Term, judge: Judge, loose: frozenset[int]) -> Term:
     """An equal term wherever the features are on their steps or, if `loose`, at any possible value."""
     if not term.has(Trait.MODAL):
         return term
@@ -26,7 +21,7 @@ def unfold(term: Term, judge: Evaluator, loose: frozenset[int]) -> Term:
     return known[term, loose]
 
 
-def _unfolded(term: Term, judge: Evaluator, loose: frozenset[int]) -> Term | None:
+def _unfolded(term: Term, judge: Judge, loose: frozenset[int]) -> Term | None:
     if not isinstance(term, Modal):
         return term.map(lambda child: unfold(child, judge, loose))
     if not isinstance(term, Would | Whenever | Alone) or term.has(Trait.ROW):
@@ -36,7 +31,7 @@ def _unfolded(term: Term, judge: Evaluator, loose: frozenset[int]) -> Term | Non
     # Inner arrows are unfolded for possible worlds, which a counterpart with some other missing value is not.
     if not judge.space.missable.issuperset(missable(term.antecedent)):
         return None
-    if isinstance(term, Would) and judge.closeness(term.closeness).cost is None:
+    if isinstance(term, Would) and not judge.closeness(term.closeness).minimises_cost:
         # Such a closeness may know more of a counterpart than its values, so it is given the arrow whole.
         is_plain = not any(child.has(Trait.MODAL) for child in term.children)
         return _by_closeness(term, judge, loose) if is_plain else None
@@ -50,15 +45,15 @@ def _unfolded(term: Term, judge: Evaluator, loose: frozenset[int]) -> Term | Non
     return None if (unfolded := _by_closeness(inner, judge, loose)) is None else simplify(unfolded)
 
 
-def _by_closeness(arrow: Would, judge: Evaluator, loose: frozenset[int]) -> Term | None:
+def _by_closeness(arrow: Would, judge: Judge, loose: frozenset[int]) -> Term | None:
     closeness = judge.closeness(arrow.closeness)
     is_loose = loose and loose & judge.depends_on(arrow)
     return closeness.unfold_anywhere(arrow, judge) if is_loose else closeness.unfold(arrow, judge)
 
 
-def _by_cases(term: Whenever, judge: Evaluator) -> Term | None:
+def _by_cases(term: Whenever, judge: Judge) -> Term | None:
     space = judge.space
-    if term.free & space.real or space.size_with_extras(term.free) > _CASES:
+    if term.free & space.real or space.size_with_extras(term.free) > tuning.WHENEVER_UNFOLDED:
         return None
     free = [space.features[index] for index in sorted(term.free)]
     body = build.implication(build.conjunction([space.linked(term.free)[1], term.antecedent]), term.consequent)

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cfcheck.evaluate import statistics
+from cfcheck.evaluate.judge import Judge
 from cfcheck.formula import build
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import reaching, subterms
@@ -32,10 +32,8 @@ from cfcheck.formula.terms import (
     Would,
 )
 from cfcheck.model.groups import Listed, Population, stretches
+from cfcheck.runtime import trace
 from cfcheck.runtime.errors import InputError, Undecided
-
-if TYPE_CHECKING:
-    from cfcheck.evaluate.evaluator import Evaluator
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ def asks_for_none(arrow: Would) -> bool:
     return arrow.consequent in (FALSE, Not(TRUE))
 
 
-def after_reading(terms: Sequence[Term], group: Population, judge: Evaluator, scale: int | None = 1) -> Vacuity:
+def after_reading(terms: Sequence[Term], group: Population, judge: Judge, scale: int | None = 1) -> Vacuity:
     """Once the terms have been read at each listed member, which stands for `scale` of the group's."""
     if any(term.has(Trait.ARROW) and _hides_arrows(term) for term in terms):
         return by_formula(terms, group, judge)
@@ -65,19 +63,20 @@ def after_reading(terms: Sequence[Term], group: Population, judge: Evaluator, sc
     return Vacuity(len(np.unique(np.concatenate(record.vacuous))) * (scale or 1), scale is not None, record.unintended)
 
 
-def by_formula(terms: Sequence[Term], group: Population, judge: Evaluator, member: Points | None = None) -> Vacuity:
+def by_formula(terms: Sequence[Term], group: Population, judge: Judge, member: Points | None = None) -> Vacuity:
     """By asking where a formula holds that says so. `member` is one that is worth trying first."""
     terms = [term for term in terms if term.has(Trait.ARROW)]
     anywhere, unintended = (build.disjunction(_met(term, every) for term in terms) for every in (True, False))
     try:
-        members, counted = _count(anywhere, group, judge, member)
-        careless = members > 0 and (unintended is anywhere or _count(unintended, group, judge, member)[0] > 0)
+        with trace.aside():
+            members, counted = _count(anywhere, group, judge, member)
+            careless = members > 0 and (unintended is anywhere or _count(unintended, group, judge, member)[0] > 0)
     except Undecided:
         return Vacuity(None, False, False if unintended is FALSE else None)
     return Vacuity(members, counted, careless)
 
 
-def unmet(terms: Sequence[Term], group: Population, judge: Evaluator) -> list[Term]:
+def unmet(terms: Sequence[Term], group: Population, judge: Judge) -> list[Term]:
     """The conditions of `whenever` that no world meets at any member.
 
     At single members that is no fault, as at the top of a range. Guards do not count, since they may leave only those.
@@ -99,14 +98,15 @@ def unmet(terms: Sequence[Term], group: Population, judge: Evaluator) -> list[Te
 
     def is_met(met: Term) -> bool:
         try:
-            return group.find(met, judge) is not None
+            with trace.aside():
+                return group.find(met, judge) is not None
         except InputError:
             return True  # A guard keeps the condition from being read somewhere, so it cannot be judged without that.
 
     return [condition for term in terms for condition, met in meeting(term).items() if not is_met(met)]
 
 
-def _count(formula: Term, group: Population, judge: Evaluator, member: Points | None) -> tuple[int, bool]:
+def _count(formula: Term, group: Population, judge: Judge, member: Points | None) -> tuple[int, bool]:
     if formula is FALSE:
         return 0, True
 

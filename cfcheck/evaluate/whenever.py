@@ -2,39 +2,34 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
+from cfcheck.evaluate.judge import Judge
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows
 from cfcheck.formula.domains import possible
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.terms import Keep, Trait, Whenever
 from cfcheck.model.space import every_value
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, trace, tuning
 from cfcheck.search.extras import missable
 from cfcheck.search.finder import Over, finder
 
-if TYPE_CHECKING:
-    from cfcheck.evaluate.evaluator import Evaluator
 
-_FEW = 128
-_BATCH = 2**16
-
-
-def truth(term: Whenever, frame: Frame, judge: Evaluator) -> Mask:
+def truth(term: Whenever, frame: Frame, judge: Judge) -> Mask:
     holds = np.ones(len(frame), dtype=np.bool_)
     holds[exceptions(term, frame, judge)[0]] = False
     return holds
 
 
-def exceptions(term: Whenever, frame: Frame, judge: Evaluator, *, shown: bool = False) -> tuple[Index, Floats]:
+def exceptions(term: Whenever, frame: Frame, judge: Judge, *, shown: bool = False) -> tuple[Index, Floats]:
     """The points at which the term is false, each with a world that shows it, and if `shown` is easy to read."""
     space, codes = judge.space, frame.points.codes
     free = [space.features[index] for index in sorted(term.free)]
     goal = build.conjunction([term.antecedent, build.negation(term.consequent)])
-    are_few = not term.free & space.real and space.size_with_extras(term.free) <= _FEW
+    are_few = (
+        not (term.free & space.real or trace.allowed()) and space.size_with_extras(term.free) <= tuning.WHENEVER_LISTED
+    )
     listed = np.full(len(frame), are_few and missable(term.antecedent) <= space.missable)
     for feature in free:
         listed &= possible(feature.domain, codes[:, feature.index])
@@ -44,7 +39,7 @@ def exceptions(term: Whenever, frame: Frame, judge: Evaluator, *, shown: bool = 
         moves = every_value(free, space.corner).rows()[:, sorted(term.free)]
         allowed = build.conjunction([space.linked(term.free)[1], goal])
         points = np.flatnonzero(listed)
-        for part in np.array_split(points, 1 + len(points) * len(moves) // _BATCH):
+        for part in np.array_split(points, 1 + len(points) * len(moves) // tuning.WHENEVER_BATCH):
             source = part.repeat(len(moves))
             rows = codes[source]
             rows[:, sorted(term.free)] = np.tile(moves, (len(part), 1))

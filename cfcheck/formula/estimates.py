@@ -9,8 +9,8 @@ import numpy as np
 
 from cfcheck.formula.arrays import Floats, Index
 from cfcheck.formula.rationals import Rationals
+from cfcheck.runtime import rounding
 
-_ROUNDING = 2.0**-51
 _UNDERFLOW = 1e-300
 
 
@@ -31,7 +31,7 @@ class Estimates:
         if exact.blur or not np.isfinite(value).all():
             raise TooClose
         whole = (exact.num % exact.den == 0) & (np.abs(value) < 2**53)
-        return cls(value, np.where(whole, 0.0, np.abs(value) * _ROUNDING + _UNDERFLOW))
+        return cls(value, np.where(whole, 0.0, np.abs(value) * rounding.ESTIMATE + _UNDERFLOW))
 
     @classmethod
     def concatenate(cls, parts: Sequence[Estimates]) -> Estimates:
@@ -83,10 +83,10 @@ class Estimates:
         return np.sign(gap.value)
 
     def totals(self, owner: Index, owners: int) -> Estimates:
-        error = self.error + np.abs(self.value) * _ROUNDING * np.bincount(owner)[owner]
+        error = self.error + np.abs(self.value) * rounding.ESTIMATE * np.bincount(owner)[owner]
         value, spread = (np.bincount(owner, x, owners).astype(np.float64) for x in (self.value, error))
         return _rounded(value, spread)
 
 
 def _rounded(value: Floats, error: Floats) -> Estimates:
-    return Estimates(value, error * (1 + 1e-9) + np.abs(value) * _ROUNDING)
+    return Estimates(value, error * (1 + 1e-9) + np.abs(value) * rounding.ESTIMATE)

@@ -17,7 +17,7 @@ from cfcheck.formula.terms import TRUE, Chance, Term, Trait
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime.errors import Declined
 
 # The tag under which a named world carries its position among the spec's worlds.
 NAME_TAG = "world"
@@ -82,7 +82,7 @@ class Population(ABC):
     """A set of worlds that is given by a description, such as `all` or the worlds of an SCM.
 
     The evaluator lists it when `size` is small, and otherwise asks `find` and `weight`. Any of the methods
-    may raise `TooLarge`.
+    may raise `Declined`.
     """
 
     # How a verdict names all the members, as in "every possible input".
@@ -99,7 +99,7 @@ class Population(ABC):
     def members(self, features: frozenset[int] | None, judge: Valuation) -> Sample:
         """The sample, for a question that no member may be left out of."""
         if not self.lists_all(features):
-            raise TooLarge("this needs a list of the members, and a real feature has endlessly many values")
+            raise Declined("this needs a list of the members, and a real feature has endlessly many values")
         return self.sample(features, judge)
 
     def narrowed(self, condition: Term) -> Population:
@@ -108,11 +108,11 @@ class Population(ABC):
 
     def count(self, formula: Term, judge: Valuation) -> int:
         """At how many members the formula is true, where that can be said without listing them."""
-        raise TooLarge("these members cannot be counted")
+        raise Declined("these members cannot be counted")
 
     def observed(self, path: Term, condition: Term, judge: Valuation) -> tuple[Rationals, Numbers]:
         """The weights and values at the end of an `Average`'s path, from the members that meet the condition."""
-        raise TooLarge("this average needs more members than can be listed")
+        raise Declined("this average needs more members than can be listed")
 
     @abstractmethod
     def size(self, features: frozenset[int] | None) -> int:

@@ -48,6 +48,7 @@ def result(verdict: Verdict) -> dict[str, Any]:
         "scope": verdict.scope or None,
         "notes": list(verdict.notes),
         "message": verdict.message,
+        "engines": list(verdict.engines),
     }
     if isinstance(verdict.value, Rows):
         record["rows"] = list(verdict.value.numbers)

@@ -67,6 +67,7 @@ def details(verdict: Verdict) -> Iterator[str]:
         yield from diagnostic.render().split("\n")
     if verdict.reason:
         yield verdict.reason
+    yield from verdict.advice.split("\n") if verdict.advice else ()
     if verdict.verb == "show":
         yield from _shown(verdict) if verdict.value is not None or verdict else ()
     elif verdict.status == "fail" and verdict.scope:

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from cfcheck.evaluate.evaluator import Tally
+from cfcheck.evaluate.judge import Tally
+from cfcheck.runtime import trace
 from cfcheck.spec import answers
 from cfcheck.spec.queries import judged
 from cfcheck.spec.verdict import Rows, Verdict
@@ -15,7 +16,7 @@ from cfcheck.spec.verdict import Rows, Verdict
 def merged(parts: Sequence[Verdict], members: int, noun: str, strict: bool) -> Verdict:
     """The verdict that one run over all the members gives. The parts stop at the first that has no answer."""
     seconds = sum(part.seconds for part in parts)
-    last = replace(parts[-1], seconds=seconds)
+    last = replace(parts[-1], seconds=seconds, efforts=trace.combined(e for part in parts for e in part.efforts))
     falsified = [part for part in parts if part.verb != "show" and part.value is False]
     if last.status == "error" or (last.verb != "show" and last.value is None and not falsified):
         return last

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +40,7 @@ class Job:
     patterns: tuple[str, ...] = ()
     asked: Asked | None = None
     digest: str | None = None
+    engines: tuple[str, ...] = ()
 
     def pinned(self) -> Job:
         """The job for another machine, which must read the very same files."""
@@ -80,20 +81,21 @@ def headings(job: Job) -> list[Verdict]:
 def perform(task: Task, undivided: float) -> Verdict | Division:
     """Run a task, unless it has more than `undivided` members that can be read apart from one another."""
     query = task.job.queries()[task.index]
+    run = partial(query.run, None, task.strict, engines=task.job.engines)
     clock.progress(clock.STARTED)
     with clock.TimeLimit(task.timeout):
         clock.extend(-task.spent)
         group = _divisible(query)
         if group is None:
-            return query.run(None, task.strict)
+            return run()
         try:
             with query.context.lock:
                 sample = group.sample(None, query.context.judge)
         except (InputError, Undecided):
-            return query.run(None, task.strict)  # It meets the same trouble, and reports it.
+            return run()  # It meets the same trouble, and reports it.
         if task.stretch is not None:
-            return query.run(None, task.strict, Listed.of(group.noun, sample.take(np.arange(*task.stretch))))
-        return Division(len(sample), group.noun) if len(sample) > undivided else query.run(None, task.strict)
+            return run(Listed.of(group.noun, sample.take(np.arange(*task.stretch))))
+        return Division(len(sample), group.noun) if len(sample) > undivided else run()
 
 
 def forget_specs() -> None:

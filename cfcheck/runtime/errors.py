@@ -89,8 +89,12 @@ class OutOfTime(Undecided):
     """The time limit has passed. Unlike other causes of `Undecided`, no second method is worth trying."""
 
 
-class TooLarge(Undecided):
-    """A listing or a table would pass its limit. Another method may still decide the question."""
+class Declined(Undecided):
+    """A method cannot take the question, or has given up on it. Another may still decide it."""
+
+
+class TooLarge(Declined):
+    """A listing, a table or a number would pass one of the stated limits on size."""
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str | None:

@@ -14,8 +14,11 @@ GAP = 8 * UNIT
 # An estimate's error bound is itself computed in floats, which takes up to three more operations.
 ESTIMATE = 4 * UNIT
 
-# A sum of n terms is off by at most n units of the sum of their sizes. A model has at most 20,000 inputs, which gives
-# 2.2e-12, and a spec at most about a million terms, which gives 1.1e-10. Costs nearer than this are compared exactly.
+# A sum of n terms is off by at most n units of the sum of their sizes. A cost has a term per feature, and a model at
+# most 20,000 of those, which gives 2.2e-12. Costs that are nearer than this are compared exactly.
+COST = 1e-11
+
+# The same for any sum in a spec, which has at most about a million terms. That gives 1.1e-10.
 SUM = 1e-9
 
 # The same for a row of a linear program, where it is taken off every proved bound. It is some 9,000 units.

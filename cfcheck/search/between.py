@@ -14,7 +14,7 @@ from cfcheck.formula.domains import Grid
 from cfcheck.formula.terms import Var
 from cfcheck.model.space import Space
 from cfcheck.runtime import limits
-from cfcheck.search.cost import Cost, Norm
+from cfcheck.search.cost import Cost
 
 
 def finer(grid: Grid) -> Grid | None:
@@ -34,7 +34,7 @@ def refined(space: Space, cost: Cost, real: frozenset[int]) -> tuple[Space, Cost
     )
     if features == space.features:
         return None
-    return replace(space, features=features), replace(cost, features=features) if isinstance(cost, Norm) else cost
+    return replace(space, features=features), cost.over(features)
 
 
 def rounded(world: Floats, origin: Floats, features: list[Var], holds: Callable[[Floats], Mask]) -> Floats:

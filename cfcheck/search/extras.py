@@ -18,7 +18,7 @@ from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import Compare, Const, Not, Old, Term, Var, number
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import TooLarge
-from cfcheck.search.cost import Metric, Norm
+from cfcheck.search.cost import Metric
 from cfcheck.search.moves import common_measure
 from cfcheck.search.protocol import Problem
 
@@ -76,8 +76,8 @@ def with_special(problem: Problem, movable: Iterable[int], reachable: frozenset[
                     build.disjunction([build.on_steps(feature, grid), build.has_code(feature, math.nan)])
                 )
             # Such a move costs the same from anywhere, and a move to an ordinary value does not.
-            if isinstance(cost, Norm) and cost.rates[feature.index]:
-                cost = Metric(cost.term)
+            if problem.power is not None and problem.norm.rates[feature.index]:
+                cost = Metric(problem.norm.term)
         others = [Compare("=", feature, Old(feature)), *(build.has_code(feature, code) for code in codes)]
         parts.append(build.disjunction([build.conjunction(is_ordinary), *others]))
     if not parts:

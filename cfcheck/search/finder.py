@@ -15,25 +15,23 @@ import numpy as np
 
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Mask, same
-from cfcheck.formula.domains import NUMBER, decimal
+from cfcheck.formula.domains import NUMBER
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import simplify
 from cfcheck.formula.terms import FALSE, TRUE, Keep, Term, Trait
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import items
 from cfcheck.model.space import Block, Space, require_listable
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, trace, tuning
 from cfcheck.runtime.errors import InputError, Undecided
-from cfcheck.search import between, binding, dispatch
-from cfcheck.search.cost import Cost, Metric, Norm
+from cfcheck.search import between, binding
+from cfcheck.search.cost import Cost, Norm
 from cfcheck.search.dispatch import Engines
 from cfcheck.search.extras import Extras, with_special
+from cfcheck.search.moves import overlap
 from cfcheck.search.protocol import Bounds, Optimum, Problem
 
 Answer = TypeVar("Answer")
-
-_KEPT = 512
-_TIES_SECONDS = 5
 
 
 class Over(Enum):
@@ -60,7 +58,7 @@ def _remembered(judge: Valuation, key: tuple[object, ...], make: Callable[[], An
     kept = judge.prepared.setdefault(Finder, {})
     answer: Answer = kept.pop(key, None) or make()
     kept[key] = answer
-    if len(kept) > _KEPT:
+    if len(kept) > tuning.FINDERS_KEPT:
         del kept[next(iter(kept))]
     return answer
 
@@ -74,16 +72,17 @@ class Finder:
         self.pinned = frozenset[int]().union(*(part.reads for part in parts if isinstance(part, Keep)))
         rest = build.conjunction(part for part in parts if not isinstance(part, Keep))
 
-        read = judge.depends_on(rest) | (cost.term.reads if isinstance(cost, Metric) else frozenset())
+        self._priced, *priced_olds = cost.levels if cost else [frozenset[int]()]
+        read = judge.depends_on(rest) | self._priced
         unpinned = [f.index for f in space.features if f.index not in self.pinned]
-        free = frozenset(index for index in unpinned if _moves_freely(cost, index))
+        free = frozenset(index for index in unpinned if cost and cost.moves_freely(index))
         constrained = frozenset[int]().union(*(constraint.reads for constraint in space.constraints))
         read, self._constraints = space.linked(read | (free & constrained))
         self.movable = read - self.pinned
         # Features that nothing reads, but whose change may cost nothing more: they multiply the ties.
         self.loose = free - read
         # Origins that agree on these features, and on the `old` parts that are bound, have the same answers.
-        self.telling = read.union(*rest.levels[1:2], *(cost.term.levels[1:2] if isinstance(cost, Metric) else ()))
+        self.support = read.union(*rest.levels[1:2], *priced_olds[:1])
 
         self._rest = binding.change_olds(rest, binding.pushed_in)
         self.binds = binding.needs_binding(self._rest)
@@ -95,7 +94,7 @@ class Finder:
         self._real = frozenset() if over is Over.STEPS else space.real & self.movable
         self._bounds = Bounds.freeing(self.movable, len(space.features))
         self._replayed = build.conjunction([self._constraints, goal])
-        self._tests_origin = rest.has(Trait.PARTIAL) or not (isinstance(cost, Norm) and all(cost.weights))
+        self._tests_origin = rest.has(Trait.PARTIAL) or not (cost and cost.separates)
 
     def find(self, origin: Frame, bounds: Bounds | None = None) -> Floats | None:
         """Any world within the bounds that satisfies the goal."""
@@ -149,7 +148,7 @@ class Finder:
         row = origin.points.codes[0]
         within = narrowed or self._within(bounds)
         engines = self._engines(origin, within, on_steps=True)
-        if (optimum := engines.ask(lambda search: search.cheapest(row, within, budget), within)) is not None:
+        if (optimum := engines.cheapest(row, within, budget)) is not None:
             return Closest(self, origin, bounds, optimum, False)
         if (
             not engines.leaves_steps(within)
@@ -200,17 +199,18 @@ class Finder:
         """The engines for this origin, once it is sure that the goal is no error within the bounds."""
         goal, row = self._rest, origin.points.codes[0]
         if goal.has(Trait.MODAL) and not self._names_missing and self.space.has(origin.points.codes)[0]:
-            goal = self._unfolded if self._real or self.space.size(self.movable) > dispatch.FEW else goal
+            goal = (
+                self._unfolded if self._real or self.space.size(self.movable) > tuning.GRID or trace.allowed() else goal
+            )
         if self.binds:
             goal = binding.bound(goal, origin, self.judge)
         extras = self._extras.without(confined) if (confined := self._confined(bounds)) else self._extras
-        engines = self._engines_for(
-            goal, self.cost.seen_from(row) if isinstance(self.cost, Norm) else self.cost, extras
-        )
+        engines = self._engines_for(goal, self.cost and self.cost.seen_from(row), extras)
         if engines.fault is not FALSE:
             faults = self._engines_for(engines.fault, None, extras)
             try:
-                faulty = faults.ask(lambda s: s.find(row, bounds), bounds) if on_steps else faults.find(row, bounds)
+                with trace.aside():
+                    faulty = faults.find(row, bounds, on_steps=on_steps)
             except Undecided as error:
                 error.partial = None  # What was proved about the faults says nothing about the goal.
                 raise
@@ -221,7 +221,7 @@ class Finder:
     def _engines_for(self, goal: Term, cost: Cost | None, extras: Extras) -> Engines:
         def make() -> Engines:
             whole = simplify(build.conjunction([self._constraints, goal]))
-            real = self._real & self.judge.depends_on(whole).union(cost.term.reads if isinstance(cost, Metric) else ())
+            real = self._real & (self.judge.depends_on(whole) | self._priced)
 
             def problem(real: frozenset[int]) -> Problem:
                 plain = Problem(self.space.features, whole, cost, self.judge, extras.missing, real)
@@ -272,7 +272,7 @@ class Closest:
     def some(self, most: int, among: int) -> tuple[Floats, int | None]:
         """The same, but content with `among` blocks, or those found in a few seconds, and then without a count."""
         blocks: list[Block] = []
-        with contextlib.suppress(Undecided), clock.TimeLimit(_TIES_SECONDS):
+        with contextlib.suppress(Undecided), clock.TimeLimit(tuning.TIES_SECONDS):
             for block in self.blocks():
                 blocks.append(block)
                 if len(blocks) > among:
@@ -307,17 +307,14 @@ class Closest:
 
     def _free_values(self, index: int) -> Floats:
         """The values that a feature which nothing reads can take at no further cost."""
-        cost, domain = self.finder.cost, self.finder.space.features[index].domain
-        own = float(self.origin.points.codes[0, index])
-        bounds = (-math.inf, math.inf) if self.bounds is None else (self.bounds.low[index], self.bounds.high[index])
-        positions = domain.between(float(bounds[0]), float(bounds[1]))
-        if isinstance(cost, Norm) and cost.weights[index]:
-            rate = cost.rates[index]
-            if rate is not None and own == own and own not in domain.special:
-                near = domain.around(decimal(own), self.cost / rate)
-                positions = range(max(positions.start, near.start), min(positions.stop, near.stop))
-            elif cost.weights[index] > self.cost:
-                positions = range(0)
+        cost, feature = self.finder.cost, self.finder.space.features[index]
+        domain, own = feature.domain, float(self.origin.points.codes[0, index])
+        assert cost is not None
+        positions = cost.affordable(feature, own, self.cost)
+        if self.bounds is not None:
+            positions = overlap(
+                positions, domain.between(float(self.bounds.low[index]), float(self.bounds.high[index]))
+            )
         require_listable(len(positions), 1)
         codes = domain.at(np.arange(positions.start, positions.stop))
         return np.union1d(codes[~np.isin(codes, domain.special)], [own])
@@ -328,9 +325,3 @@ def _in_order(parts: list[Floats]) -> Floats:
         return parts[0]
     rows = np.concatenate(parts)
     return rows[np.lexsort(rows.T[::-1])]
-
-
-def _moves_freely(cost: Cost | None, index: int) -> bool:
-    if isinstance(cost, Norm):
-        return cost.power == math.inf or not cost.weights[index]
-    return cost is not None

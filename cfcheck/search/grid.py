@@ -7,16 +7,14 @@ from fractions import Fraction
 
 import numpy as np
 
-from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats
-from cfcheck.formula.domains import NUMBER
 from cfcheck.formula.terms import Trait
 from cfcheck.model.space import Block, require_listable
-from cfcheck.runtime.errors import InputError
-from cfcheck.search.cost import Metric, Norm
+from cfcheck.runtime import rounding
+from cfcheck.runtime.trace import REFUTED, Refuted, or_refuted
+from cfcheck.search.cost import Norm
+from cfcheck.search.moves import Moves
 from cfcheck.search.protocol import Bounds, Optimum, Problem, Search
-
-_NEAR = 1e-9
 
 
 def prepare(problem: Problem) -> Search:
@@ -45,7 +43,7 @@ class GridSearch(Search):
             self._olds |= self._reads
         self._remembered: dict[bytes, Floats] = {}
 
-    def find(self, origin: Floats, bounds: Bounds) -> Floats | None:
+    def find(self, origin: Floats, bounds: Bounds) -> Floats | Refuted:
         block = candidates(self.problem, origin, bounds)
         require_listable(block.size, 1)
         found = None
@@ -53,31 +51,29 @@ class GridSearch(Search):
             if found is None or self.problem.goal.has(Trait.MODAL):
                 holds = self.problem.holds(origin, rows)
                 found = rows[holds.argmax()] if found is None and holds.any() else found
-        return found
+        return or_refuted(found)
 
-    def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
+    def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | Refuted:
         rows = self.satisfying(origin, bounds)
         if not len(rows):
-            return None
-        cost = self.problem.cost
-        assert cost is not None
-        if isinstance(cost, Norm):
-            rows = rows[_nearly_least(cost, origin, rows, bounds)]
-        costs = self._exact(cost, origin, rows)
+            return REFUTED
+        if self.problem.power is not None:
+            rows = rows[_nearly_least(self.problem.norm, origin, rows, bounds)]
+        costs = Moves(self.problem, origin, bounds).costs(rows)
         least = min(costs)
         if budget is not None and least > budget:
-            return None
+            return REFUTED
         tied = rows[[cost == least for cost in costs]]
         return Optimum(least, tied[0], lambda: (Block(row, {}) for row in tied))
 
     def satisfying(self, origin: Floats, bounds: Bounds) -> Floats:
         movable = bounds.movable
         moving = np.flatnonzero(movable).tolist()
-        telling = [i for i in sorted(self._reads | self._olds) if i in self._olds or not movable[i]]
+        support = [i for i in sorted(self._reads | self._olds) if i in self._olds or not movable[i]]
         inside = (bounds.low <= origin) & (origin <= bounds.high)
         odd = [i for i in moving if not (inside[i] and self.problem.features[i].domain.contains(float(origin[i])))]
         key = b"".join(
-            [bounds.low.tobytes(), bounds.high.tobytes(), repr(odd).encode(), origin[telling + odd].tobytes()]
+            [bounds.low.tobytes(), bounds.high.tobytes(), repr(odd).encode(), origin[support + odd].tobytes()]
         )
         if key not in self._remembered:
             block = candidates(self.problem, origin, bounds)
@@ -88,20 +84,6 @@ class GridSearch(Search):
             self._remembered[key] = np.concatenate(found)
         return np.where(movable, self._remembered[key], origin)
 
-    def _exact(self, cost: Norm | Metric, origin: Floats, rows: Floats) -> list[Fraction]:
-        if isinstance(cost, Norm) and len(rows) < 32:
-            return [cost.between(origin, row) for row in rows]
-        return metric_costs(self.problem, origin, rows)
-
-
-def metric_costs(problem: Problem, origin: Floats, rows: Floats) -> list[Fraction]:
-    """Exact costs, by reading the cost as a term."""
-    assert problem.cost is not None
-    costs = ops.items(problem.judge.values(problem.cost.term, problem.frame(origin, rows)), NUMBER)
-    if any(cost is None or cost < 0 for cost in costs):
-        raise InputError("a metric must not be negative or missing")
-    return costs
-
 
 def _nearly_least(norm: Norm, origin: Floats, rows: Floats, bounds: Bounds) -> np.ndarray:
     """The rows whose cost may be least, allowing for the rounding of floats and of their differences."""
@@ -111,4 +93,4 @@ def _nearly_least(norm: Norm, origin: Floats, rows: Floats, bounds: Bounds) -> n
         gaps = norm.gaps(index, origin[index], rows[:, index])
         noise = norm.noise(index, float(origin[index])) * (gaps > 0)
         low, high = join(low, gaps - noise), join(high, gaps + noise)
-    return np.flatnonzero(low * (1 - _NEAR) <= high.min())
+    return np.flatnonzero(low * (1 - rounding.COST) <= high.min())

@@ -7,16 +7,18 @@ import numpy as np
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, distinct_rows, same
 from cfcheck.formula.domains import ordinary
+from cfcheck.runtime.errors import Declined
+from cfcheck.runtime.trace import Refuted, or_refuted
 from cfcheck.search.grid import GridSearch
 from cfcheck.search.protocol import Bounds, Problem, Search
 
 
-def prepare(problem: Problem) -> Search | None:
+def prepare(problem: Problem) -> Search:
     for part in build.conjuncts(problem.goal):
         rows = problem.judge.members_of(part)
         if rows is not None and rows.shape[1] == len(problem.features):
             return MemberSearch(problem, rows[distinct_rows(rows)[0]])
-    return None
+    raise Declined("the goal asks for no member of a listed group")
 
 
 class MemberSearch(GridSearch):
@@ -25,8 +27,8 @@ class MemberSearch(GridSearch):
         self.rows = rows
         self.ordinary = np.column_stack([ordinary(f.domain, rows[:, f.index]) for f in problem.features])
 
-    def find(self, origin: Floats, bounds: Bounds) -> Floats | None:
-        return next(iter(self.satisfying(origin, bounds)), None)
+    def find(self, origin: Floats, bounds: Bounds) -> Floats | Refuted:
+        return or_refuted(next(iter(self.satisfying(origin, bounds)), None))
 
     def satisfying(self, origin: Floats, bounds: Bounds) -> Floats:
         rows = self.rows

@@ -18,8 +18,8 @@ from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.rewrite import constant_at, subterms
 from cfcheck.formula.terms import Compare, Const, Old, Predict, Term, Trained, Trait, Var, number
 from cfcheck.model.space import require_listable
-from cfcheck.runtime.errors import InputError, TooLarge
-from cfcheck.search.cost import Metric, Norm
+from cfcheck.runtime import tuning
+from cfcheck.runtime.errors import Declined, InputError
 from cfcheck.search.protocol import Bounds, Problem
 
 
@@ -36,17 +36,13 @@ class Moves:
 
     def interval(self, index: int, gap: Fraction | None = None) -> tuple[float, float]:
         """The least and the greatest value that the bounds allow a real feature, and a norm within about `gap`."""
-        domain, norm, old = self.problem.features[index].domain, self.problem.cost, float(self.origin[index])
+        domain, old = self.problem.features[index].domain, float(self.origin[index])
         assert isinstance(domain, Grid)
         low, high = max(domain.ends[0], self.bounds.low[index]), min(domain.ends[1], self.bounds.high[index])
-        if gap is not None and isinstance(norm, Norm):
-            if (rate := norm.rates[index]) and old == old:
-                return max(low, nearest_float(decimal(old) - gap / rate)), min(
-                    high, nearest_float(decimal(old) + gap / rate)
-                )
-            if norm.weights[index] > gap:
-                return math.inf, -math.inf
-        return low, high
+        if gap is not None and (rate := self.problem.norm.rate(index, old)):
+            ends = nearest_float(decimal(old) - gap / rate), nearest_float(decimal(old) + gap / rate)
+            return max(low, ends[0]), min(high, ends[1])
+        return (low, high) if gap is None or self.problem.norm.weights[index] <= gap else (math.inf, -math.inf)
 
     def may_vanish(self, index: int) -> bool:
         """Whether the feature may move to `missing`."""
@@ -63,14 +59,7 @@ class Moves:
 
     def gap(self, index: int, new: float) -> Fraction:
         """A norm's gap between the origin's value and this one."""
-        norm, old = self.problem.cost, float(self.origin[index])
-        assert isinstance(norm, Norm)
-        if old == new or (old != old and new != new):
-            return Fraction(0)
-        rate = norm.rates[index]
-        return (
-            norm.weights[index] if rate is None or old != old or new != new else rate * abs(decimal(new) - decimal(old))
-        )
+        return self.problem.norm.gap(index, float(self.origin[index]), new)
 
     def widest_gap(self, index: int) -> Fraction:
         """The largest gap that a norm gives to an allowed position."""
@@ -80,24 +69,18 @@ class Moves:
 
     def quantum(self) -> Fraction:
         """A number of which every cost under the norm is a whole multiple."""
-        norm, gaps = self.problem.cost, []
-        assert isinstance(norm, Norm)
+        norm, gaps = self.problem.norm, []
         for index in np.flatnonzero(self.bounds.movable).tolist():
-            old, rate = float(self.origin[index]), norm.rates[index]
             gaps.append(norm.weights[index])
-            if rate and old == old:
+            if rate := norm.rate(index, old := float(self.origin[index])):
                 first, step = spacing(self.problem.features[index].domain)
                 gaps += [rate * step, rate * (decimal(old) - first)]
         return Fraction(common_measure(gaps)) ** (2 if norm.power == 2 else 1)
 
     def affordable(self, index: int, gap: Fraction) -> range:
         """The allowed positions that a norm puts within `gap` of the origin, perhaps without its own."""
-        norm = self.problem.cost
-        assert isinstance(norm, Norm)
-        if (rate := norm.rates[index]) and not math.isnan(self.origin[index]):
-            near = self.problem.features[index].domain.around(decimal(float(self.origin[index])), gap / rate)
-            return overlap(self.positions(index), near)
-        return self.positions(index) if norm.weights[index] <= gap else range(0)
+        near = self.problem.norm.affordable(self.problem.features[index], float(self.origin[index]), gap)
+        return overlap(self.positions(index), near)
 
     def codes(self, index: int, positions: range, *others: float) -> Floats:
         """The sorted codes at these positions, together with `others`."""
@@ -110,19 +93,22 @@ class Moves:
 
     def within(self, rows: Floats, limit: Fraction) -> Mask:
         """Which of these worlds cost no more than `limit` under a metric."""
-        assert isinstance(self.problem.cost, Metric)
+        assert self.problem.cost is not None
         cheap = Compare("<=", self.problem.cost.term, number(limit))
         return self.problem.judge.truth(cheap, self.problem.frame(self.origin, rows))
 
     def cost(self, world: Floats) -> Fraction:
+        return self.costs(world[None, :])[0]
+
+    def costs(self, rows: Floats) -> list[Fraction]:
         problem = self.problem
         assert problem.cost is not None
-        if isinstance(problem.cost, Norm):
-            return problem.cost.between(self.origin, world)
-        (cost,) = ops.items(problem.judge.values(problem.cost.term, problem.frame(self.origin, world[None, :])), NUMBER)
-        if cost is None or cost < 0:
-            raise InputError(f"a metric must not be {'missing' if cost is None else 'negative'}, but this one can be")
-        return Fraction(cost)
+        if problem.power is not None and len(rows) < tuning.COSTS_ONE_BY_ONE:
+            return [problem.norm.between(self.origin, row) for row in rows]
+        costs = ops.items(problem.judge.values(problem.cost.term, problem.frame(self.origin, rows)), NUMBER)
+        if any(cost is None or cost < 0 for cost in costs):
+            raise InputError("a metric must not be negative or missing")
+        return costs
 
     def at_origin(self, term: Term) -> Const:
         """The value of a term where no feature has moved."""
@@ -139,13 +125,13 @@ class Moves:
             # A division by zero, which the goal's guards keep from being read.
             return Const(None, term.sort)
         if literal is None:
-            raise TooLarge("a solver cannot be given an infinite or inexact number")
+            raise Declined("a solver cannot be given an infinite or inexact number")
         return literal
 
 
 def terms_of(problem: Problem) -> list[Term]:
     """The goal, and the cost if the user wrote it."""
-    return [problem.goal, problem.cost.term] if isinstance(problem.cost, Metric) else [problem.goal]
+    return [problem.goal, problem.cost.term] if problem.cost and problem.power is None else [problem.goal]
 
 
 def features_read(problem: Problem) -> list[int]:

@@ -16,18 +16,13 @@ import numpy as np
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import decimal
 from cfcheck.model.space import Block, spoken
-from cfcheck.runtime import clock
-from cfcheck.runtime.errors import OutOfTime, TooLarge
+from cfcheck.runtime import clock, rounding, tuning
+from cfcheck.runtime.errors import Declined, OutOfTime, TooLarge
+from cfcheck.runtime.trace import REFUTED, Refuted
 from cfcheck.search.cost import Norm
-from cfcheck.search.grid import metric_costs
 from cfcheck.search.moves import Moves, overlap, spacing
 from cfcheck.search.protocol import Bounds, Bracket, Optimum, Problem, Search
 from cfcheck.search.widening import lines
-
-MOST_WORLDS = 10**9
-_BATCH = 2**14
-# Far more than the relative error of a float cost.
-_NEAR = 1e-10
 
 Batch = tuple[Floats, Floats]
 
@@ -44,55 +39,52 @@ class OutwardSearch(Search):
         spans = tuple(feature.domain.span or None for feature in features)
         self._evenly = replace(problem, cost=Norm(1, features, (Fraction(1),) * len(features), spans))
 
-    def find(self, origin: Floats, bounds: Bounds) -> Floats | None:
+    def find(self, origin: Floats, bounds: Bounds) -> Floats | Refuted:
         moves = Moves(self._evenly, origin, bounds)
         for rows, _ in _Shells(moves).outward():
             if (holds := moves.holds(rows)).any():
                 return np.asarray(rows[holds.argmax()])
-        return None
+        return REFUTED
 
-    def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
-        if not isinstance(self._problem.cost, Norm):
-            raise TooLarge("there are too many worlds to list, and a metric does not say which to try first")
+    def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | Refuted:
         moves = Moves(self._problem, origin, bounds)
-        shells = _Shells(moves, math.inf if budget is None else float(budget) * (1 + _NEAR))
+        shells = _Shells(moves, math.inf if budget is None else float(budget) * (1 + rounding.COST))
         least, best, quantum = budget, None, moves.quantum()
         try:
             for rows, costs in shells.outward():
                 if (holds := moves.holds(rows)).any():
-                    close = rows[holds & (costs <= costs[holds].min() * (1 + _NEAR))]
-                    exact = metric_costs(self._problem, origin, close)
+                    close = rows[holds & (costs <= costs[holds].min() * (1 + rounding.COST))]
+                    exact = moves.costs(close)
                     if least is None or min(exact) <= least:
                         least, best = min(exact), close[exact.index(min(exact))]
-                        shells.limit = float(least) * (1 + _NEAR)
+                        shells.limit = float(least) * (1 + rounding.COST)
                         if least - quantum < shells.cleared:
                             break
-        except (OutOfTime, TooLarge) as error:
+        except (OutOfTime, Declined) as error:
             raise type(error)(error.reason, Bracket(shells.cleared, best)) from None
         if best is None or least is None:
-            return None
+            return REFUTED
         return Optimum(least, best, lambda: _ties(moves, least))
 
 
 def _ties(moves: Moves, cost: Fraction) -> Iterator[Block]:
-    for rows, _ in _Shells(moves).between(float(cost) * (1 - _NEAR) or -1.0, float(cost) * (1 + _NEAR)):
+    for rows, _ in _Shells(moves).between(float(cost) * (1 - rounding.COST) or -1.0, float(cost) * (1 + rounding.COST)):
         if len(rows := rows[moves.holds(rows)]):
-            yield from lines(rows[[exact == cost for exact in metric_costs(moves.problem, moves.origin, rows)]])
+            yield from lines(rows[[exact == cost for exact in moves.costs(rows)]])
 
 
 class _Shells:
     """The worlds within `limit`, in batches of bounded size."""
 
     def __init__(self, moves: Moves, limit: float = math.inf) -> None:
-        assert isinstance(moves.problem.cost, Norm)
         self.limit = limit
         # Every world that costs less than this has been listed.
         self.cleared = Fraction(0)
-        self._moves, self._norm = moves, moves.problem.cost
+        self._moves, self._norm = moves, moves.problem.norm
         self._movable = np.flatnonzero(moves.bounds.movable).tolist()
         self._join = np.maximum if self._norm.power == math.inf else np.add
         # Each feature on the way down holds one batch of rows.
-        self._batch = max(64, min(_BATCH, 2**23 // max(1, len(self._movable) * len(moves.origin))))
+        self._batch = max(64, min(tuning.OUTWARD_BATCH, 2**23 // max(1, len(self._movable) * len(moves.origin))))
         self._beyond, self._listed = math.inf, 0
 
     def outward(self) -> Iterator[Batch]:
@@ -102,12 +94,12 @@ class _Shells:
             yield from self.between(inner, outer)
             if self._beyond > self.limit or self._beyond == math.inf:
                 return
-            self.cleared = Fraction(self._beyond * (1 - _NEAR))
+            self.cleared = Fraction(self._beyond * (1 - rounding.COST))
             clock.progress(f"listed the {spoken(self._listed)} nearest worlds")
             # Aim at shells that double the ball: thinner ones repeat work, and thicker ones overshoot.
             ratio = self._listed / max(before, 64)
             growth = min(growth * 2, 1.0) if ratio < 1.5 else growth / 2 if ratio > 4 else growth
-            inner, outer = outer, max(self._beyond * (1 + _NEAR), outer * (1 + growth))
+            inner, outer = outer, max(self._beyond * (1 + rounding.COST), outer * (1 + growth))
 
     def between(self, inner: float, outer: float) -> Iterator[Batch]:
         """The worlds with a float cost above `inner` and up to `outer`. Notes the least cost beyond them."""
@@ -126,14 +118,14 @@ class _Shells:
                 self._beyond = min(self._beyond, costs[costs > outer].min(initial=math.inf))
                 if (new := (inner < costs) & (costs <= min(outer, self.limit))).any():
                     self._listed += int(new.sum())
-                    if self._listed > MOST_WORLDS:
-                        raise TooLarge(f"no exact answer lies among the {spoken(MOST_WORLDS)} nearest worlds")
+                    if self._listed > tuning.OUTWARD_WORLDS:
+                        raise TooLarge(f"no exact answer lies among the {spoken(tuning.OUTWARD_WORLDS)} nearest worlds")
                     yield rows[new], costs[new]
 
     def _extended(self, batch: Batch, index: int, codes: Floats, shares: Floats, outer: float) -> Iterator[Batch]:
         """Each row with each value of one more feature that it can afford."""
         rows, costs = batch
-        reach = min(outer, self.limit) * (1 + _NEAR)
+        reach = min(outer, self.limit) * (1 + rounding.COST)
         counts = np.searchsorted(shares, np.where(self._join is np.add, reach - costs, reach), side="right")
         self._beyond = min(self._beyond, self._join(costs, np.append(shares, math.inf)[counts]).min())
         ends = np.cumsum(counts)
@@ -148,10 +140,10 @@ class _Shells:
     def _options(self, index: int, outer: float) -> tuple[Floats, Floats]:
         """A feature's values and their shares of the cost, cheapest first, up to the first that is too dear."""
         moves, norm = self._moves, self._norm
-        old, rate, domain = float(moves.origin[index]), norm.rates[index], moves.problem.features[index].domain
-        reach = Fraction((math.sqrt(outer) if norm.power == 2 else outer) * (1 + 2 * _NEAR))
+        old, domain = float(moves.origin[index]), moves.problem.features[index].domain
+        reach = Fraction((math.sqrt(outer) if norm.power == 2 else outer) * (1 + 2 * rounding.COST))
         allowed, near = moves.positions(index), moves.affordable(index, reach)
-        if rate and old == old:
+        if rate := norm.rate(index, old):
             first, step = spacing(domain)
             below, part = divmod((decimal(old) - first) / step, 1)
             centre = min(max(below, allowed.start), allowed.stop - 1)

@@ -1,4 +1,4 @@
-"""What a search engine is asked, and what it answers. `finder.py` chooses one and replays its answers."""
+"""What a search engine is asked, and what it answers."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.terms import Term, Var
 from cfcheck.formula.valuation import Valuation
 from cfcheck.model.space import Block
-from cfcheck.search.cost import Cost
+from cfcheck.runtime.trace import REFUTED, Refuted
+from cfcheck.search.cost import Cost, Norm
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,17 @@ class Problem:
     judge: Valuation
     missable: frozenset[int] = frozenset()
     real: frozenset[int] = frozenset()
+
+    @property
+    def norm(self) -> Norm:
+        """The cost, for an engine or a method that is only given norms."""
+        assert isinstance(self.cost, Norm)
+        return self.cost
+
+    @property
+    def power(self) -> float | None:
+        """The norm's power, or None if the cost is no norm."""
+        return None if self.cost is None else self.cost.power
 
     def frame(self, origin: Floats, rows: Floats) -> Frame:
         return Frame(Points(rows), Frame(Points(origin[None, :])), np.zeros(len(rows), dtype=np.intp))
@@ -82,21 +94,20 @@ class Bracket:
 
 
 class Search(ABC):
-    """An engine prepared for one problem. Answers are exact, and None is a proof that there is no world.
+    """An engine prepared for one problem. It finds a world, refutes the goal, or raises `Declined` with the reason.
 
-    An engine's module has a function `prepare(problem) -> Search | None`, where None declines the problem.
-    A method may still raise `TooLarge` to pass one question on to the next engine.
+    Answers are exact. `engines.py` says which problems and costs each engine is given.
     """
 
     @abstractmethod
-    def find(self, origin: Floats, bounds: Bounds) -> Floats | None:
+    def find(self, origin: Floats, bounds: Bounds) -> Floats | Refuted:
         """Any world within the bounds that satisfies the goal."""
 
     @abstractmethod
-    def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
+    def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | Refuted:
         """The cheapest of those worlds, if they cost no more than `budget`."""
 
-    def within(self, origin: Floats, bounds: Bounds, budget: Fraction) -> Floats | None:
+    def within(self, origin: Floats, bounds: Bounds, budget: Fraction) -> Floats | Refuted:
         """Any of those worlds that costs no more than `budget`."""
         optimum = self.cheapest(origin, bounds, budget)
-        return None if optimum is None else optimum.world
+        return REFUTED if optimum is REFUTED else optimum.world

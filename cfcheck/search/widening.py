@@ -16,14 +16,8 @@ import numpy as np
 from cfcheck.formula.arrays import Floats, Mask, distinct_rows, same
 from cfcheck.formula.domains import decimal
 from cfcheck.model.space import Block
-from cfcheck.search.cost import Norm
+from cfcheck.runtime import tuning
 from cfcheck.search.moves import Moves, features_read, overlap, runs_of
-
-# A block up to this size is checked by listing it, which is quicker than a call to a solver.
-_LISTED = 2**13
-_LISTED_UNAIDED = 2**15
-# How far, in steps, a block under a metric extends from its first world.
-_METRIC_REACH = 2**10
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +47,7 @@ class Ties:
         return {index: codes for index in unread if len(codes := self._as_cheap(world, index, None)) > 1}
 
     def _widened(self, block: Block, index: int, earlier: list[Block]) -> Block:
-        codes = self._as_cheap(block.base, index, _METRIC_REACH)
+        codes = self._as_cheap(block.base, index, tuning.BLOCK_REACH)
         if len(codes) > 1:
             for other in earlier:
                 if _meet_elsewhere(block, other, index):
@@ -62,9 +56,9 @@ class Ties:
         while through is not None and len(codes) > 1:
             codes = self._clear(Block(through, {}), index, codes)
             through = None
-            if self.exception is not None and block.choices and block.size * len(codes) > _LISTED:
+            if self.exception is not None and block.choices and block.size * len(codes) > tuning.BLOCK_LISTED:
                 through = self.exception(Block(block.base, block.choices | {index: codes})) if len(codes) > 1 else None
-            elif block.choices and block.size * len(codes) > _LISTED_UNAIDED:
+            elif block.choices and block.size * len(codes) > tuning.BLOCK_LISTED_UNAIDED:
                 return block
             elif block.choices:
                 codes = self._clear(block, index, codes)
@@ -78,29 +72,29 @@ class Ties:
 
     def _are_ties(self, rows: Floats) -> Mask:
         ties = self.moves.holds(rows).copy()
-        if not isinstance(self.moves.problem.cost, Norm) and ties.any():
+        if self.moves.problem.power is None and ties.any():
             ties[ties] = self.moves.within(rows[ties], self.cost)
         return ties
 
     def _as_cheap(self, world: Floats, index: int, reach: int | None) -> Floats:
         """The values of one feature that leave a norm's cost as it is, or all that are worth trying."""
-        moves, norm = self.moves, self.moves.problem.cost
+        moves = self.moves
         domain = moves.problem.features[index].domain
         old, new = float(moves.origin[index]), float(world[index])
         vanished = [math.nan] if moves.may_vanish(index) else []
-        if not isinstance(norm, Norm):
+        if moves.problem.power is None:
             positions = moves.positions(index)
             if reach is not None and (here := runs_of(domain, np.array([new] if new == new else []))):
                 positions = overlap(positions, range(here[0].start - reach, here[0].stop + reach))
             return moves.codes(index, positions, old, new, *vanished)
-        weight, rate = norm.weights[index], norm.rates[index]
-        flat = not rate or old != old
-        if norm.power == math.inf or not weight:
+        norm = moves.problem.norm
+        weight = norm.weights[index]
+        if norm.moves_freely(index):
             gap = self.cost if weight else weight
             return moves.codes(index, moves.affordable(index, gap), old, *(vanished if weight <= gap else []))
         if same(np.array(old), np.array(new)):
             return np.array([new])
-        if flat:
+        if not norm.rate(index, old):
             codes = moves.codes(index, moves.positions(index), *vanished)
             return codes[~same(codes, np.array(old))]
         mirrored = math.nan if new != new else float(2 * decimal(old) - decimal(new))

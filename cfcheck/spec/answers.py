@@ -24,7 +24,7 @@ from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import Call, Term, Trait
 from cfcheck.model.groups import NAME_TAG, Listed, Population, first_true, row_tag, stretches
 from cfcheck.model.space import spoken
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, trace
 from cfcheck.runtime.errors import InputError, Undecided
 from cfcheck.spec import scope
 from cfcheck.spec.context import Context
@@ -188,7 +188,7 @@ def _witness(formula: Term, frame: Frame, of_group: bool, context: Context) -> W
     (number,), (name,) = naming(frame.points, context)
     world = context.space.world(frame.points.codes[0])
     try:
-        with clock.overtime(2):
+        with clock.overtime(2), trace.aside():
             failed, steps = blame(formula, frame, context.judge)
     except Undecided:
         # The member is a proved falsifier, so the verdict stands without the account.

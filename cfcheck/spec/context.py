@@ -345,7 +345,7 @@ class Context:
             before, features = features, tuple(Var(i, name, own[0]) for i, (name, own) in enumerate(settled.items()))
             if features == before:
                 return
-            self.space, self.judge = Space(features), Evaluator(self)
+            self.space, self.judge = Space(features), Evaluator(self, self.analysis)
             self.names: dict[Term, str] = {}
             self._done: dict[Hashable, Any] = {}
             for name in self._trained:

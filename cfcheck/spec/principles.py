@@ -11,7 +11,7 @@ from itertools import chain, zip_longest
 
 import numpy as np
 
-from cfcheck.evaluate.evaluator import Record
+from cfcheck.evaluate.judge import Record
 from cfcheck.formula import build
 from cfcheck.formula.domains import BOOL, Categories
 from cfcheck.formula.points import Points

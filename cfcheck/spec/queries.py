@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from cfcheck.evaluate.analysis import Finding
-from cfcheck.evaluate.evaluator import Record
+from cfcheck.evaluate.judge import Record
 from cfcheck.formula.estimates import TooClose
 from cfcheck.formula.terms import Term
 from cfcheck.model.groups import Population
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import Diagnostic, InputError, Undecided
+from cfcheck.runtime.errors import Diagnostic, InputError, OutOfTime, Undecided
+from cfcheck.runtime.trace import Trace, attempt
+from cfcheck.search.engines import advice
 from cfcheck.spec import answers, groups
 from cfcheck.spec.context import Context
 from cfcheck.spec.problems import each
@@ -85,20 +88,28 @@ class Query:
         return sequent(self)
 
     def run(
-        self, timeout: float | None = DEFAULT_TIMEOUT, strict: bool = False, at: Population | None = None
+        self,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        strict: bool = False,
+        at: Population | None = None,
+        engines: Collection[str] = (),
     ) -> Verdict:
-        """Never raises for bad input or a limit: those are statuses. `at` stands in for the query's own target."""
-        started = clock.now()
-        reason = None
+        """Never raises for bad input or a limit: those are statuses. `at` stands in for the query's own target.
+
+        Given `engines`, no other search may bear on the verdict.
+        """
+        started, trace = clock.now(), Trace(engines)
+        reason = hint = None
         errors: tuple[Diagnostic, ...] = ()
         status: Status
         try:
-            with clock.TimeLimit(timeout), self.context.lock:
+            with clock.TimeLimit(timeout), self.context.lock, trace:
                 outcome = self._outcome(at)
             status, reason = judged(self.verb, outcome, strict)
         except InputError as error:
             outcome, status, errors = Outcome(), "error", error.at(self.node.place).diagnostics
         except Undecided as error:
+            hint = None if self.logic else advice(trace, clock.now() - started, isinstance(error, OutOfTime))
             is_answer = isinstance(error.partial, Rows) or (
                 isinstance(error.partial, Finding) and len(self.columns) == 1
             )
@@ -110,7 +121,8 @@ class Query:
         except (MemoryError, RecursionError) as error:
             outcome, status = Outcome(), "unknown"
             reason = "memory ran out" if isinstance(error, MemoryError) else "the formula is too deeply nested"
-        return self.verdict(outcome, status, clock.now() - started, reason=reason, errors=errors)
+        more = {"reason": reason, "advice": hint, "errors": errors, "efforts": tuple(trace.efforts.values())}
+        return self.verdict(outcome, status, clock.now() - started, **more)
 
     def verdict(self, outcome: Outcome, status: Status, seconds: float, **more: object) -> Verdict:
         heading = {"file": self.node.source.name, "line": self.line, "verb": self.verb, "label": self.label}
@@ -120,7 +132,7 @@ class Query:
         if self.logic is not None:
             from cfcheck.spec.entailment import decide
 
-            return decide(self)
+            return attempt("prover", lambda: decide(self))
         judge = self.context.judge
         if at is None:
             each(["group", "terms"], self.__getattribute__)  # Reports the errors of both.

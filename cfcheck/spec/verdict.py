@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from cfcheck.evaluate.blame import TraceLine
 from cfcheck.formula.domains import Value
 from cfcheck.runtime.errors import Diagnostic, InputError
+from cfcheck.runtime.trace import Effort
 
 if TYPE_CHECKING:
     from cfcheck.prove.account import SphereSystem
@@ -84,6 +85,9 @@ class Verdict(Outcome):
     seconds: float = 0.0
     reason: str | None = None
     errors: tuple[Diagnostic, ...] = ()
+    efforts: tuple[Effort, ...] = ()
+    # For `unknown`: what was hard, and what to do about it.
+    advice: str | None = None
     # Set on all but the last of the pieces in which the command line streams a long table.
     continues: bool = False
 
@@ -97,7 +101,18 @@ class Verdict(Outcome):
     @property
     def message(self) -> str | None:
         """The errors, or why the status is `unknown` or failed under `strict`."""
-        return "\n".join(error.render() for error in self.errors) or self.reason
+        return (
+            "\n".join(error.render() for error in self.errors)
+            or "\n".join(filter(None, [self.reason, self.advice]))
+            or None
+        )
+
+    @property
+    def engines(self) -> tuple[str, ...]:
+        """Those that decided it. With no search, the evaluator read the terms at each member."""
+        if self.status in ("unknown", "error"):
+            return ()
+        return tuple(effort.engine for effort in self.efforts if effort.found or effort.refuted) or ("evaluator",)
 
     @property
     def title(self) -> str:

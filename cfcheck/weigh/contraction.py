@@ -21,7 +21,7 @@ from cfcheck.runtime import clock
 from cfcheck.weigh.arithmetic import Arithmetic, Possibility
 from cfcheck.weigh.circuit import Circuit
 from cfcheck.weigh.merging import merged
-from cfcheck.weigh.plan import plan
+from cfcheck.weigh.ordering import plan
 from cfcheck.weigh.tables import ROWS, Link, Scope, Table, Tabulator, require_room, spread
 
 # A step holds its two operands, its result and one temporary.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,13 +12,11 @@ from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Mask
 from cfcheck.formula.terms import Term
 from cfcheck.formula.values import Numbers, Values
+from cfcheck.runtime import trace, tuning
 from cfcheck.runtime.errors import TooLarge
 from cfcheck.weigh.arithmetic import Exact, Floating, OutOfRange, Possibility
 from cfcheck.weigh.circuit import Circuit
 from cfcheck.weigh.contraction import Sum
-
-# Up to this many multiplications, exact numbers cost little more than floats.
-_EXACT_WORK = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +32,12 @@ def joint(circuit: Circuit, outputs: Sequence[Term], exact: bool, *, relative: b
 
     With `relative`, only the ratios of the weights are right.
     """
+    return trace.attempt("elimination", partial(_joint, circuit, outputs, exact, relative))
+
+
+def _joint(circuit: Circuit, outputs: Sequence[Term], exact: bool, relative: bool) -> Joint:
     problem = Sum(circuit, outputs)
-    if not exact and problem.plan.work + problem.plan.largest > _EXACT_WORK:
+    if not exact and problem.plan.work + problem.plan.largest > tuning.EXACT_WORK:
         try:
             return Joint(problem.values, ops.numbers(problem.run(Floating(relative))))
         except OutOfRange:

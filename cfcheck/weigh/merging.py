@@ -14,9 +14,8 @@ from cfcheck.formula.domains import Grid
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import And, Compare, Const, If, Predict, Term, Var
+from cfcheck.runtime import tuning
 from cfcheck.weigh.circuit import Circuit, Input
-
-_WORTH_MERGING = 8
 
 
 def merged(circuit: Circuit, outputs: Sequence[Term]) -> Circuit:
@@ -25,7 +24,7 @@ def merged(circuit: Circuit, outputs: Sequence[Term]) -> Circuit:
     starts: dict[Var, set[int] | None] = {
         values.variable: set()
         for values in circuit.inputs.values()
-        if isinstance(values.positions, range) and len(values) > _WORTH_MERGING
+        if isinstance(values.positions, range) and len(values) > tuning.MERGED_VALUES
     }
     if not starts:
         return circuit

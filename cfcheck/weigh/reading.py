@@ -15,9 +15,7 @@ from cfcheck.formula.rewrite import subterms, total_division
 from cfcheck.formula.terms import Const, If, Math, Term, Var
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Values
-
-# Far more than the relative rounding error of any sum that a spec can hold.
-_MARGIN = 1e-9
+from cfcheck.runtime import rounding
 
 
 class _Reader(Valuation):
@@ -44,7 +42,7 @@ class _Reader(Valuation):
         with np.errstate(all="ignore"):
             value, size = (np.broadcast_to(part, len(frame)) for part in self._roughly(body, frame))
             whole = np.floor(value + 0.5)
-            close = np.flatnonzero(~(0.5 - np.abs(value - whole) > (size + 1) * _MARGIN))
+            close = np.flatnonzero(~(0.5 - np.abs(value - whole) > (size + 1) * rounding.SUM))
         if not len(close):
             return whole
         settled = np.zeros(len(frame), dtype=np.bool_)

@@ -16,18 +16,14 @@ from cfcheck.formula.rewrite import substitute, subterms, total
 from cfcheck.formula.terms import FALSE, TRUE, And, Compare, Const, Term, Var
 from cfcheck.formula.valuation import Valuation
 from cfcheck.model.space import Space
-from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime import tuning
+from cfcheck.runtime.errors import Declined
 from cfcheck.search.finder import finder
 from cfcheck.weigh.circuit import Circuit, Input
 from cfcheck.weigh.contraction import Sum
 from cfcheck.weigh.eliminate import possible
 from cfcheck.weigh.listing import listing
 from cfcheck.weigh.reading import variables
-
-# A gate that is deeper than this becomes a feature of the search, since passes over terms are recursive.
-_DEEPEST = 40
-# Past this many steps of elimination, a solver is likely to be quicker at finding one setting.
-ELIMINATED_WORK = 2**24
 
 
 def occurs(circuit: Circuit) -> Mask:
@@ -36,7 +32,7 @@ def occurs(circuit: Circuit) -> Mask:
         return np.zeros(circuit.rows, dtype=np.bool_)
     try:
         return possible(circuit)
-    except TooLarge:
+    except Declined:
         columns = [ops.codes(column) for column in circuit.pruned([]).given.values()]
         first, kind = distinct_rows(np.column_stack([np.zeros(circuit.rows), *columns]))
         return np.array([setting(circuit.take(row)) is not None for row in first[:, None]])[kind]
@@ -47,9 +43,9 @@ def setting(circuit: Circuit) -> dict[int, float] | None:
     if FALSE in circuit.factors:
         return None
     circuit = circuit.pruned([])
-    with contextlib.suppress(TooLarge):
+    with contextlib.suppress(Declined):
         problem = Sum(circuit, [])
-        if problem.plan.work <= ELIMINATED_WORK:
+        if problem.plan.work <= tuning.ELIMINATED_WORK:
             return problem.setting()
     return _searched(circuit)
 
@@ -66,7 +62,7 @@ def _searched(circuit: Circuit) -> dict[int, float] | None:
             all_on_grid &= bool(variable.domain.holds(ops.codes(column))[0])
     for index, (gate, term) in circuit.gates.items():
         terms[index] = term = substitute(total(term), terms)
-        if term.depth > _DEEPEST and all_on_grid and not _holds_missing(circuit.gates[index][1]):
+        if term.depth > tuning.GATE_DEPTH and all_on_grid and not _holds_missing(circuit.gates[index][1]):
             features.append(named := Var(len(features), gate.name, gate.domain))
             goal.append(
                 build.disjunction([Compare("=", named, term), build.negation(build.on_steps(term, gate.domain))])

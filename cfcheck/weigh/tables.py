@@ -18,7 +18,7 @@ from cfcheck.formula.domains import BOOL, Grid
 from cfcheck.formula.terms import And, Math, Or, Score, Term, Var
 from cfcheck.formula.values import Values
 from cfcheck.model.space import spoken
-from cfcheck.runtime import clock, limits
+from cfcheck.runtime import clock, limits, tuning
 from cfcheck.runtime.errors import TooLarge
 from cfcheck.weigh.circuit import Circuit
 from cfcheck.weigh.reading import distinct, read, variables
@@ -27,8 +27,6 @@ from cfcheck.weigh.reading import distinct, read, variables
 ROWS = 2**62
 Scope = tuple[int, ...]
 
-_READ_WHOLE = 512
-_FEW_AXES = 6
 _BYTES_PER_ENTRY = 64
 
 
@@ -83,7 +81,7 @@ class Tabulator:
         if term not in self._tables:
             clock.check()
             parts = [self._variables[index] for index in term.reads]
-            if self._entries(parts) <= _READ_WHOLE:
+            if self._entries(parts) <= tuning.TABLE_READ_WHOLE:
                 self._tables[term] = self._apply(term, {v: self._variables[v.index] for v in variables(term)})
             else:
                 self._tables[term] = self._split(term)
@@ -92,7 +90,7 @@ class Tabulator:
     def factor(self, term: Term) -> Table:
         """The table of a factor. A large one is cut, which lets its link sum out the axes that it alone reads."""
         table = self.table(term)
-        return self._cut(table) if self._entries([table]) > _READ_WHOLE else table
+        return self._cut(table) if self._entries([table]) > tuning.TABLE_READ_WHOLE else table
 
     def axis(self, table: Table) -> int:
         """A new axis whose positions are those of the table's values."""
@@ -114,8 +112,8 @@ class Tabulator:
         entries = self._entries(operands.values())
         axes = len({axis for table in operands.values() for axis in table.scope})
         # A few axes that one term joins are neighbours in any plan, and cutting would only add to them.
-        joined = axes <= _FEW_AXES and entries * self.sizes[ROWS] <= _READ_WHOLE**2
-        if len(operands) > 1 and entries > _READ_WHOLE and not joined:
+        joined = axes <= tuning.TABLE_AXES and entries * self.sizes[ROWS] <= tuning.TABLE_READ_WHOLE**2
+        if len(operands) > 1 and entries > tuning.TABLE_READ_WHOLE and not joined:
             operands = {operand: self._cut(table) for operand, table in operands.items()}
         return self._apply(term, operands)
 

@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 
 import cfcheck
-from cfcheck.evaluate import statistics
 from cfcheck.formula.domains import encode
-from cfcheck.search import dispatch
 from tests.classifiers.families import COLUMNS, FAMILIES, JOBS, fitted, frame, worlds
 
 SPEC = """
@@ -53,14 +51,14 @@ def codes(world):
 
 
 @every_family
-def test_nearest(name):
+def test_nearest(name, engines=()):
     spec, goal, holds = case(name)
     for row in [*origins(name, IN_ALL & ~holds), *origins(name, ~IN_ALL & ~holds & FAMILIES[name].missing)]:
         kept = (row == WORLDS) | (np.isnan(WORLDS) & np.isnan(row))
         gaps = np.where(kept, 0, np.nan_to_num(np.abs(WORLDS - row) / [0.8, 4, np.nan, np.nan], nan=1))
         reachable = holds & (kept | ~np.isnan(WORLDS)).all(axis=1)
         distance = np.where(reachable, gaps.sum(axis=1).round(9), np.inf)
-        found = spec.ask(f"nearest({goal}, limit: 1000)", at=named(row)).value
+        found = spec.ask(f"nearest({goal}, limit: 1000)", at=named(row), engines=engines).value
         assert found.distance == distance.min()
         expected = WORLDS[reachable & (distance == distance.min())]
         np.testing.assert_array_equal(np.reshape([codes(world) for world in found.worlds], (-1, 4)), expected)
@@ -80,7 +78,7 @@ def test_reason(name):
 
 
 @every_family
-def test_the_whole_space(name):
+def test_the_whole_space(name, engines=()):
     spec, goal, holds = case(name)
     cube = holds[IN_ALL].reshape([domain.size for domain in COLUMNS.values()])
     for formula, truth in [
@@ -88,37 +86,26 @@ def test_the_whole_space(name):
         (f"rate <= 0.1 and rooms != 2 and not owner -> not {goal}", not cube[:2, [0, 1, 3, 4], :, 0].any()),
         (f"{goal} -> (owner □→ {goal})", (cube[..., 1] >= cube[..., 0]).all()),
     ]:
-        assert spec.ask(formula).status == ("pass" if truth else "fail"), formula
+        assert spec.ask(formula, engines=engines).status == ("pass" if truth else "fail"), formula
 
 
 # Halfspaces cannot say which of several sigmoids or calibrated chances is largest.
+FAST = ("additive", "boxes", "milp")
 SLOW = {"calibrated, three", "lightgbm, one against rest"}
 
 
-def only_fast_searches(monkeypatch):
-    """Nothing is listed, and the other engines are taken away."""
-    monkeypatch.setattr(dispatch, "ENGINES", ["additive", "boxes", "milp"])
-    monkeypatch.setattr(dispatch, "FEW_WITH_A_MODEL", 0.5)
-    monkeypatch.setattr(statistics, "LISTED", 0.5)
-    monkeypatch.setattr(statistics, "LISTED_WITH_ARROWS", 0.5)
-    monkeypatch.setattr(statistics, "_LISTED", 0)
-
-
 @pytest.mark.parametrize("name", [name for name in FAMILIES if FAMILIES[name].form != "asked" and name not in SLOW])
-def test_the_fast_searches_suffice(name, monkeypatch):
-    only_fast_searches(monkeypatch)
-    monkeypatch.setitem(globals(), "case", cache(case.__wrapped__))
-    test_the_whole_space(name)
-    test_nearest(name)
+def test_the_fast_searches_suffice(name):
+    test_the_whole_space(name, FAST)
+    test_nearest(name, FAST)
 
 
 @pytest.mark.parametrize("name", ["soft vote of two", "soft vote of three", "vote of trees", "adaboost regressor"])
-def test_two_applications_of_a_committee(name, monkeypatch):
+def test_two_applications_of_a_committee(name):
     """A flip may be the work of one member alone, while the others say the same at both worlds."""
-    only_fast_searches(monkeypatch)
-    spec, goal, holds = case.__wrapped__(name)
+    spec, goal, holds = case(name)
     cube = holds[IN_ALL].reshape([domain.size for domain in COLUMNS.values()])
     for rooms, job in np.ndindex(3, 4):
         steady = (cube[:, rooms, job, 0] == cube[:, rooms, job, 1]).all()
         formula = f'rooms = {rooms} and job = "{JOBS[job]}" and not owner -> (({goal}) <-> (owner □→ {goal}))'
-        assert spec.ask(formula).status == ("pass" if steady else "fail"), formula
+        assert spec.ask(formula, engines=FAST).status == ("pass" if steady else "fail"), formula

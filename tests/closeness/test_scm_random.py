@@ -12,10 +12,9 @@ from fractions import Fraction
 import pytest
 
 import cfcheck
-from cfcheck.closeness.scm import closeness, prediction
-from cfcheck.evaluate import statistics
+from cfcheck.closeness.scm import closeness
 from cfcheck.runtime.errors import TooLarge
-from cfcheck.weigh import eliminate, setting, tables
+from cfcheck.weigh import setting
 
 SEEDS = range(int(os.environ.get("SCM_SEEDS", "7")))
 DOMAINS = {"a": (False, True), "m": (0, 1, 2), "b": (False, True), "n": (0, 1, 2), "c": (False, True)}
@@ -164,19 +163,16 @@ def refuse(*_):
 
 
 @pytest.fixture(params=["as it comes", "by elimination", "by search", "by listing"])
-def method(request, monkeypatch):
+def method(request, monkeypatch, tuned):
     if request.param == "by listing":
         monkeypatch.setattr(closeness.Causal, "truth", lambda *_: None)
     if request.param in ("by elimination", "by search"):
-        monkeypatch.setattr(statistics, "_LISTED", 0)
-        monkeypatch.setattr(statistics, "LISTED_WITH_ARROWS", 0)
-        monkeypatch.setattr(prediction, "LISTED", 0)
+        tuned(LISTED_FOR_WEIGHT=0, LISTED_WITH_ARROWS=0, SCM_COUNTERPARTS_LISTED=0)
     if request.param == "by elimination":
-        monkeypatch.setattr(tables, "_READ_WHOLE", 1)
-        monkeypatch.setattr(eliminate, "_EXACT_WORK", 0)
+        tuned(TABLE_READ_WHOLE=1, EXACT_WORK=0)
     if request.param == "by search":
         monkeypatch.setattr(setting, "possible", refuse)
-        monkeypatch.setattr(setting, "ELIMINATED_WORK", 0)
+        tuned(ELIMINATED_WORK=0)
 
 
 def test_truth_agrees_with_listing_the_noise(method):

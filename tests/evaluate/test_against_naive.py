@@ -5,9 +5,6 @@ from fractions import Fraction
 
 import pytest
 
-from cfcheck.closeness import norm
-from cfcheck.evaluate import statistics, whenever
-from cfcheck.search import dispatch
 from tests import naive
 from tests.random_specs import TRUE, RandomSpec, number
 
@@ -16,21 +13,12 @@ SEEDS = range(FIRST, FIRST + int(os.environ.get("SEEDS", "12")))
 
 
 @pytest.fixture(params=["grid", "boxes", "smt"])
-def engine(request, monkeypatch):
-    """One search for all that it can take. Unless it is the grid, nothing is listed that can be searched."""
-    monkeypatch.setattr(dispatch, "ENGINES", [request.param, "smt", "grid"])
-    if request.param != "grid":
-        for module, limit in [
-            (dispatch, "FEW"),
-            (dispatch, "FEW_WITH_A_MODEL"),
-            (statistics, "LISTED"),
-            (statistics, "LISTED_WITH_ARROWS"),
-        ]:
-            monkeypatch.setattr(module, limit, 0.5)
-        monkeypatch.setattr(statistics, "_LISTED", 0)
-        monkeypatch.setattr(whenever, "_FEW", 0)
-        monkeypatch.setattr(norm, "_FEW_TIES", 1)
-        monkeypatch.setattr(norm, "_UNFOLDED_CASES", 3)
+def engines(request, tuned):
+    """One search, and those that take what it declines. Nothing is then listed that can be searched."""
+    if request.param == "grid":
+        return ()
+    tuned(LISTED_FOR_WEIGHT=0, LISTED_WITH_ARROWS=0, TIES_LISTED=1, ARROW_UNFOLDED=3)
+    return (request.param, "smt", "grid")
 
 
 def expected_truth(case, formula, at):
@@ -49,9 +37,9 @@ def expected_truth(case, formula, at):
         return None
 
 
-def agree_on_truth(case, formula, at):
+def agree_on_truth(case, formula, at, engines):
     written = naive.text(formula)
-    verdict = case.spec.query(written, at).run()
+    verdict = case.spec.query(written, at).run(engines=engines)
     expected = expected_truth(case, formula, at)
     about = f"{case.text}\ncheck at {at}: {written}\n{case.rows}\n{verdict}"
     if expected is None:
@@ -66,28 +54,30 @@ def agree_on_truth(case, formula, at):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_truth(seed, engine):
+def test_truth(seed, engines):
     case = RandomSpec(seed)
     for at in ("rows", "all", "rows", "all"):
-        agree_on_truth(case, case.formula(2), at)
+        agree_on_truth(case, case.formula(2), at, engines)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_division_is_an_error_only_where_it_is_read(seed, engine):
+def test_division_is_an_error_only_where_it_is_read(seed, engines):
     case = RandomSpec(seed)
     case.risky = True
     quotient = ("<", ("/", number(1), case.numeric(0)), case.numeric(0))
     for at in ("rows", "all"):
-        agree_on_truth(case, (case.rng.choice(["and", "or", "->"]), case.formula(1, arrows=False), quotient), at)
-        agree_on_truth(case, ("□→", case.atom(0), ("or", case.atom(1), quotient)), at)
+        agree_on_truth(
+            case, (case.rng.choice(["and", "or", "->"]), case.formula(1, arrows=False), quotient), at, engines
+        )
+        agree_on_truth(case, ("□→", case.atom(0), ("or", case.atom(1), quotient)), at, engines)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_nearest(seed, engine):
+def test_nearest(seed, engines):
     case = RandomSpec(seed)
     for index, (row, _) in enumerate(case.rows):
         goal = case.formula(2, olds=1, arrows=index == 0)
-        found = case.spec.ask(f"nearest({naive.text(goal)}, limit: 100)", at=index).value
+        found = case.spec.ask(f"nearest({naive.text(goal)}, limit: 100)", at=index, engines=engines).value
         worlds, cost = case.model.closest(goal, (row,))
         about = f"{case.text}\n{naive.text(goal)} at {row}"
         assert (list(found.worlds), found.total) == (worlds, len(worlds)), about
@@ -95,11 +85,11 @@ def test_nearest(seed, engine):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_statistics(seed, engine):
+def test_statistics(seed, engines):
     case = RandomSpec(seed)
     for at in ("rows", "all", "rows"):
         term = case.statistic()
-        verdict = case.spec.query(naive.text(term), at).run()
+        verdict = case.spec.query(naive.text(term), at).run(engines=engines)
         members = case.members(at)
         about = f"{case.text}\nshow at {at}: {naive.text(term)}\n{case.rows}\n{verdict}"
         try:
@@ -111,8 +101,8 @@ def test_statistics(seed, engine):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_a_probability_in_a_consequent_reads_the_whole_groups_counterparts(seed, engine):
+def test_a_probability_in_a_consequent_reads_the_whole_groups_counterparts(seed, engines):
     case = RandomSpec(seed)
     for at in ("rows", "all"):
         bound = ("<=", ("P", case.formula(1, olds=1, drawing=True), TRUE), number(Fraction(1, 2)))
-        agree_on_truth(case, ("□→", case.formula(1, olds=1, arrows=False), bound), at)
+        agree_on_truth(case, ("□→", case.formula(1, olds=1, arrows=False), bound), at, engines)

@@ -13,7 +13,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
 import cfcheck
-from cfcheck.search import dispatch
 from tests import naive
 
 SEEDS = range(int(os.environ.get("SEEDS", "6")))
@@ -78,10 +77,9 @@ class Case:
         return naive.holds(self.model, formula, stack)
 
 
-@pytest.fixture(params=["quick", "smt"])
-def engines(request, monkeypatch):
-    if request.param == "smt":
-        monkeypatch.setattr(dispatch, "ENGINES", ["smt", "grid"])
+@pytest.fixture(params=[(), ("smt",)], ids=["any", "smt"])
+def engines(request):
+    return request.param
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -90,7 +88,7 @@ def test_a_pass_leaves_out_no_value_between_the_steps(seed, family, engines):
     case, decided = Case(seed, family), 0
     for _ in range(6):
         claim = ("or", case.formula(2), case.formula(1))
-        verdict = case.spec.ask(naive.text(claim))
+        verdict = case.spec.ask(naive.text(claim), engines=engines)
         if verdict:
             assert all(case.holds(claim, world) for world in case.worlds), verdict
         elif verdict.status == "fail":
@@ -107,7 +105,7 @@ def test_no_such_world_means_none_between_the_steps(seed, family, engines):
     for origin in case.rng.sample(steps, 5):
         goal = ("and", case.formula(1, olds=1), case.formula(1, olds=1))
         within = case.rng.choice([Fraction(3, 10), 3])
-        verdict = case.spec.ask(f"nearest({naive.text(goal)}, within: {float(within)})", at=origin)
+        verdict = case.spec.ask(f"nearest({naive.text(goal)}, within: {float(within)})", at=origin, engines=engines)
         if verdict.status == "unknown":
             continue
         decided += 1

@@ -10,7 +10,6 @@ import pytest
 from cfcheck import InputError
 from cfcheck.explain import reach
 from cfcheck.explain.geometry import flips
-from cfcheck.search import dispatch
 from tests import naive
 from tests.explain.brute import APPROVED, Case, keys, subsets
 
@@ -19,11 +18,10 @@ every_seed = pytest.mark.parametrize("seed", SEEDS)
 
 
 @pytest.fixture(autouse=True)
-def engine(request, monkeypatch):
+def engine(request, tuned):
     """These spaces are so small that the grid would answer everything, so some seeds go to the other engines."""
     if request.node.callspec.params["seed"] % 8 == 7:
-        monkeypatch.setattr(dispatch, "FEW", 1)
-        monkeypatch.setattr(dispatch, "FEW_WITH_A_MODEL", 1)
+        tuned(GRID=1, GRID_WITH_A_MODEL=1)
 
 
 @every_seed

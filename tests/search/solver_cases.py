@@ -28,6 +28,7 @@ from cfcheck.formula.terms import (
     number,
 )
 from cfcheck.formula.valuation import Valuation
+from cfcheck.runtime.trace import REFUTED
 from cfcheck.search.cost import Metric, Norm
 from cfcheck.search.protocol import Bounds, Problem
 
@@ -260,12 +261,12 @@ def agree(search, problem, origin, bounds, budget):
     """Assert that the engine answers as a listing does, and tell whether there was a world."""
     rows = solutions(problem, origin, bounds)
     found = search.find(origin, bounds)
-    assert keys(found[None, :])[0] in keys(rows) if len(rows) else found is None
+    assert keys(found[None, :])[0] in keys(rows) if len(rows) else found is REFUTED
     costs = ops.items(problem.judge.values(problem.cost.term, problem.frame(origin, rows)), NUMBER) if len(rows) else []
     least = min((cost for cost in costs if budget is None or cost <= budget), default=None)
     optimum = search.cheapest(origin, bounds, budget)
     if least is None:
-        assert optimum is None
+        assert optimum is REFUTED
         return False
     ties = keys(rows[[cost == least for cost in costs]])
     assert optimum.cost == least

@@ -7,7 +7,8 @@ import pytest
 from cfcheck.formula.domains import NUMBER
 from cfcheck.formula.terms import And, Changes, Compare, Const, Keep, Math, Not, Old, Or, Predict, Score, Var, number
 from cfcheck.formula.valuation import Valuation
-from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime.errors import Declined
+from cfcheck.runtime.trace import REFUTED
 from cfcheck.search import additive
 from cfcheck.search.protocol import Bounds, Problem
 from tests.search import solver_cases as cases
@@ -57,7 +58,7 @@ def outcomes(seed, head):
     for _ in range(3):
         try:
             yield cases.agree(search, problem, *cases.question(rng))
-        except TooLarge:
+        except Declined:
             yield None
 
 
@@ -77,13 +78,13 @@ def test_vast_domains_are_not_listed(power, world):
     search = additive.prepare(Problem(features, goal, norm(power, features), Valuation()))
     optimum = search.cheapest(np.zeros(2), free(2), None)
     assert [block.rows().tolist() for block in optimum.ties()] == [[world]]
-    assert search.find(np.zeros(2), Bounds.freeing([1], 2)) is None
+    assert search.find(np.zeros(2), Bounds.freeing([1], 2)) is REFUTED
 
 
 def test_a_plateau_of_ties_is_passed_on():
     features = tuple(Var(index, f"x{index}", grid(0, 1000)) for index in range(4))
     problem = Problem(features, approved(linear([1.0] * 4, -1500.5), features), norm(1, features), Valuation())
-    with pytest.raises(TooLarge):
+    with pytest.raises(Declined):
         additive.prepare(problem).cheapest(np.zeros(4), free(4), None)
 
 
@@ -100,4 +101,6 @@ def test_other_goals_are_declined():
         approved(linear([1.0], 0), [Math("-", (X, Y))]),
     ]
     assert additive.prepare(Problem(FEATURES, flat, None, Valuation()))
-    assert not any(additive.prepare(Problem(FEATURES, goal, None, Valuation())) for goal in others)
+    for goal in others:
+        with pytest.raises(Declined):
+            additive.prepare(Problem(FEATURES, goal, None, Valuation()))

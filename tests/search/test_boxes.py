@@ -13,16 +13,16 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier,
 from cfcheck.classifiers.load import load_classifier, with_threshold
 from cfcheck.formula.domains import BOOL, NUMBER, Categories
 from cfcheck.formula.rewrite import simplify
-from cfcheck.formula.terms import And, Changes, Compare, Const, Math, Not, Old, Or, Predict, Score, Var, Would, number
+from cfcheck.formula.terms import And, Changes, Compare, Const, Math, Not, Old, Or, Predict, Score, Var, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import InputError, OutOfTime, TooLarge
+from cfcheck.runtime.errors import Declined, InputError, OutOfTime
+from cfcheck.runtime.trace import REFUTED
 from cfcheck.search import boxes
-from cfcheck.search.boxes import layout, tables, walks
-from cfcheck.search.cost import Metric
+from cfcheck.search.boxes import tables, walks
 from cfcheck.search.protocol import Bounds, Problem
 from tests.search import solver_cases as cases
-from tests.search.solver_cases import LABELS, YES, Goals, grid, norm
+from tests.search.solver_cases import YES, Goals, grid, norm
 
 NUMBERS = tuple(Var(i, f"x{i}", grid(0, 5)) for i in range(5))
 
@@ -64,9 +64,9 @@ def agrees(goal, seed, features=NUMBERS, questions=3):
 
 
 @pytest.fixture(params=[False, True], ids=["plain", "relaxed"])
-def relaxed(request, monkeypatch):
+def relaxed(request, tuned):
     if request.param:
-        monkeypatch.setattr(layout, "plain_nodes", lambda _: 0)
+        tuned(BOX_PLAIN_NODES=0, BOX_PLAIN_NODES_PER_EDGE=0)
     return request.param
 
 
@@ -96,9 +96,9 @@ def sweep(seeds, make_goal):
     for seed in seeds:
         rng = random.Random(seed)
         asked = cases.problem_of(rng, simplify(make_goal(Goals(rng))), cases.any_norm(rng))
-        if search := boxes.prepare(asked):
-            with suppress(TooLarge):
-                found += sum(cases.agree(search, asked, *cases.question(rng)) for _ in range(2))
+        with suppress(Declined):
+            search = boxes.prepare(asked)
+            found += sum(cases.agree(search, asked, *cases.question(rng)) for _ in range(2))
     return found
 
 
@@ -163,13 +163,13 @@ def test_monotone_trees_are_proved_tree_by_tree(nodes):
         fell = Compare("<", at(forest, 0, larger), forest)
         flipped = And((Compare(">", forest, number(4)), Compare("<=", at(forest, 0, larger), number(4))))
         for goal in (fell, flipped):
-            assert boxes.prepare(problem(features, And((*order, goal)))).find(np.zeros(6), free(features)) is None
+            assert boxes.prepare(problem(features, And((*order, goal)))).find(np.zeros(6), free(features)) is REFUTED
     assert sum(nodes) == 0
 
 
 def test_a_model_loaded_twice_agrees_with_itself_at_once(nodes):
     first, second = (small_model(RandomForestClassifier(30, random_state=0)) for _ in range(2))
-    assert boxes.prepare(problem(NUMBERS, Not(Compare("=", first, second)))).find(np.zeros(5), free(NUMBERS)) is None
+    assert boxes.prepare(problem(NUMBERS, Not(Compare("=", first, second)))).find(np.zeros(5), free(NUMBERS)) is REFUTED
     assert sum(nodes) <= 1
 
 
@@ -195,7 +195,7 @@ def test_ties_survive_other_questions():
     search = boxes.prepare(problem(NUMBERS, Compare("=", Changes(NUMBERS), number(2)), 0))
     count = 0
     for block in search.cheapest(np.zeros(5), free(NUMBERS), None).ties():
-        assert search.find(np.ones(5), Bounds.freeing([0], 5)) is None
+        assert search.find(np.ones(5), Bounds.freeing([0], 5)) is REFUTED
         count += block.size
     assert count == 10 * 5**2
 
@@ -213,28 +213,33 @@ def test_thirty_continuous_features_take_few_nodes(cancer, nodes):
     for goal in (yes, And((yes, Compare("<=", Changes(forest.inputs), number(3))))):
         search = boxes.prepare(problem(forest.inputs, goal))
         optima = [search.cheapest(row, free(forest.inputs), None) for row in rows[:8]]
-        assert forest.model.predict(np.array([optimum.world for optimum in optima if optimum])).all()
+        assert forest.model.predict(np.array([optimum.world for optimum in optima if optimum is not REFUTED])).all()
     assert max(nodes) < 20_000
 
 
-def test_thinned_masks_and_the_relaxation_change_no_answer(cancer, monkeypatch):
+def test_thinned_masks_and_the_relaxation_change_no_answer(cancer, tuned):
     rows, forest = cancer
     asked = problem(forest.inputs, Compare("=", forest, YES))
     bounds = Bounds.freeing([0, 6, 7, 20, 22, 23, 27], 30)
     answers = []
     for dense_bytes, plain_nodes in ((2**62, 2**62), (0, 0)):
         tables._tables.cache_clear()
-        monkeypatch.setattr(tables, "DENSE_BYTES", dense_bytes)
-        monkeypatch.setattr(layout, "plain_nodes", lambda _, nodes=plain_nodes: nodes)
+        tuned(BOX_DENSE_BYTES=dense_bytes, BOX_PLAIN_NODES=plain_nodes, BOX_PLAIN_NODES_PER_EDGE=0)
         search = boxes.prepare(asked)
         optima = [search.cheapest(row, bounds, None) for row in rows[:20]]
-        answers.append([(optimum.cost, sum(block.size for block in optimum.ties())) for optimum in optima if optimum])
+        answers.append(
+            [
+                (optimum.cost, sum(block.size for block in optimum.ties()))
+                for optimum in optima
+                if optimum is not REFUTED
+            ]
+        )
     assert search._plan(()).whole.idle[0].layout["stride"].max() > 1
     assert answers[0] == answers[1]
     assert len(answers[0]) > 10
 
 
-def test_running_out_of_time_gives_a_bracket(cancer, monkeypatch):
+def test_running_out_of_time_gives_a_bracket(cancer, monkeypatch, tuned):
     rows, forest = cancer
     asked = problem(forest.inputs, Compare("=", forest, YES))
     least = boxes.prepare(asked).cheapest(rows[0], free(forest.inputs), None).cost
@@ -244,7 +249,7 @@ def test_running_out_of_time_gives_a_bracket(cancer, monkeypatch):
         if next(slices, None) is None:
             raise clock.expired()
 
-    monkeypatch.setattr(layout, "plain_nodes", lambda _: 2**62)
+    tuned(BOX_PLAIN_NODES=2**62)
     monkeypatch.setattr(walks, "clock", type("Clock", (), {"check": check}))
     with pytest.raises(OutOfTime) as raised:
         boxes.prepare(asked).cheapest(rows[0], free(forest.inputs), None)
@@ -253,11 +258,11 @@ def test_running_out_of_time_gives_a_bracket(cancer, monkeypatch):
     assert asked.holds(rows[0], bracket.world[None, :]).all()
 
 
-def test_a_hard_goal_without_a_model_is_passed_on(monkeypatch):
-    monkeypatch.setattr(walks, "_NODES_WITHOUT_A_MODEL", 100)
+def test_a_hard_goal_without_a_model_is_passed_on(tuned):
+    tuned(BOX_NODES_WITHOUT_A_MODEL=100)
     pigeons = tuple(Var(i, f"p{i}", grid(0, 11)) for i in range(13))
     apart = And(tuple(Not(Compare("=", a, b)) for a in pigeons for b in pigeons[: a.index]))
-    with pytest.raises(TooLarge):
+    with pytest.raises(Declined):
         boxes.prepare(problem(pigeons, apart)).find(np.zeros(13), free(pigeons))
 
 
@@ -266,16 +271,6 @@ def test_a_missing_value_that_the_library_refuses_is_an_error():
     search = boxes.prepare(problem(NUMBERS, Compare("=", booster, YES)))
     with pytest.raises(InputError):
         search.find(np.array([math.nan, 5, 0, 0, 0]), Bounds.freeing([1], 5))
-
-
-def test_it_declines_what_it_cannot_express():
-    x = NUMBERS[0]
-    grew = Compare(">", x, Old(x))
-    assert boxes.prepare(problem(NUMBERS, Would(grew, grew, "l1"))) is None
-    network = Predict("m", cases.perceptron(random.Random(0), NUMBERS), NUMBERS, LABELS)
-    assert boxes.prepare(problem(NUMBERS, Compare("=", network, YES))) is None
-    with pytest.raises(TooLarge):
-        boxes.prepare(Problem(NUMBERS, grew, Metric(x), Valuation())).cheapest(np.zeros(5), free(NUMBERS), None)
 
 
 def test_declining_needs_no_numba():

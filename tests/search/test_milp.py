@@ -10,9 +10,9 @@ from cfcheck.classifiers.forms import Piecewise
 from cfcheck.formula.terms import TRUE, And, Compare, Math, Not, Predict, Score, Var, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import OutOfTime, TooLarge
+from cfcheck.runtime.errors import Declined, OutOfTime
+from cfcheck.runtime.trace import REFUTED
 from cfcheck.search import milp, smt
-from cfcheck.search.milp import regions
 from cfcheck.search.protocol import Bounds, Problem
 from tests.search import solver_cases as cases
 from tests.search.solver_cases import LABELS, YES, Goals, grid, norm, sweep
@@ -21,9 +21,8 @@ SHARP = cases.Logistic(slack=1e-9)
 
 
 @pytest.fixture(autouse=True)
-def nothing_is_listed_or_guessed(monkeypatch):
-    for name, value in {"LISTED_FOR_ONE": 0, "LISTED_FOR_ALL": 0, "_GUESSES": 1}.items():
-        monkeypatch.setattr(regions, name, value)
+def nothing_is_listed_or_guessed(tuned):
+    tuned(MILP_LISTED_FOR_ONE=0, MILP_LISTED_FOR_ALL=0, MILP_GUESSES=1)
 
 
 def free(width):
@@ -42,7 +41,7 @@ def linear(slopes, bias):
 def answered(seed, make_goal, **options):
     try:
         return sweep(milp.prepare, seed, make_goal, **options)
-    except TooLarge:
+    except Declined:
         return 0
 
 
@@ -132,7 +131,7 @@ def test_monotonicity_is_proved_over_two_copies():
     ):
         for relation, possible in ((">=", False), ("<=", True)):
             problem = Problem(everything, And((Compare(relation, raised, features[0]), hurt)), None, Valuation())
-            assert (milp.prepare(problem).find(np.zeros(9), free(9)) is not None) == possible
+            assert (milp.prepare(problem).find(np.zeros(9), free(9)) is not REFUTED) == possible
 
 
 def test_running_out_of_time_gives_a_true_bracket():
@@ -147,7 +146,6 @@ def test_running_out_of_time_gives_a_true_bracket():
 def test_it_passes_on_what_it_cannot_express():
     features = (Var(0, "a", grid(0, 1000)), Var(1, "b", grid(0, 1000)))
     product = Compare("=", Math("*", features), number(7919))
-    assert milp.prepare(Problem(features, product, None, Valuation())) is None
     problem = Problem(features, And((approved(linear([1, 1], 0), features), product)), None, Valuation())
-    with pytest.raises(TooLarge, match="cannot express"):
+    with pytest.raises(Declined, match="cannot express"):
         milp.prepare(problem).find(np.zeros(2), free(2))

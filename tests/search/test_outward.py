@@ -8,7 +8,8 @@ from cfcheck.formula.domains import BOOL
 from cfcheck.formula.terms import Predict, Var
 from cfcheck.formula.valuation import Valuation
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import OutOfTime, TooLarge
+from cfcheck.runtime.errors import Declined, OutOfTime
+from cfcheck.runtime.trace import REFUTED
 from cfcheck.search import outward
 from cfcheck.search.protocol import Bounds, Problem
 from tests.search.solver_cases import Goals, any_norm, grid, norm, sweep
@@ -31,8 +32,8 @@ def prepared(model, power=1):
 
 
 @pytest.mark.parametrize("batch", [64, 2**14])
-def test_it_agrees_with_brute_force(monkeypatch, batch):
-    monkeypatch.setattr(outward, "_BATCH", batch)
+def test_it_agrees_with_brute_force(tuned, batch):
+    tuned(OUTWARD_BATCH=batch)
     seeds = range(batch, batch + 40)
     assert sum(sweep(outward.prepare, seed, lambda rng: Goals(rng).formula(3), any_norm) for seed in seeds) > 30
 
@@ -48,15 +49,15 @@ def test_a_near_world_in_a_vast_space_takes_little_work(power, steps, ties):
 
 
 def test_a_budget_proves_that_nothing_is_near():
-    assert prepared(Opaque(lambda change: change[:, 0] > 10)).cheapest(ORIGIN, FREE, F(10, 10**9)) is None
+    assert prepared(Opaque(lambda change: change[:, 0] > 10)).cheapest(ORIGIN, FREE, F(10, 10**9)) is REFUTED
 
 
-def test_an_unfinished_search_never_says_there_is_no_world(monkeypatch):
+def test_an_unfinished_search_never_says_there_is_no_world(tuned):
     search = prepared(Opaque(lambda change: change[:, 0] > 10**6))
     with clock.TimeLimit(0.1), pytest.raises(OutOfTime):
         search.find(ORIGIN, FREE)
-    monkeypatch.setattr(outward, "MOST_WORLDS", 10_000)
-    with pytest.raises(TooLarge) as raised:
+    tuned(OUTWARD_WORLDS=10_000)
+    with pytest.raises(Declined) as raised:
         search.cheapest(ORIGIN, FREE, None)
     assert raised.value.partial.world is None
     assert F(5, 10**9) < raised.value.partial.lower < F(20, 10**9)

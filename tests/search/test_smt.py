@@ -5,12 +5,13 @@ from fractions import Fraction as F
 import numpy as np
 import pytest
 
-from cfcheck.formula.domains import BOOL, NUMBER
-from cfcheck.formula.terms import And, Changes, Compare, If, Math, Not, Old, Or, Predict, Score, Var, Would, number
+from cfcheck.formula.domains import BOOL
+from cfcheck.formula.terms import And, Changes, Compare, If, Math, Not, Or, Predict, Score, Var, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import OutOfTime
-from cfcheck.search import smt, widening
+from cfcheck.runtime.trace import REFUTED
+from cfcheck.search import smt
 from cfcheck.search.protocol import Bounds, Bracket, Problem
 from tests.search import solver_cases as cases
 from tests.search.solver_cases import Goals, grid, norm, sweep
@@ -29,8 +30,8 @@ def prepared(features, goal, power=1):
 
 
 @pytest.fixture(params=[4, 2**13], ids=["blocks checked by the solver", "blocks checked by listing"])
-def seeds(request, monkeypatch):
-    monkeypatch.setattr(widening, "_LISTED", request.param)
+def seeds(request, tuned):
+    tuned(BLOCK_LISTED=request.param)
     return range(request.param, request.param + 20)
 
 
@@ -76,7 +77,7 @@ def test_ties_survive_other_questions():
     search = prepared(features, Compare("=", Changes(features), number(2)), 0)
     rows = []
     for block in search.cheapest(np.zeros(4), free(4), None).ties():
-        assert search.find(np.array([1.0, np.nan, 0.5, 1.0]), Bounds.freeing([0], 4)) is None
+        assert search.find(np.array([1.0, np.nan, 0.5, 1.0]), Bounds.freeing([0], 4)) is REFUTED
         rows += block.rows().tolist()
     assert len(rows) == len(set(map(tuple, rows))) == 6
     assert {sum(row) for row in rows} == {2}
@@ -88,7 +89,7 @@ def test_a_long_chain_needs_no_recursion():
     for flag in flags[1:]:
         parity = If(flag, Not(parity), parity)
     search = smt.prepare(Problem(flags, And((parity, Not(parity))), None, Valuation()))
-    assert search.find(np.zeros(len(flags)), free(len(flags))) is None
+    assert search.find(np.zeros(len(flags)), free(len(flags))) is REFUTED
 
 
 def test_monotone_trees_are_proved_without_visiting_the_cells_near_the_boundary(monkeypatch):
@@ -102,7 +103,7 @@ def test_monotone_trees_are_proved_without_visiting_the_cells_near_the_boundary(
     there = Predict("m", model, (Math("+", (features[0], number(1))), *features[1:]), cases.LABELS)
     monkeypatch.setattr(Problem, "holds", lambda *_: pytest.fail("a spurious world was proposed"))
     for goal in (Not(Compare("=", here, there)), Compare("<", Score(there, 1), Score(here, 1))):
-        assert prepared(features, goal).find(np.zeros(5), free(5)) is None
+        assert prepared(features, goal).find(np.zeros(5), free(5)) is REFUTED
 
 
 def test_running_out_of_time_gives_a_bracket():
@@ -114,10 +115,3 @@ def test_running_out_of_time_gives_a_bracket():
         search.cheapest(np.zeros(13), free(13), None)
     assert isinstance(raised.value.partial, Bracket)
     assert search.find(np.full(13, 11.0), Bounds.freeing([], 13)).tolist() == [11] * 13
-
-
-def test_it_declines_what_only_the_evaluator_can_read():
-    (x,) = features = numbers(1, 3)
-    grew = Compare(">", x, Old(x))
-    assert prepared(features, Would(grew, grew, "l1")) is None
-    assert prepared(features, Compare(">", Predict("f", object(), features, NUMBER), x)) is None

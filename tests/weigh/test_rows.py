@@ -11,7 +11,7 @@ from cfcheck.formula.estimates import Estimates
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Compare, Math, Not, Or, Var, number
 from cfcheck.runtime import limits
-from cfcheck.weigh import eliminate, tables
+from cfcheck.weigh import eliminate
 from cfcheck.weigh.circuit import Circuit, Input
 from cfcheck.weigh.listing import listing
 from cfcheck.weigh.setting import example
@@ -42,10 +42,9 @@ def ends(start):
 
 @pytest.mark.parametrize("memory", [2**30, 2**15])
 @pytest.mark.parametrize("exact", [True, False])
-def test_rows_get_their_own_answers_within_the_memory_limit(memory, exact, monkeypatch):
+def test_rows_get_their_own_answers_within_the_memory_limit(memory, exact, monkeypatch, tuned):
     monkeypatch.setattr(limits, "WORKING_BYTES", memory)
-    monkeypatch.setattr(tables, "_READ_WHOLE", 4)
-    monkeypatch.setattr(eliminate, "_EXACT_WORK", 0)
+    tuned(TABLE_READ_WHOLE=4, EXACT_WORK=0)
     circuit, end = walk()
     found = eliminate.chance(circuit, Compare("=", Math("mod", (end, number(2))), number(0)), exact)
     expected = [sum(w for e, w in each.items() if e % 2 == 0) / sum(each.values()) for each in map(ends, STARTS)]
@@ -66,8 +65,8 @@ def test_a_listing_merges_settings_and_an_example_is_one_of_them():
     assert example(circuit.take(np.array([7])).where(Compare(">", end, number(33))), [end]) is None
 
 
-def test_tiny_weights_do_not_underflow_to_zero(monkeypatch):
-    monkeypatch.setattr(eliminate, "_EXACT_WORK", 0)
+def test_tiny_weights_do_not_underflow_to_zero(tuned):
+    tuned(EXACT_WORK=0)
     rare, coins = Fraction(1, 10**30), [Var(index, "coin", BOOL) for index in range(41)]
     inputs = {coin.index: Input(coin, np.arange(2), Rationals.of([1 - rare, rare])) for coin in coins}
     circuit = Circuit(inputs, factors=tuple(coins[:39]))

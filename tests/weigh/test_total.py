@@ -17,7 +17,6 @@ from cfcheck.formula.terms import And, Compare, If, Math, Not, Or, Var, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.model.space import every_value
 from cfcheck.runtime.errors import InputError, TooLarge
-from cfcheck.weigh import tables
 from cfcheck.weigh.total import total
 
 
@@ -51,8 +50,8 @@ def random_formula(dice, depth):
 
 
 @pytest.mark.parametrize("read_whole", [1, 512])
-def test_random_sums_agree_with_listing(read_whole, monkeypatch):
-    monkeypatch.setattr(tables, "_READ_WHOLE", read_whole)
+def test_random_sums_agree_with_listing(read_whole, tuned):
+    tuned(TABLE_READ_WHOLE=read_whole)
     features = NUMBERS + BOOLS
     worlds = Points(every_value(features, np.zeros(6)).rows())
     for seed in range(120):

@@ -13,7 +13,7 @@ from cfcheck.closeness.scm.history import Memory
 from cfcheck.closeness.scm.interventions import families
 from cfcheck.closeness.scm.model import CausalModel
 from cfcheck.closeness.scm.population import Generated
-from cfcheck.closeness.scm.prediction import LISTED, Start, shares
+from cfcheck.closeness.scm.prediction import Start, shares
 from cfcheck.closeness.scm.unfolding import unfolded
 from cfcheck.closeness.scm.unrolling import Unsupported, not_one_intervention
 from cfcheck.formula import values as ops
@@ -22,6 +22,7 @@ from cfcheck.formula.points import Frame
 from cfcheck.formula.terms import Term, Would
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
+from cfcheck.runtime import tuning
 
 
 class Causal(Closeness):
@@ -60,7 +61,7 @@ class Causal(Closeness):
         if not self.model.noises:
             # Nothing is random, so a few interventions are quickest on plain arrays.
             found = families(arrow.antecedent, self.model, frozenset())
-            if sum(family.size for family in found) <= LISTED:
+            if sum(family.size for family in found) <= tuning.SCM_COUNTERPARTS_LISTED:
                 return None
         holds, vacuous = np.zeros((2, len(frame)), dtype=np.bool_)
         for start in self.starts(frame, judge):

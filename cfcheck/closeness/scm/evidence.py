@@ -17,13 +17,10 @@ from cfcheck.formula.domains import decode, encode
 from cfcheck.formula.printer import world_text
 from cfcheck.formula.terms import TRUE, Compare, Const, Not, Or, Term, Var
 from cfcheck.formula.values import Numbers
-from cfcheck.runtime.errors import InputError, TooLarge
+from cfcheck.runtime import tuning
+from cfcheck.runtime.errors import Declined, InputError
 from cfcheck.weigh import eliminate
 from cfcheck.weigh.setting import occurs
-
-# One table over all the observed features is made if it has at most this many entries.
-_ENTRIES = 2**10
-_KEPT = 32
 
 
 class Evidence:
@@ -45,7 +42,7 @@ class Evidence:
                 rest.append(part)
         features = tuple(sorted(seen, key=lambda feature: feature.index))
         key = (build.conjunction(rest), features, exact)
-        if len(self._asked) > _KEPT:
+        if len(self._asked) > tuning.SCM_EVIDENCE_KEPT:
             self._asked, self._tables = {}, {}
         self._asked[key] = self._asked.get(key, 0) + 1
         if not features or self._asked[key] == 1 or (table := self._table(*key)) is None:
@@ -84,8 +81,8 @@ class Evidence:
         key = (formula, features, exact)
         if key not in self._tables:
             table = None
-            if math.prod(feature.domain.size for feature in features) <= _ENTRIES:
-                with contextlib.suppress(TooLarge):
+            if math.prod(feature.domain.size for feature in features) <= tuning.SCM_EVIDENCE_ENTRIES:
+                with contextlib.suppress(Declined):
                     worlds = self._worlds()
                     circuit = worlds.circuit([worlds.drawn(formula)])
                     if not worlds.uses and not soundness.any_fault(worlds):

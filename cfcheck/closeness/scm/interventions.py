@@ -37,7 +37,7 @@ from cfcheck.formula.terms import (
 )
 from cfcheck.formula.values import MIRRORED
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import InputError, TooLarge
+from cfcheck.runtime.errors import Declined, InputError
 from cfcheck.weigh.circuit import Input, literal_settings
 
 MOST_FAMILIES = 4096
@@ -113,7 +113,7 @@ def _united(shapes: Iterator[tuple[frozenset[int], Term]]) -> _Shapes:
         clock.check()
         united[features] = build.disjunction([united.get(features, FALSE), condition])
         if len(united) > MOST_FAMILIES:
-            raise TooLarge(f"this antecedent sets more than {MOST_FAMILIES:,} different sets of features")
+            raise Declined(f"this antecedent sets more than {MOST_FAMILIES:,} different sets of features")
     return united
 
 

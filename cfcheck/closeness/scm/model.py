@@ -18,15 +18,11 @@ from cfcheck.formula.rewrite import substitute
 from cfcheck.formula.terms import Compare, Not, Term, Trait, Var
 from cfcheck.formula.values import Values
 from cfcheck.model.space import Space
-from cfcheck.runtime.errors import InputError, Place, TooLarge
+from cfcheck.runtime import tuning
+from cfcheck.runtime.errors import Declined, InputError, Place
 from cfcheck.weigh.circuit import Circuit, Input, literal_settings
 from cfcheck.weigh.reading import read
 from cfcheck.weigh.setting import setting
-
-# Equations with at most this many cases are tried at all of them once, which spares every query a check.
-_TRIED = 2**12
-# A formula about every noise names its settings one by one, up to this many.
-SPELLED_OUT = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,13 +158,13 @@ class CausalModel:
 
     def _allows_all(self, cluster: Cluster) -> bool:
         noises = [self.noises[index] for index in cluster.noises]
-        if not noises or math.prod(map(len, noises)) > SPELLED_OUT:
+        if not noises or math.prod(map(len, noises)) > tuning.SCM_SETTINGS_SPELLED:
             return False
         holds = build.conjunction(equation.holds for equation in cluster.equations)
         never = tuple(Not(substitute(holds, values)) for values in literal_settings(noises))
         try:
             return setting(Circuit({f.index: Input.evenly(f) for f in cluster.features}, factors=never)) is None
-        except TooLarge:
+        except Declined:
             return False
 
     def _may_fail(self, equation: Equation) -> bool:
@@ -188,7 +184,7 @@ class CausalModel:
         """Columns with every combination of these features and noises, if there are few."""
         inputs = [self.noises[i] if i >= self.width else Input.evenly(self.space.features[i]) for i in indexes]
         size = stride = math.prod(map(len, inputs))
-        if size > _TRIED:
+        if size > tuning.SCM_CASES_TRIED:
             return None
         columns: dict[Term, Values] = {}
         for values in inputs:

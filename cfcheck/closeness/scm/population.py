@@ -20,15 +20,13 @@ from cfcheck.formula.terms import TRUE, Observe, Term, Trait, Would
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
 from cfcheck.model.groups import Population, Sample
-from cfcheck.runtime import clock
-from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime import clock, tuning
+from cfcheck.runtime.errors import Declined
 from cfcheck.weigh import eliminate
 from cfcheck.weigh.circuit import Circuit
 from cfcheck.weigh.listing import listing
 from cfcheck.weigh.setting import example
 
-# How many kinds of world a search may rule out one by one, before listing the worlds is left to the caller.
-_ROUNDS = 256
 # More members than the evaluator lists unasked.
 _UNLISTED = 2**19
 
@@ -121,14 +119,14 @@ class Generated(Population):
         shown = [f.index for index in read if index in model.cluster_of for f in model.cluster_of[index].features]
         # Between nested arrows, a counterpart shows the noise again.
         shown += model.bearing_on(read) if worlds.vacuous else ()
-        telling = [f for f in features if worlds.opaque or f.index in read or f.index in shown]
+        support = [f for f in features if worlds.opaque or f.index in read or f.index in shown]
         ruled_out: list[Term] = []
         while (codes := example(worlds.circuit([goal, *ruled_out]), features)) is not None:
             yield Points(codes[None, :])
-            ruled_out.append(build.negation(build.conjunction(build.has_code(f, codes[f.index]) for f in telling)))
+            ruled_out.append(build.negation(build.conjunction(build.has_code(f, codes[f.index]) for f in support)))
             clock.progress(f"ruled out {len(ruled_out):,} kinds of world")
-            if len(ruled_out) == _ROUNDS:
-                raise TooLarge("this formula must be tried at each kind of world, and the SCM has too many")
+            if len(ruled_out) == tuning.SCM_ROUNDS:
+                raise Declined("this formula must be tried at each kind of world, and the SCM has too many")
 
 
 def _actual(formula: Term) -> list[Term]:

@@ -26,13 +26,11 @@ from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import TRUE, Term, Trait, Var, Would
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
-from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime import tuning
+from cfcheck.runtime.errors import Declined
 from cfcheck.weigh import eliminate
 from cfcheck.weigh.listing import listing
 from cfcheck.weigh.setting import example, occurs
-
-# Up to this many counterparts of a point are listed, even where a few would decide an arrow.
-LISTED = 64
 
 
 def shares(weights: Rationals, owner: Index, owners: int) -> Rationals:
@@ -128,8 +126,8 @@ class Start:
 
     def decisive(self, arrow: Would) -> list[Counterparts]:
         """All the counterparts if they are few, and otherwise those that a solver finds."""
-        with contextlib.suppress(TooLarge, soundness.NotFixed):
-            return self.listed(arrow.antecedent, LISTED * (len(self.index) + 16))
+        with contextlib.suppress(Declined, soundness.NotFixed):
+            return self.listed(arrow.antecedent, tuning.SCM_COUNTERPARTS_LISTED * (len(self.index) + 16))
         if (decided := self.truth(arrow)) is None:
             return self.listed(arrow.antecedent)
         holds, done = decided

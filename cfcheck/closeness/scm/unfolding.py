@@ -6,12 +6,12 @@ import math
 from dataclasses import replace
 
 from cfcheck.closeness.scm.history import History
-from cfcheck.closeness.scm.model import SPELLED_OUT, CausalModel
+from cfcheck.closeness.scm.model import CausalModel
 from cfcheck.closeness.scm.unrolling import Unrolling
 from cfcheck.formula import build
 from cfcheck.formula.rewrite import simplify, substitute
 from cfcheck.formula.terms import Term, Would
-from cfcheck.runtime import limits
+from cfcheck.runtime import limits, tuning
 from cfcheck.weigh.circuit import Input, literal_settings
 from cfcheck.weigh.setting import setting
 
@@ -22,7 +22,7 @@ def unfolded(model: CausalModel, arrow: Would) -> Term | None:
         return None
     worlds = Unrolling(model, History.at(model.space.corner[None, :]))
     refuted = worlds.circuit([worlds.sometimes(arrow, False, worlds.start)]).pruned([])
-    if not worlds.exact or worlds.strays or math.prod(map(len, refuted.inputs.values())) > SPELLED_OUT:
+    if not worlds.exact or worlds.strays or math.prod(map(len, refuted.inputs.values())) > tuning.SCM_SETTINGS_SPELLED:
         return None
     anywhere = {feature.index: Input.evenly(feature) for feature in model.space.features}
     for fault in worlds.faults:

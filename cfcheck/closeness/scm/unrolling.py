@@ -42,16 +42,13 @@ from cfcheck.formula.terms import (
 )
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Values
-from cfcheck.runtime.errors import InputError, TooLarge
+from cfcheck.runtime import tuning
+from cfcheck.runtime.errors import Declined, InputError
 from cfcheck.weigh.setting import occurs
 from cfcheck.weigh.tables import ANY_NUMBER
 
-# Families of up to this many interventions are spelled out: outside `P`, and inside it.
-_FEW = 16
-_MOST_DRAWN = 4096
 
-
-class Unsupported(TooLarge):
+class Unsupported(Declined):
     """The formula has a part that only the evaluator can read, at worlds that would have to be listed."""
 
     def __init__(self, term: Term) -> None:
@@ -163,7 +160,7 @@ class Unrolling(Worlds):
 
     def _arrow(self, arrow: Would, value: bool, world: World, guard: Term, own_draw: bool) -> Term:
         """An arrow is false if some draw and intervention falsify it. If it is true, so is it for this draw."""
-        found = self.families(arrow.antecedent, _FEW)
+        found = self.families(arrow.antecedent, tuning.SCM_INTERVENTIONS)
         if value and (self.model.noises or any(family.free for family in found)):
             self.exact = False
         draw: Draw | None = None if own_draw or value else {}
@@ -200,7 +197,9 @@ class Unrolling(Worlds):
                 return If(test, *(self._read(t, world, g) for t, g in zip((then, otherwise), guards, strict=True)))
             case Would(closeness=self.model.name) if self._drawing:
                 return self._draw(term, world, guard)
-            case Member(_, features) if self._drawing and self._judge and self.model.space.size() <= _MOST_DRAWN:
+            case Member(_, features) if (
+                self._drawing and self._judge and self.model.space.size() <= tuning.SCM_INTERVENTIONS_DRAWN
+            ):
                 values = self.solve(world, term.reads)
                 return Predict("", _Asked(term, self._judge), tuple(values[f.index] for f in features), BOOL)
             case Modal() | Column() | Old():
@@ -208,7 +207,7 @@ class Unrolling(Worlds):
         return term.map(lambda child: self._read(child, world, guard))
 
     def _draw(self, arrow: Would, world: World, guard: Term) -> Term:
-        found = self.families(arrow.antecedent, _MOST_DRAWN)
+        found = self.families(arrow.antecedent, tuning.SCM_INTERVENTIONS_DRAWN)
         if any(family.free for family in found):
             raise Unsupported(arrow.antecedent)
         steps = [self.step(family, world, guard) for family in found]

@@ -23,7 +23,7 @@ from cfcheck.formula.valuation import Valuation
 from cfcheck.model.groups import Population, Sample
 from cfcheck.model.space import Space, require_listable
 from cfcheck.runtime.errors import InputError
-from cfcheck.search.cost import Cost, Metric
+from cfcheck.search.cost import Cost, Metric, Norm
 
 BORROWED = "a world outside the transport's population borrowed the counterparts of its cheapest source members"
 
@@ -143,13 +143,13 @@ class _Listing:
         if price is None:
             self.ground = GroundCost.standardised(space.features, sample)
         else:
-            self.ground = price if isinstance(price, Metric) else GroundCost.of(price)
+            self.ground = GroundCost.of(price) if isinstance(price, Norm) else Metric(price.term)
         self.members = Members(sample, range(len(space.features)) if price is None else _costly(price))
         self.sources: dict[Term, Sources] = {}
         self.couplings: dict[Intervention, Coupling] = {}
 
 
 def _costly(price: Cost) -> list[int]:
-    if isinstance(price, Metric):
+    if not isinstance(price, Norm):
         return sorted(frozenset[int]().union(*price.term.levels))
     return [index for index, weight in enumerate(price.weights) if weight]

@@ -15,7 +15,8 @@ from cfcheck.formula.domains import decimal, encode
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import TRUE, Changes, Compare, Const, Keep, Not, Old, Predict, Score, Term, Trait, Var
 from cfcheck.formula.values import MIRRORED
-from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime import rounding
+from cfcheck.runtime.errors import Declined
 from cfcheck.search.inputs import head_for, size_of
 from cfcheck.search.protocol import Problem
 
@@ -34,7 +35,7 @@ class Gain:
         gains: Floats = self.slope[piece] * codes + self.offset[piece]
         if (absent := np.isnan(codes)).any():
             if self._missing is None:
-                raise TooLarge("the model refuses a missing value")
+                raise Declined("the model refuses a missing value")
             gains[absent] = self._missing
         return gains
 
@@ -125,7 +126,7 @@ def _summed(model: Network, inputs: tuple[Term, ...], side: Halfspace, condition
             gains[term.index] = Gain(part, side.weights)
         elif isinstance(term, Const):
             edge -= float(Gain(part, side.weights)(np.array([encode(term.value, term.of)]))[0])
-    grain = 2.0**-50 * (float(sizes @ np.abs(side.weights)) + abs(side.bound) + side.slack)
+    grain = rounding.GAP * (float(sizes @ np.abs(side.weights)) + abs(side.bound) + side.slack)
     slack = side.slack + 16 * (len(inputs) + 4) * grain
     monotone = model.monotone(side.weights)
     signs = (

@@ -12,14 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from cfcheck.runtime import clock
-from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime import clock, rounding, tuning
+from cfcheck.runtime.errors import Declined
 from cfcheck.search.additive.menus import Menu, Run
 
 Pick = tuple[Menu, Run, int]
-
-_MOST_NODES = 30_000
-_NEAR = 1e-11
 
 
 class Knapsack:
@@ -73,7 +70,7 @@ class Knapsack:
         """All the picks that floats cannot tell from the cheapest, if that costs no more than about `limit`."""
         menus, power, order = self._menus, self._power, count()
         noise = 4 * sum(menu.ramp.noise for menu in menus) + 1e-200
-        limit = limit * (1 + _NEAR) + noise
+        limit = limit * (1 + rounding.COST) + noise
         heap: list[tuple[Any, ...]] = []
 
         def offer(
@@ -89,7 +86,7 @@ class Knapsack:
 
         floors = np.cumsum([0.0, *(menu.ramp.cost for menu in reversed(menus))])[::-1].tolist()
         offer(0, 0.0, need - sum(menu.ramp.gain for menu in menus), changes, None, Run(0.0, 0.0, 0.0), 0, 1)
-        for nodes in range(_MOST_NODES):
+        for nodes in range(tuning.KNAPSACK_NODES):
             if not heap or heap[0][0] > limit:
                 return
             if nodes % 256 == 255 and clock.remaining() <= 0:
@@ -97,7 +94,7 @@ class Knapsack:
             _, _, depth, spent, need, changes, path, sibling = heappop(heap)
             offer(*sibling)
             if depth == len(menus):
-                limit = min(limit, spent * (1 + _NEAR) + noise)
+                limit = min(limit, spent * (1 + rounding.COST) + noise)
                 yield self._picks(path)
                 continue
             menu = menus[depth]
@@ -108,7 +105,7 @@ class Knapsack:
                     offer(depth + 1, spent, lacking, left, path, run, step, 1)
                     if step:
                         offer(depth + 1, spent, lacking, left, path, run, step - 1, -1)
-        raise TooLarge("the knapsack has too many good choices")
+        raise Declined("the knapsack has too many good choices")
 
     def _picks(self, path: Any) -> list[Pick]:
         picks = []

@@ -15,13 +15,10 @@ from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import Categories, decimal
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import TRUE, Compare, Term, Var
-from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime import tuning
+from cfcheck.runtime.errors import Declined
 from cfcheck.search.additive.goal import Goal
-from cfcheck.search.cost import Norm
 from cfcheck.search.moves import Moves, spacing
-
-# The most values of one feature that are tried one by one.
-_LISTED = 2**12
 
 
 class Run(NamedTuple):
@@ -85,8 +82,8 @@ class Menu:
             return []
         marks = None if isinstance(domain, Categories) else self._marks(condition)
         if marks is None:
-            if len(positions) > _LISTED:
-                raise TooLarge("a feature has too many values to try one by one")
+            if len(positions) > tuning.KNAPSACK_VALUES:
+                raise Declined("a feature has too many values to try one by one")
             return [range(position, position + 1) for position in positions]
         edges = {domain.between(-math.inf, cut).stop for cut in self.gain.cuts.tolist()}
         for mark in [*marks, decimal(self._old)] if self._old == self._old else marks:
@@ -102,7 +99,7 @@ class Menu:
             return np.zeros(0)
         marks = self._marks(condition)
         if marks is None or any(low < mark < high and decimal(float(mark)) != mark for mark in marks):
-            raise TooLarge("a condition on a real feature is more than a comparison with a float")
+            raise Declined("a condition on a real feature is more than a comparison with a float")
         edges = np.array([low, high, self._old, *self.gain.cuts, *map(nearest_float, marks)])
         codes = np.unique([np.nextafter(edges, -math.inf), edges, np.nextafter(edges, math.inf)])
         return codes[(low <= codes) & (codes <= high)]
@@ -135,10 +132,9 @@ class Menu:
         return [stay, *(run for run in self._changes() if not run.gap or _last(run)[0] > stay.gain)]
 
     def _changes(self) -> Iterator[Run]:
-        norm, old = self._moves.problem.cost, self._old
-        assert isinstance(norm, Norm)
-        weight, rate = float(norm.weights[self.index]), float(norm.rates[self.index] or 0)
-        if not rate or old != old:
+        norm, old = self._moves.problem.norm, self._old
+        weight, rate = float(norm.weights[self.index]), float(norm.rate(self.index, old) or 0)
+        if not rate:
             if self.best:
                 yield Run(self.best[1], self.best[0], weight, pooled=True)
             return
@@ -154,8 +150,7 @@ class Menu:
 
     @cached_property
     def ramp(self) -> Ramp:
-        norm = self._moves.problem.cost
-        assert isinstance(norm, Norm)
+        norm = self._moves.problem.norm
         ends = [end for run in self.runs for end in ((run.gain, run.gap), _last(run))]
         gain, gap = max(ends, key=lambda end: (-end[1], end[0]))
         better = [(more - gain, wider) for more, wider in ends if more - gain > self._grain]

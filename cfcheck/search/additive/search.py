@@ -17,16 +17,15 @@ import numpy as np
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.model.space import Block
-from cfcheck.runtime import clock
-from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime import clock, tuning
+from cfcheck.runtime.errors import Declined
+from cfcheck.runtime.trace import REFUTED, Refuted
 from cfcheck.search.additive.goal import Goal
 from cfcheck.search.additive.knapsack import Knapsack, Pick
 from cfcheck.search.additive.menus import Menu
-from cfcheck.search.cost import Norm
 from cfcheck.search.moves import Moves
 from cfcheck.search.protocol import Bounds, Optimum, Problem, Search
 
-_MOST_PROPOSALS = 256
 _TOO_CLOSE = "the best worlds are too close to the model's boundary"
 
 
@@ -59,9 +58,9 @@ class AdditiveSearch(Search):
     def _holds(self, origin: Floats, world: Floats, surplus: float) -> bool:
         return surplus > self._goal.doubt or bool(self._problem.holds(origin, world[None, :])[0])
 
-    def find(self, origin: Floats, bounds: Bounds) -> Floats | None:
+    def find(self, origin: Floats, bounds: Bounds) -> Floats | Refuted:
         if (found := self._menus(origin, bounds)) is None:
-            return None
+            return REFUTED
         menus, spare = found
         world, surplus, offers = origin.copy(), -self._goal.need, []
         for menu in menus:
@@ -75,44 +74,42 @@ class AdditiveSearch(Search):
             if surplus <= self._goal.doubt:
                 surplus, world[index] = surplus + more, code
         if surplus < 0:
-            return None
+            return REFUTED
         if self._holds(origin, world, surplus):
             return world
         # Too close to call by the sum. But a monotone model has one best world, and the evaluator can judge that.
         signs = self._goal.signs
         best = [m.furthest(signs[m.index]) if m.index in signs else world[m.index] for m in menus]
         if not signs or None in best or self._goal.most_changes < len(menus):
-            raise TooLarge(_TOO_CLOSE)
-        return np.array(best) if self._problem.holds(origin, np.array([best]))[0] else None
+            raise Declined(_TOO_CLOSE)
+        return np.array(best) if self._problem.holds(origin, np.array([best]))[0] else REFUTED
 
-    def within(self, origin: Floats, bounds: Bounds, budget: Fraction) -> Floats | None:
+    def within(self, origin: Floats, bounds: Bounds, budget: Fraction) -> Floats | Refuted:
         if self._problem.real:
-            raise TooLarge("the knapsack has no costs between the steps")
+            raise Declined("the knapsack has no costs between the steps")
         return super().within(origin, bounds, budget)
 
-    def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
-        norm = self._problem.cost
-        if not isinstance(norm, Norm) or norm.power not in (1, 2):
-            raise TooLarge("the knapsack takes only l1 and l2")
+    def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | Refuted:
+        norm = self._problem.norm
         if (found := self._menus(origin, bounds)) is None:
-            return None
+            return REFUTED
         menus, spare = found
         still = [menu.stay.gain for menu in menus if menu.stay and len(menu.runs) == 1]
         knapsack = Knapsack([menu for menu in menus if not menu.stay or len(menu.runs) > 1], norm.power)
         need, proposals = self._goal.need - sum(still), []
         for picks in knapsack.nearly_cheapest(need, spare, math.inf if budget is None else nearest_float(budget)):
             proposals.append(_proposal(origin, picks, need))
-            if len(proposals) > _MOST_PROPOSALS:
-                raise TooLarge("too many worlds are nearly tied")
+            if len(proposals) > tuning.KNAPSACK_PROPOSALS:
+                raise Declined("too many worlds are nearly tied")
         costs = [norm.between(origin, proposal.world) for proposal in proposals]
         least = min(costs, default=None)
         if least is None or (budget is not None and least > budget):
-            return None
+            return REFUTED
         tied = [proposal for proposal, cost in zip(proposals, costs, strict=True) if cost == least]
         for world, surplus, _ in tied:
             if self._holds(origin, world, surplus):
                 return Optimum(least, world, lambda: (block for each in tied for block in self._ties(origin, *each)))
-        raise TooLarge(_TOO_CLOSE)
+        raise Declined(_TOO_CLOSE)
 
     def _ties(self, origin: Floats, world: Floats, surplus: float, pooled: list[Menu]) -> Iterator[Block]:
         """The worlds that differ from this one only in what the pooled features change to, and satisfy the goal."""

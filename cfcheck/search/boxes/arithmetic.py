@@ -1,4 +1,4 @@
-"""Terms over several features, as steps of interval arithmetic."""
+"""Terms over several features, as instructions of interval arithmetic."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from cfcheck.formula.lines import line
 from cfcheck.formula.operators import Binary, Unary, apply
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import And, Compare, Const, If, Math, Not, Or, Term, Trait, Var
-from cfcheck.search.boxes.circuit import Circuit, Inexpressible
+from cfcheck.runtime.errors import Declined
+from cfcheck.search.boxes.graph import GateGraph
 
 READ, LITERAL, ADD, NEGATE, MULTIPLY, DIVIDE, MIN, MAX, FLOOR, LESS, AT_MOST, ABSENT, CHOOSE = range(13)
 
@@ -21,8 +22,8 @@ _FOLDED = {"+": ADD, "*": MULTIPLY, "/": DIVIDE, "min": MIN, "max": MAX}
 _ANY_NUMBER = Grid.counting(1)
 
 
-class Step(NamedTuple):
-    """An operation on earlier steps. `READ` takes the feature `first`, and `LITERAL` the `code`."""
+class Instruction(NamedTuple):
+    """An operation on earlier instructions. `READ` takes the feature `first`, and `LITERAL` the `code`."""
 
     operation: int
     first: int = 0
@@ -32,21 +33,21 @@ class Step(NamedTuple):
     exact: bool = False
 
 
-def variable(circuit: Circuit, term: Term) -> Var:
+def variable(graph: GateGraph, term: Term) -> Var:
     """The variable that follows the term's value."""
-    if term not in circuit.derived:
+    if term not in graph.derived:
         known = Var | Const | Math | If | Compare | Not | And | Or
         if term.has(Trait.TRAINED) or not all(isinstance(part, known) for part in rewrite.subterms(term)):
-            raise Inexpressible
+            raise Declined("it cannot do this arithmetic on a model or on old values")
         domain = term.sort if isinstance(term.sort, Categories) else _ANY_NUMBER
-        circuit.derived[term] = Var(len(circuit.variables), "", domain)
-        circuit.variables.append(circuit.derived[term])
-    return circuit.derived[term]
+        graph.derived[term] = Var(len(graph.variables), "", domain)
+        graph.variables.append(graph.derived[term])
+    return graph.derived[term]
 
 
-def orders(circuit: Circuit) -> Iterator[tuple[int, int]]:
+def orders(graph: GateGraph) -> Iterator[tuple[int, int]]:
     """The pairs of variables in which the second is never below the first, and both are missing together."""
-    for term, derived in circuit.derived.items():
+    for term, derived in graph.derived.items():
         if len(term.reads) != 1:
             continue
         (feature,) = term.reads
@@ -58,10 +59,10 @@ def orders(circuit: Circuit) -> Iterator[tuple[int, int]]:
 
 
 class Program:
-    """Steps, known by their positions. A truth value is the number 0 or 1."""
+    """Instructions, known by their positions. A truth value is the number 0 or 1."""
 
     def __init__(self) -> None:
-        self.steps: dict[Step, int] = {}
+        self.instructions: dict[Instruction, int] = {}
         self._done: dict[Term, int] = {}
 
     def value(self, term: Term) -> int:
@@ -89,11 +90,13 @@ class Program:
         assert_never(operation)
 
     def _add(self, operation: int, first: int = 0, second: int = 0, third: int = 0) -> int:
-        return self.steps.setdefault(Step(operation, first, second, third), len(self.steps))
+        return self.instructions.setdefault(Instruction(operation, first, second, third), len(self.instructions))
 
     def _literal(self, value: Fraction | float) -> int:
         code = value if isinstance(value, float) else nearest_float(value)
-        return self.steps.setdefault(Step(LITERAL, code=code, exact=code == value), len(self.steps))
+        return self.instructions.setdefault(
+            Instruction(LITERAL, code=code, exact=code == value), len(self.instructions)
+        )
 
     def _truth(self, term: Term) -> int:
         return self._add(LESS, self._literal(0.0), self.value(term))

@@ -10,12 +10,10 @@ import numpy as np
 from cfcheck.formula.arrays import Array
 from cfcheck.formula.domains import encode
 from cfcheck.formula.terms import Const, Predict, Var
-from cfcheck.search.boxes.circuit import Sum
+from cfcheck.runtime import tuning
 from cfcheck.search.boxes.compiled import growth
+from cfcheck.search.boxes.graph import Sum
 from cfcheck.search.boxes.models import ensemble, signatures, twins
-
-# A difference of two trees can have as many leaves as both multiplied. One that passes this is left out.
-_PAIRED_EDGES = 2**19
 
 
 def grow(total: Sum, loose: Array) -> growth.Growth:
@@ -39,7 +37,7 @@ def grow(total: Sum, loose: Array) -> growth.Growth:
             range(loose[gate.variable]), [*gate.loose]
         )
     roots = _roots(total, (values != 0).any(axis=1) & (nodes["variable"] == growth.LEAF))
-    room = len(nodes) + 2 + (0 if total.less is None else _PAIRED_EDGES)
+    room = len(nodes) + 2 + (0 if total.less is None else tuning.BOX_PAIRED_EDGES)
     grown = growth.Growth(
         nodes=nodes,
         values=values,

@@ -1,4 +1,4 @@
-"""From a goal to its circuit."""
+"""From a goal to its graph."""
 
 from __future__ import annotations
 
@@ -33,45 +33,42 @@ from cfcheck.formula.terms import (
     number,
 )
 from cfcheck.formula.values import MIRRORED, RELATIONS
+from cfcheck.runtime import tuning
+from cfcheck.runtime.errors import Declined
 from cfcheck.search.boxes import arithmetic, models
-from cfcheck.search.boxes.circuit import ABOVE, BELOW, EQUAL, JUDGED, UNCHANGED, Circuit, Gate, Inexpressible
+from cfcheck.search.boxes.graph import ABOVE, BELOW, EQUAL, JUDGED, UNCHANGED, Gate, GateGraph
 from cfcheck.search.moves import Moves
 from cfcheck.search.protocol import Bounds, Problem
 
 _STANDINGS = {"=": UNCHANGED, "<": BELOW, "<=": BELOW | EQUAL, ">": ABOVE, ">=": ABOVE | EQUAL}
 
-# Two categorical terms are compared value by value.
-_MOST_CASES = 500
-# The translation is recursive.
-_DEEPEST = 100
-
 
 class Goal:
     """A feature is compared with its own old value in the kernel. The other terms that read only the origin
-    are `givens`: they become literals, so there is a circuit for each combination of their values."""
+    are `givens`: they become literals, so there is a graph for each combination of their values."""
 
     def __init__(self, problem: Problem) -> None:
-        if problem.goal.has(Trait.MODAL | Trait.ROW) or problem.goal.depth > _DEEPEST:
-            raise Inexpressible
+        if problem.goal.depth > tuning.BOX_DEPTH:
+            raise Declined("the goal is nested too deeply")
         self._problem = problem
         parts = rewrite.subterms(problem.goal, lambda part: not part.reads or _versus_old(part) is not None)
         self.givens = tuple(part for part in parts if not part.reads and not isinstance(part, Const))
         corner = np.array([feature.domain.at(np.zeros(1))[0] for feature in problem.features])
         self._first = self.read_givens(corner)
-        self._first_circuit = self._compile(self._first)
+        self._first_graph = self._compile(self._first)
 
     def read_givens(self, origin: Floats) -> tuple[Const, ...]:
         return tuple(self._given(term, origin) for term in self.givens)
 
-    def circuit(self, givens: tuple[Const, ...]) -> Circuit:
-        return self._first_circuit if givens == self._first else self._compile(givens)
+    def graph(self, givens: tuple[Const, ...]) -> GateGraph:
+        return self._first_graph if givens == self._first else self._compile(givens)
 
     def _given(self, term: Term, origin: Floats) -> Const:
         if isinstance(term, Old) and isinstance(term.body, Var):
             return build.literal(term.body, float(origin[term.body.index]))
         return Moves(self._problem, origin, Bounds.freeing([], len(origin))).at_origin(term)
 
-    def _compile(self, givens: tuple[Const, ...]) -> Circuit:
+    def _compile(self, givens: tuple[Const, ...]) -> GateGraph:
         literals = dict(zip(self.givens, givens, strict=True))
 
         @cache
@@ -79,10 +76,10 @@ class Goal:
             return literals.get(term) or (term if _versus_old(term) else term.map(settled))
 
         translation = _Translation(self._problem)
-        circuit = translation.circuit
+        graph = translation.graph
         goal = rewrite.simplify(settled(self._problem.goal)) if givens else self._problem.goal
-        circuit.root = models.screened(circuit, translation.formula(goal))
-        return circuit
+        graph.root = models.screened(graph, translation.formula(goal))
+        return graph
 
 
 def _versus_old(term: Term) -> tuple[Var, str] | None:
@@ -104,7 +101,7 @@ def _versus_old(term: Term) -> tuple[Var, str] | None:
 class _Translation:
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self.circuit = Circuit(problem.features)
+        self.graph = GateGraph(problem.features)
         self._done: dict[tuple[Term, bool], int] = {}
         self._bounds: dict[int, dict[Term, Fraction]] = defaultdict(dict)
 
@@ -115,12 +112,12 @@ class _Translation:
         return self._done[term, holds]
 
     def _formula(self, term: Term, holds: bool) -> int:
-        circuit = self.circuit
+        graph = self.graph
         term = build.inward(term, holds)
         term, holds = (term.body, False) if isinstance(term, Not) else (term, True)
         match term:
             case And(terms) | Or(terms):
-                return (circuit.every if isinstance(term, And) else circuit.some)(map(self.formula, terms))
+                return (graph.every if isinstance(term, And) else graph.some)(map(self.formula, terms))
             case If(condition, then, otherwise):
                 return self._choice(condition, self.formula(then), self.formula(otherwise))
             case Compare(relation, left, right) if _needs_cases(term):
@@ -128,105 +125,105 @@ class _Translation:
             case Compare(relation, left, right):
                 gate = self._comparison(relation, left, right)
             case Keep(kept):
-                gate = circuit.every(self._unchanged(kept))
+                gate = graph.every(self._unchanged(kept))
             case _:
                 gate = self._among(term, {1})
-        return gate if holds else circuit.negation(gate)
+        return gate if holds else graph.negation(gate)
 
     def _choice(self, condition: Term, then: int, otherwise: int) -> int:
         branches = ((self.formula(condition), then), (self.formula(condition, False), otherwise))
-        return self.circuit.some(map(self.circuit.every, branches))
+        return self.graph.some(map(self.graph.every, branches))
 
     def _unchanged(self, features: Iterable[Var]) -> list[int]:
-        return [self.circuit.versus_old(feature, UNCHANGED) for feature in features]
+        return [self.graph.versus_old(feature, UNCHANGED) for feature in features]
 
     def _cases(self, relation: str, left: Term, right: Term, holds: bool) -> int:
         """A comparison of two categorical terms. Each case is a conjunction, in which models can be screened."""
         assert isinstance(left.sort, Categories)
-        if left.sort.size > _MOST_CASES:
-            raise Inexpressible
+        if left.sort.size > tuning.BOX_CATEGORIES:
+            raise Declined("it cannot compare two terms of so many categories")
         cases = []
         for value in range(left.sort.size + 1):
             other = self._among(right, _related(MIRRORED[relation], value, left.sort.size))
-            cases.append([self._among(left, {value}), other if holds else self.circuit.negation(other)])
-        return self.circuit.some(map(self.circuit.every, cases))
+            cases.append([self._among(left, {value}), other if holds else self.graph.negation(other)])
+        return self.graph.some(map(self.graph.every, cases))
 
     def _among(self, term: Term, values: set[int]) -> int:
         """The gate for a categorical term's having one of these loose values."""
-        circuit, sort = self.circuit, term.sort
+        graph, sort = self.graph, term.sort
         assert isinstance(sort, Categories)
         match term:
             case Const():
-                return circuit.true if _loose(term) in values else circuit.false
+                return graph.true if _loose(term) in values else graph.false
             case Var():
-                return circuit.among(term, values)
+                return graph.among(term, values)
             case If(condition, then, otherwise):
                 return self._choice(condition, self._among(then, values), self._among(otherwise, values))
             case Predict():
-                return circuit.some(models.label(circuit, term, label) for label in sorted(values - {sort.size}))
+                return graph.some(models.label(graph, term, label) for label in sorted(values - {sort.size}))
             case Not() | And() | Or() | Compare() | Keep():
-                return circuit.some(self.formula(term, bool(value)) for value in sorted(values - {BOOL.size}))
-        raise Inexpressible
+                return graph.some(self.formula(term, bool(value)) for value in sorted(values - {BOOL.size}))
+        raise Declined("a category is computed from a model")
 
     def _comparison(self, relation: str, left: Term, right: Term) -> int:
-        circuit = self.circuit
+        graph = self.graph
         term = Compare(relation, left, right)
         if found := _versus_old(term):
-            return circuit.versus_old(found[0], _STANDINGS[found[1]])
+            return graph.versus_old(found[0], _STANDINGS[found[1]])
         if isinstance(left, Const) and not isinstance(right, Const):
             return self._comparison(MIRRORED[relation], right, left)
         match left, right:
             case _, Const() if isinstance(left.sort, Categories):
                 return self._among(left, _related(relation, _loose(right), left.sort.size))
             case Changes() | Predict() | Score(), Const(None):
-                return circuit.false
+                return graph.false
             case _, Const(Fraction() as bound) if _is_bounded(left):
                 return self._bounded(relation, left, bound)
             case Predict() | Score(), Predict() | Score():
-                return models.contest(circuit, relation, left, right)
+                return models.contest(graph, relation, left, right)
             case If(condition, then, otherwise), Const():
                 return self._choice(condition, *(self._comparison(relation, side, right) for side in (then, otherwise)))
             case Var(), Var():
                 return self._ordered(relation, left, right)
             case Var(), Const(None):
-                return circuit.absent(left) if relation == "=" else circuit.false
+                return graph.absent(left) if relation == "=" else graph.false
         gate = self._of_one_feature(term) if len(term.levels) == len(term.reads) == 1 else None
         if gate is None:
-            outcome = circuit.among(arithmetic.variable(circuit, term), {1})
-            gate = circuit.add(Gate(JUDGED, (outcome,), term=term))
+            outcome = graph.among(arithmetic.variable(graph, term), {1})
+            gate = graph.add(Gate(JUDGED, (outcome,), term=term))
         return gate
 
     def _bounded(self, relation: str, left: Term, bound: Fraction) -> int:
-        circuit = self.circuit
+        graph = self.graph
         if relation == "=":
-            return circuit.every(self._bounded(side, left, bound) for side in ("<=", ">="))
+            return graph.every(self._bounded(side, left, bound) for side in ("<=", ">="))
         if isinstance(left, Math) and left.operation == "abs":
             sides = ((relation, bound), (MIRRORED[relation], -bound))
-            join = circuit.every if relation[0] == "<" else circuit.some
+            join = graph.every if relation[0] == "<" else graph.some
             return join(self._comparison(side, left.terms[0], Const(end, left.sort)) for side, end in sides)
         if relation[0] == "<":
-            return circuit.negation(self._bounded(">=" if relation == "<" else ">", left, bound))
+            return graph.negation(self._bounded(">=" if relation == "<" else ">", left, bound))
         if isinstance(left, Changes):
-            changed = map(circuit.negation, self._unchanged(left.features))
-            return circuit.at_least(math.floor(bound) + 1 if relation == ">" else math.ceil(bound), changed)
+            changed = map(graph.negation, self._unchanged(left.features))
+            return graph.at_least(math.floor(bound) + 1 if relation == ">" else math.ceil(bound), changed)
         match left:
             case Predict() | Score():
-                return models.exceeds(circuit, left, relation, bound)
+                return models.exceeds(graph, left, relation, bound)
             case Math("-", (Score() as first, Score() as second)):
-                return models.lead(circuit, relation, first, second, bound)
+                return models.lead(graph, relation, first, second, bound)
             case Math("-", (score, Const(Fraction() as taken))):
                 return self._comparison(relation, score, number(bound + taken))
             case Math("-", (Const(Fraction() as whole), score)):
                 return self._comparison(MIRRORED[relation], score, number(whole - bound))
-        raise Inexpressible
+        raise Declined("it cannot do this arithmetic on a score")
 
     def _ordered(self, relation: str, left: Var, right: Var) -> int:
-        circuit = self.circuit
+        graph = self.graph
         if relation == "=":
-            equal = circuit.every([circuit.order(left, right, False), circuit.order(right, left, False)])
-            return circuit.some([equal, circuit.every([circuit.absent(left), circuit.absent(right)])])
+            equal = graph.every([graph.order(left, right, False), graph.order(right, left, False)])
+            return graph.some([equal, graph.every([graph.absent(left), graph.absent(right)])])
         smaller, larger = (left, right) if relation[0] == "<" else (right, left)
-        return circuit.order(smaller, larger, len(relation) == 1)
+        return graph.order(smaller, larger, len(relation) == 1)
 
     def _of_one_feature(self, term: Compare) -> int | None:
         """The exact set of values, if the feature is categorical or the comparison is linear."""
@@ -238,7 +235,7 @@ class _Translation:
             rows = np.zeros((feature.domain.size + 1, len(features)))
             rows[:, feature.index] = [*range(feature.domain.size), math.nan]
             truth = self._problem.judge.truth(term, self._problem.frame(rows[0], rows))
-            return self.circuit.among(feature, np.flatnonzero(truth).tolist())
+            return self.graph.among(feature, np.flatnonzero(truth).tolist())
         line = lines.line(Math("-", (term.left, term.right)))
         if line is None or not line.slope:
             return None
@@ -247,7 +244,7 @@ class _Translation:
         bound = -line.offset / line.slope
         if feature.index in self._problem.real:
             self._require_floats_suffice(feature, term, bound)
-        return self.circuit.among(feature, [0] if both_missing else [], *_codes(relation, bound))
+        return self.graph.among(feature, [0] if both_missing else [], *_codes(relation, bound))
 
     def _require_floats_suffice(self, feature: Var, term: Compare, bound: Fraction) -> None:
         """Boxes hold floats. Comparisons that single out a number between two, as `3 * x = 1` does, need Z3."""
@@ -257,7 +254,7 @@ class _Translation:
         code = nearest_float(bound)
         for other in others if math.isfinite(code) else ():
             if abs(other - bound) < 2 * math.ulp(code) and not other == bound == decimal(code):
-                raise Inexpressible
+                raise Declined("comparisons single out a number that lies between two floats")
 
 
 def _needs_cases(term: Compare) -> bool:

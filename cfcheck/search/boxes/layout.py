@@ -1,4 +1,4 @@
-"""A problem and its circuit, as the arrays of a `State`."""
+"""A problem and its graph, as the arrays of a `State`."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ import numpy as np
 
 from cfcheck.formula.domains import Grid
 from cfcheck.formula.terms import Var
+from cfcheck.runtime import tuning
 from cfcheck.search.boxes import arithmetic
-from cfcheck.search.boxes.circuit import JUDGED, SUM, VERSUS_OLD, WITHIN, Circuit, Gate, loose_count
 from cfcheck.search.boxes.compiled.forks import WORK_ROWS
-from cfcheck.search.boxes.compiled.state import GATE, STEP, VARIABLE, State
+from cfcheck.search.boxes.compiled.state import GATE, INSTRUCTION, VARIABLE, State
+from cfcheck.search.boxes.graph import JUDGED, SUM, VERSUS_OLD, WITHIN, Gate, GateGraph, loose_count
 from cfcheck.search.boxes.tables import tables
-from cfcheck.search.cost import Norm
 from cfcheck.search.protocol import Problem
 
 _LEVELS = 32
@@ -23,15 +23,15 @@ _HITS = 32
 
 
 class Layout:
-    def __init__(self, problem: Problem, circuit: Circuit, root: int) -> None:
-        self._problem, self._circuit = problem, circuit
+    def __init__(self, problem: Problem, graph: GateGraph, root: int) -> None:
+        self._problem, self._graph = problem, graph
         self.idle: list[State] = []
         self._links: list[int] = []
-        order = circuit.below(root)
+        order = graph.below(root)
         self._places = {gate: place for place, gate in enumerate(order)}
-        self.gates = [circuit.gates[gate] for gate in order]
+        self.gates = [graph.gates[gate] for gate in order]
         self._sums = tuple(dict.fromkeys(total for gate in self.gates for total in gate.sums))
-        self._tables = tables(self._sums, circuit.variables).fields
+        self._tables = tables(self._sums, graph.variables).fields
         self._shared = self._tables | self._variables() | self._gates()
         self._shared["links"] = self._links
 
@@ -45,12 +45,12 @@ class Layout:
     def _new_state(self) -> State:
         features = len(self._problem.features)
         state = State(**self._shared)
-        for name in ("gates", "allowed", "steps"):
+        for name in ("gates", "allowed", "instructions"):
             setattr(state, name, getattr(state, name).copy())
         variables, gates, words = len(state.variables), len(state.gates), len(state.every_leaf)
         loose = int(state.variables["loose_end"].max(initial=0))
         shapes = {
-            **dict.fromkeys(["origin", "least", "most", "champion"], (features,)),
+            **dict.fromkeys(["origin", "least", "most", "incumbent"], (features,)),
             **dict.fromkeys(["room", "culprits", "required"], (gates,)),
             **dict.fromkeys(["hit_costs", "hit_single"], (_HITS,)),
             **dict.fromkeys(["truth", "tops"], (2, gates)),
@@ -69,7 +69,7 @@ class Layout:
         }
         for name, shape in shapes.items():
             state.allocate(name, shape)
-        state.plain_nodes = plain_nodes(len(state.edges))
+        state.plain_nodes = int(tuning.BOX_PLAIN_NODES + tuning.BOX_PLAIN_NODES_PER_EDGE * len(state.edges))
         return state
 
     def _link(self, items: Iterable[int]) -> int:
@@ -77,14 +77,14 @@ class Layout:
         return len(self._links)
 
     def _variables(self) -> dict[str, Any]:
-        problem, circuit = self._problem, self._circuit
-        norm = problem.cost if isinstance(problem.cost, Norm) else None
-        rows = np.zeros(len(circuit.variables), VARIABLE)
-        counts = [loose_count(variable) for variable in circuit.variables]
+        problem, graph = self._problem, self._graph
+        norm = None if problem.power is None else problem.norm
+        rows = np.zeros(len(graph.variables), VARIABLE)
+        counts = [loose_count(variable) for variable in graph.variables]
         rows["loose_end"] = np.cumsum(counts)
         rows["loose"] = rows["loose_end"] - counts
         grids = [
-            (*v.domain.scaled, v.domain.size) if isinstance(v.domain, Grid) else (0, 1, 1, 0) for v in circuit.variables
+            (*v.domain.scaled, v.domain.size) if isinstance(v.domain, Grid) else (0, 1, 1, 0) for v in graph.variables
         ]
         rows["first"], rows["step"], rows["unit"], rows["size"] = np.array(grids, float).reshape(-1, 4).T
         rows["missable"][list(problem.missable)] = True
@@ -96,7 +96,7 @@ class Layout:
             rows["weight"][: len(norm.weights)] = norm.weights
             rows["rate"][: len(norm.rates)] = [-1 if rate is None else rate for rate in norm.rates]
         program = arithmetic.Program()
-        for term, variable in circuit.derived.items():
+        for term, variable in graph.derived.items():
             row = rows[variable.index]
             row["source"], row["reads"], row["reads_end"] = (
                 program.value(term),
@@ -107,7 +107,7 @@ class Layout:
             "features": len(problem.features),
             "splits_derived": bool(problem.real),
             "variables": rows,
-            "steps": np.array([_step(step) for step in program.steps], STEP),
+            "instructions": np.array([_instruction(instruction) for instruction in program.instructions], INSTRUCTION),
             "power": float(norm.power) if norm else 1.0,
             "noise": sum(map(_noise, norm.features, rows["rate"].tolist())) if norm else 0.0,
         }
@@ -126,24 +126,19 @@ class Layout:
                 (gate.low, gate.high, gate.kind, need, gate.variable, gate.other, len(allowed), first_sum, *links)
             )
             if gate.kind in (WITHIN, VERSUS_OLD):
-                allowed += [value in gate.loose for value in range(loose_count(self._circuit.variables[gate.variable]))]
+                allowed += [value in gate.loose for value in range(loose_count(self._graph.variables[gate.variable]))]
         return {"gates": np.array(rows, GATE), "allowed": allowed}
 
 
-def plain_nodes(edges: int) -> int:
-    """How long to go on with the plain bound. The relaxation needs fewer nodes, but reads every edge at each."""
-    return 200 + edges // 6
-
-
 def equip(state: State) -> None:
-    """Make room for the relaxation."""
+    """Make room for the Lagrangian bound."""
     edges, variables = state.edges, len(state.variables)
     forks = len(edges) // 2
     state.sorted_edges = 2 * np.lexsort((edges["cut"][::2], edges["variable"][::2]))
     shapes = {
         **dict.fromkeys(["fork_of", "columns"], (forks,)),
         **dict.fromkeys(["runs", "lowest", "gains", "spent", "benefits", "counted"], (variables + 1,)),
-        "tolls": (len(state.sides), len(edges)),
+        "multipliers": (len(state.sides), len(edges)),
         "rates": (len(state.sides),),
         "below": (len(edges),),
         "forks": (forks, 4),
@@ -153,12 +148,12 @@ def equip(state: State) -> None:
     }
     for name, shape in shapes.items():
         state.allocate(name, shape)
-    state.can_relax = True
+    state.has_multipliers = True
 
 
 def deepen(state: State) -> None:
     """Double the room on the stack."""
-    for name in ("sides", "open", "alive", "verdicts", *(("tolls", "rates") if state.can_relax else ())):
+    for name in ("sides", "open", "alive", "verdicts", *(("multipliers", "rates") if state.has_multipliers else ())):
         setattr(state, name, np.concatenate([getattr(state, name)] * 2))
 
 
@@ -171,13 +166,13 @@ def _sharpened(gate: Gate, unit: float) -> Gate:
     return gate._replace(low=mark, high=mark)
 
 
-def _step(step: arithmetic.Step) -> tuple[Any, ...]:
-    low = high = step.code
-    if math.isnan(step.code):
+def _instruction(instruction: arithmetic.Instruction) -> tuple[Any, ...]:
+    low = high = instruction.code
+    if math.isnan(instruction.code):
         low, high = math.inf, -math.inf
-    elif not step.exact:
+    elif not instruction.exact:
         low, high = math.nextafter(low, -math.inf), math.nextafter(high, math.inf)
-    return *step[:4], math.isnan(step.code), low, high
+    return *instruction[:4], math.isnan(instruction.code), low, high
 
 
 def _noise(feature: Var, rate: float) -> float:

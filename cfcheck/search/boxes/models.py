@@ -18,10 +18,10 @@ from cfcheck.formula.domains import Categories, decimal, decode
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import Compare, Const, Math, Predict, Score, Term, Var, number
 from cfcheck.formula.values import RELATIONS
+from cfcheck.runtime import tuning
+from cfcheck.runtime.errors import Declined
 from cfcheck.search.boxes import arithmetic
-from cfcheck.search.boxes.circuit import JUDGED, ORDER, ROUND, SCREEN, SUM, WITHIN, Circuit, Gate, Inexpressible, Sum
-
-_STAIRS = 16
+from cfcheck.search.boxes.graph import JUDGED, ORDER, ROUND, SCREEN, SUM, WITHIN, Gate, GateGraph, Sum
 
 
 class _Claim(NamedTuple):
@@ -34,84 +34,84 @@ class _Claim(NamedTuple):
 
 def ensemble(prediction: Predict) -> TreeEnsemble:
     if not isinstance(prediction.model, TreeEnsemble):
-        raise Inexpressible
+        raise Declined("it takes only trees")
     return prediction.model
 
 
-def label(circuit: Circuit, prediction: Predict, position: int) -> int:
+def label(graph: GateGraph, prediction: Predict, position: int) -> int:
     assert isinstance(prediction.sort, Categories)
     if prediction.sort.size == 2 and position == 0:
-        return circuit.negation(label(circuit, prediction, 1))
+        return graph.negation(label(graph, prediction, 1))
     term = Compare("=", prediction, Const(decode(position, prediction.sort), prediction.sort))
     model = ensemble(prediction)
-    return _region(circuit, term, prediction, model.head.label_region(position), _Claim(position))
+    return _region(graph, term, prediction, model.head.label_region(position), _Claim(position))
 
 
-def exceeds(circuit: Circuit, score: Predict | Score, relation: str, bound: Fraction) -> int:
+def exceeds(graph: GateGraph, score: Predict | Score, relation: str, bound: Fraction) -> int:
     """The gate for a score's being > or >= the bound."""
     prediction, position = _parts(score)
     region = ensemble(prediction).head.score_region(position, relation, nearest_float(bound))
     claim = _Claim(position, relation, bound)
-    return _region(circuit, Compare(relation, score, number(bound)), prediction, region, claim)
+    return _region(graph, Compare(relation, score, number(bound)), prediction, region, claim)
 
 
-def contest(circuit: Circuit, relation: str, left: Term, right: Term) -> int:
+def contest(graph: GateGraph, relation: str, left: Term, right: Term) -> int:
     """The gate for a comparison of one score at two inputs."""
     if relation == "=":
-        return circuit.every(contest(circuit, side, left, right) for side in ("<=", ">="))
+        return graph.every(contest(graph, side, left, right) for side in ("<=", ">="))
     if relation != ">":
-        gate = contest(circuit, ">", *((left, right) if relation == "<=" else (right, left)))
-        return gate if relation == "<" else circuit.negation(gate)
-    screen, sums = _ahead(circuit, left, right)
-    return circuit.add(Gate(JUDGED, (screen,), sums=sums, term=Compare(">", left, right)))
+        gate = contest(graph, ">", *((left, right) if relation == "<=" else (right, left)))
+        return gate if relation == "<" else graph.negation(gate)
+    screen, sums = _ahead(graph, left, right)
+    return graph.add(Gate(JUDGED, (screen,), sums=sums, term=Compare(">", left, right)))
 
 
-def lead(circuit: Circuit, relation: str, left: Score, right: Score, bound: Fraction) -> int:
+def lead(graph: GateGraph, relation: str, left: Score, right: Score, bound: Fraction) -> int:
     """The gate for `left - right` being > or >= the bound.
 
     A gap in probabilities is no halfspace, so it is hemmed in between two staircases of them.
     """
     if bound < 0:
-        return circuit.negation(lead(circuit, ">=" if relation == ">" else ">", right, left, -bound))
+        return graph.negation(lead(graph, ">=" if relation == ">" else ">", right, left, -bound))
     if bound == 0 or bound > 1:
-        return circuit.false if bound else contest(circuit, relation, left, right)
-    levels = [(1 - bound) * step / _STAIRS for step in range(_STAIRS + 1)]
-    low = [circuit.negation(exceeds(circuit, right, ">", level)) for level in levels]
-    high = [exceeds(circuit, left, relation, level + bound) for level in levels]
-    sure = circuit.some(map(circuit.every, zip(low, high, strict=True)))
-    possible = circuit.some(map(circuit.every, zip(low[1:], high[:-1], strict=True)))
-    screen, sums = _ahead(circuit, left, right)
-    child = circuit.some([sure, circuit.every([possible, screen])])
+        return graph.false if bound else contest(graph, relation, left, right)
+    levels = [(1 - bound) * step / tuning.BOX_STAIRS for step in range(tuning.BOX_STAIRS + 1)]
+    low = [graph.negation(exceeds(graph, right, ">", level)) for level in levels]
+    high = [exceeds(graph, left, relation, level + bound) for level in levels]
+    sure = graph.some(map(graph.every, zip(low, high, strict=True)))
+    possible = graph.some(map(graph.every, zip(low[1:], high[:-1], strict=True)))
+    screen, sums = _ahead(graph, left, right)
+    child = graph.some([sure, graph.every([possible, screen])])
     term = Compare(relation, Math("-", (left, right)), number(bound))
-    return circuit.add(Gate(JUDGED, (child,), sums=sums, term=term))
+    return graph.add(Gate(JUDGED, (child,), sums=sums, term=term))
 
 
-def _ahead(circuit: Circuit, left: Term, right: Term) -> tuple[int, tuple[Sum, ...]]:
+def _ahead(graph: GateGraph, left: Term, right: Term) -> tuple[int, tuple[Sum, ...]]:
     """A gate that is false where the left score cannot be the greater, and the sums that fix both."""
     (first, position), (second, other) = _parts(left), _parts(right)
     direction = ensemble(first).head.direction(position)
     if direction is None or position != other or first.model is not second.model:
-        raise Inexpressible
-    first, second = _applied(circuit, first), _applied(circuit, second)
+        raise Declined("it cannot compare these two scores")
+    first, second = _applied(graph, first), _applied(graph, second)
     weights, slack = tuple(direction.weights.tolist()), 2 * direction.slack
     screen = Gate(SCREEN, need=True, low=-slack, high=math.inf, sums=(Sum(first, weights, second, slack=slack),))
-    return circuit.add(screen), _covering([Sum(first, weights)]) + _covering([Sum(second, weights)])
+    return graph.add(screen), _covering([Sum(first, weights)]) + _covering([Sum(second, weights)])
 
 
-def screened(circuit: Circuit, root: int) -> int:
+def screened(graph: GateGraph, root: int) -> int:
     """An equivalent gate in which opposite claims about two applications also bound their difference.
 
     Taken tree by tree, the difference is far tighter than the two bounds: what the inputs share cancels.
     """
-    gates = circuit.gates
+    gates = graph.gates
     if len({total.of for gate in gates for total in gate.sums}) < 2:
         return root
-    ordered = [gates[part] for part in circuit.conjuncts(root) if gates[part].kind == ORDER]
-    orders = frozenset([*((gate.variable, gate.other) for gate in ordered), *arithmetic.orders(circuit)])
+    ordered = [gates[part] for part in graph.conjuncts(root) if gates[part].kind == ORDER]
+    orders = frozenset([*((gate.variable, gate.other) for gate in ordered), *arithmetic.orders(graph)])
 
     def facts(position: int) -> Iterator[int]:
         """The sums and the sets of values that a gate requires."""
-        for part in circuit.conjuncts(position):
+        for part in graph.conjuncts(position):
             if gates[part].kind == JUDGED:
                 yield from facts(gates[part].children[0])
             elif gates[part].kind in (SUM, WITHIN):
@@ -124,7 +124,7 @@ def screened(circuit: Circuit, root: int) -> int:
         within = frozenset(
             gates[part] for part in known if gates[part].kind == WITHIN and gates[part].variable in differing
         )
-        return circuit.add(screen._replace(sums=(replace(total, orders=orders, within=within),)))
+        return graph.add(screen._replace(sums=(replace(total, orders=orders, within=within),)))
 
     @cache
     def visit(position: int, known: frozenset[int]) -> int:
@@ -133,11 +133,11 @@ def screened(circuit: Circuit, root: int) -> int:
             return informed(gate, known)
         if gate.kind == SUM:
             screens = (_screen(gate, gates[other]) for other in sorted(known) if gates[other].kind == SUM)
-            return circuit.every([position, *(informed(screen, known) for screen in screens if screen)])
-        if not any(gates[part].sums for part in circuit.below(position)):
+            return graph.every([position, *(informed(screen, known) for screen in screens if screen)])
+        if not any(gates[part].sums for part in graph.below(position)):
             return position
         known |= frozenset(facts(position))
-        return circuit.add(gate._replace(children=tuple(visit(child, known) for child in gate.children)))
+        return graph.add(gate._replace(children=tuple(visit(child, known) for child in gate.children)))
 
     return visit(root, frozenset())
 
@@ -203,16 +203,16 @@ def _parts(score: Term) -> tuple[Predict, int | None]:
     return score, None
 
 
-def _applied(circuit: Circuit, prediction: Predict) -> Predict:
+def _applied(graph: GateGraph, prediction: Predict) -> Predict:
     """The prediction with a variable for each input that is not a literal."""
-    inputs = (t if isinstance(t, Var | Const) else arithmetic.variable(circuit, t) for t in prediction.inputs)
+    inputs = (t if isinstance(t, Var | Const) else arithmetic.variable(graph, t) for t in prediction.inputs)
     return Predict(prediction.name, prediction.model, tuple(inputs), prediction.labels)
 
 
-def _region(circuit: Circuit, term: Term, prediction: Predict, region: Region | None, claim: _Claim) -> int:
+def _region(graph: GateGraph, term: Term, prediction: Predict, region: Region | None, claim: _Claim) -> int:
     if region is None:
-        raise Inexpressible
-    applied = _applied(circuit, prediction)
+        raise Declined("no halfspaces describe this score")
+    applied = _applied(graph, prediction)
     sums = []
     options = []
     for halfspaces in region:
@@ -223,12 +223,12 @@ def _region(circuit: Circuit, term: Term, prediction: Predict, region: Region | 
             sign = 1 if sums[-1].weights > (-sums[-1]).weights else -1
             boundary = claim.relation and claim, sign * half.bound, half.slack
             gate = Gate(SUM, low=bound - half.slack, high=bound + half.slack, sums=(sums[-1],), boundary=boundary)
-            parts.append(circuit.add(gate._replace(need=_tie(ensemble(prediction), half, claim))))
-        options.append(circuit.every(parts))
-    child = circuit.some(options)
-    if child in (circuit.true, circuit.false):
+            parts.append(graph.add(gate._replace(need=_tie(ensemble(prediction), half, claim))))
+        options.append(graph.every(parts))
+    child = graph.some(options)
+    if child in (graph.true, graph.false):
         return child
-    return circuit.add(Gate(JUDGED, (child,), sums=_covering(sums), term=term))
+    return graph.add(Gate(JUDGED, (child,), sums=_covering(sums), term=term))
 
 
 def _tie(model: TreeEnsemble, half: Halfspace, claim: _Claim) -> int:

@@ -11,15 +11,12 @@ import numpy as np
 
 from cfcheck.formula.arrays import Array, runs
 from cfcheck.formula.terms import Var
-from cfcheck.runtime import clock, limits
+from cfcheck.runtime import clock, limits, tuning
 from cfcheck.runtime.errors import TooLarge
-from cfcheck.search.boxes.circuit import ROUND, Sum, loose_count
 from cfcheck.search.boxes.compiled import growth
 from cfcheck.search.boxes.compiled.state import TOTAL
 from cfcheck.search.boxes.forests import grow
-
-# Up to this size, every cell has masks of its own.
-DENSE_BYTES = 2**24
+from cfcheck.search.boxes.graph import ROUND, Sum, loose_count
 
 
 class Tables:
@@ -89,7 +86,7 @@ class Tables:
         filling = growth.Growth(edges=edges, subsets=self._subsets, layout=layout, leaf_edges=self.fields["leaf_edges"])
         filling.allocate("ends", (2, layout["cuts"].sum() + 1))
         words = len(self.fields["every_leaf"])
-        if 16 * words * layout["cuts"].sum() > DENSE_BYTES:
+        if 16 * words * layout["cuts"].sum() > tuning.BOX_DENSE_BYTES:
             _thin(filling, words)
         rows = layout["tested"] * (layout["loose"] + 2 * (1 - -layout["cuts"] // layout["stride"]))
         layout["row"] = np.cumsum(rows) - rows

@@ -19,9 +19,9 @@ from cfcheck.search.moves import Moves, overlap, spacing
 def grain(norm: Norm, origin: Floats) -> float:
     """A lower bound on how far apart two different costs are."""
     denominators = []
-    for feature, weight, rate, own in zip(norm.features, norm.weights, norm.rates, origin.tolist(), strict=True):
+    for feature, weight, own in zip(norm.features, norm.weights, origin.tolist(), strict=True):
         denominator = weight.denominator
-        if rate and own == own:
+        if rate := norm.rate(feature.index, own):
             first, step = spacing(feature.domain)
             denominator = math.lcm(denominator, (rate * step).denominator, (rate * (first - decimal(own))).denominator)
         denominators.append(denominator)

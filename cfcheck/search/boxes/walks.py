@@ -5,16 +5,12 @@ from __future__ import annotations
 import math
 
 from cfcheck.formula.arrays import Floats
-from cfcheck.runtime import clock
-from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime import clock, tuning
+from cfcheck.runtime.errors import Declined
 from cfcheck.search.boxes.compiled.search import ASKING, DEEP, DONE, FIND, FULL, HARD, LIST, PAUSED, STUCK, run
 from cfcheck.search.boxes.compiled.state import FALSE, TRUE
 from cfcheck.search.boxes.layout import Layout, deepen, equip
 from cfcheck.search.protocol import Bounds, Problem
-
-# Boxes learn nothing from a conflict, so a hard goal without a model is better off with a solver that does.
-_NODES_WITHOUT_A_MODEL = 200_000
-_NODES_PER_CLOSE_CALL = 100
 
 
 class Walk:
@@ -40,12 +36,12 @@ class Walk:
         if outcome == DONE:
             return outcome
         if outcome == STUCK:
-            raise TooLarge("boxes cannot follow a slanted boundary between real numbers")
+            raise Declined("boxes cannot follow a slanted boundary between real numbers")
         clock.check()
         if outcome == ASKING:
             self._judge()
-        if state.nodes > _NODES_WITHOUT_A_MODEL and not len(state.totals) and state.task != LIST:
-            raise TooLarge("the box search gave up on a goal without a model")
+        if state.nodes > tuning.BOX_NODES_WITHOUT_A_MODEL and not len(state.totals) and state.task != LIST:
+            raise Declined("the box search gave up on a goal without a model")
         return FULL if outcome == FULL else PAUSED
 
     def finish(self) -> int:
@@ -64,7 +60,7 @@ class Walk:
         world = state.sides["near"][state.level, : state.features]
         holds = problem.judge.truth(term, problem.frame(state.origin, world[None, :].copy()))[0]
         state.verdicts[state.level, state.asked] = TRUE if holds else FALSE
-        state.nodes += _NODES_PER_CLOSE_CALL
+        state.nodes += tuning.BOX_NODES_PER_CLOSE_CALL
 
 
 class Scout:
@@ -81,7 +77,7 @@ class Scout:
         if self._walk.advance() != DONE:
             return
         if state.hits:
-            self._cost, self.world = state.best, state.champion.copy()
+            self._cost, self.world = state.best, state.incumbent.copy()
         else:
             self._barren = state.budget
         self._walk.begin(

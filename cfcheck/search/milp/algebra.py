@@ -8,15 +8,12 @@ from fractions import Fraction
 from typing import assert_never
 
 from cfcheck.formula.operators import Binary, Exact, Unary
-from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime import tuning
+from cfcheck.runtime.errors import Declined
 from cfcheck.search.milp.program import ONE, ZERO, Linear, Program, is_false, total
 
 # Literals of which exactly one is 1, each with the value there. None is `missing`.
 Pieces = list[tuple[Linear, Linear | None]]
-
-# The most pairs of pieces that an operation keeps apart, and the most values by which a product is split.
-_PAIRS = 16
-_OPTIONS = 256
 
 
 def constant(value: Exact | None) -> Pieces:
@@ -31,8 +28,8 @@ def missing(value: Pieces) -> Linear:
     return total(literal for literal, part in value if part is None)
 
 
-def beyond_a_program(what: str) -> TooLarge:
-    return TooLarge(f"a linear program cannot express {what}")
+def beyond_a_program(what: str) -> Declined:
+    return Declined(f"a linear program cannot express {what}")
 
 
 class Algebra:
@@ -101,7 +98,9 @@ class Algebra:
         )
 
     def _few(self, left: Pieces, right: Pieces) -> tuple[Pieces, Pieces]:
-        apart = min(len(left), len(right)) == 1 or (len(left) * len(right) <= _PAIRS and not _is_table(left + right))
+        apart = min(len(left), len(right)) == 1 or (
+            len(left) * len(right) <= tuning.MILP_PAIRS and not _is_table(left + right)
+        )
         return (left, right) if apart else (self._merged(left), self._merged(right))
 
     def _merged(self, value: Pieces) -> Pieces:
@@ -114,16 +113,16 @@ class Algebra:
     def _steps(self, part: Linear) -> range:
         """The multiples of the grain that the columns can add up to."""
         if part.terms and part.grain is None:
-            return range(_OPTIONS + 1)
+            return range(tuning.MILP_OPTIONS + 1)
         if not part.terms or not part.grain:
             return range(1)
         low, high = self.program.extent(Linear(part.terms, 0, part.grain, part.size))
         first = math.ceil(Fraction(low) / part.grain)
-        return range(first, min(math.floor(Fraction(high) / part.grain), first + _OPTIONS) + 1)
+        return range(first, min(math.floor(Fraction(high) / part.grain), first + tuning.MILP_OPTIONS) + 1)
 
     def _table(self, value: Pieces) -> Pieces:
         """The same value in constant pieces, by which another can be multiplied."""
-        if self._options(value) > _OPTIONS:
+        if self._options(value) > tuning.MILP_OPTIONS:
             raise beyond_a_program("a product of two terms with many values")
         table: Pieces = []
         for literal, part in value:

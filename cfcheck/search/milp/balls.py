@@ -18,7 +18,6 @@ from cfcheck.formula.arrays import Floats
 from cfcheck.model.space import Block
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import OutOfTime
-from cfcheck.search.cost import Norm
 from cfcheck.search.descent import descend, drawn_in
 from cfcheck.search.milp.regions import every_world, some_world
 from cfcheck.search.moves import Moves, features_read
@@ -72,7 +71,7 @@ def _as_light(moves: Moves, least: Fraction) -> Iterator[Block]:
 
 def _boxes(moves: Moves) -> Iterator[tuple[Fraction, Moves]]:
     """Each set of features that may change, lightest first, with its weight. The weightless are in all."""
-    weights, movable = _norm(moves).weights, np.flatnonzero(moves.bounds.movable).tolist()
+    weights, movable = moves.problem.norm.weights, np.flatnonzero(moves.bounds.movable).tolist()
     free = [index for index in movable if not weights[index]]
     paid = sorted(set(features_read(moves.problem)) & set(movable) - set(free), key=lambda i: (weights[i], i))
     waiting: list[tuple[Fraction, tuple[int, ...]]] = [(Fraction(0), ())]
@@ -89,7 +88,7 @@ def _boxes(moves: Moves) -> Iterator[tuple[Fraction, Moves]]:
 
 def _ball(moves: Moves, radius: Fraction, strictly: bool = False) -> Moves:
     """The moves whose gaps are within the radius."""
-    weights, problem = _norm(moves).weights, moves.problem
+    weights, problem = moves.problem.norm.weights, moves.problem
     low, high = np.full(len(weights), math.inf), np.full(len(weights), -math.inf)
     radius = radius - moves.quantum() if strictly else radius
     missable = frozenset(index for index in problem.missable if moves.may_vanish(index) and weights[index] <= radius)
@@ -98,8 +97,3 @@ def _ball(moves: Moves, radius: Fraction, strictly: bool = False) -> Moves:
         if positions := moves.affordable(index, radius):
             low[index], high[index] = problem.features[index].domain.at(np.array([positions[0], positions[-1]]))
     return Moves(replace(problem, missable=missable), moves.origin, Bounds(low, high))
-
-
-def _norm(moves: Moves) -> Norm:
-    assert isinstance(moves.problem.cost, Norm)
-    return moves.problem.cost

@@ -11,10 +11,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from cfcheck.formula.operators import Exact
+from cfcheck.runtime import rounding
 from cfcheck.search.moves import common_measure
-
-# What float arithmetic can do to an expression, as a share of its `size`. It is some 9,000 roundings.
-ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +113,7 @@ class Program:
         for column, weight in expression.terms.items():
             ends = weight * self.lower[column], weight * self.upper[column]
             low, high = low + min(ends), high + max(ends)
-        return low - ROUNDING * expression.size, high + ROUNDING * expression.size
+        return low - rounding.LINEAR_ROW * expression.size, high + rounding.LINEAR_ROW * expression.size
 
     def implies_at_most(self, literal: Linear, expression: Linear, bound: Exact | float) -> None:
         excess = self.extent(expression)[1] - float(bound)

@@ -9,16 +9,14 @@ import numpy as np
 
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import decimal
-from cfcheck.search.cost import Metric, Norm
+from cfcheck.runtime import rounding, tuning
 from cfcheck.search.milp.algebra import beyond_a_program, constant, missing
 from cfcheck.search.milp.encoder import Encoder
-from cfcheck.search.milp.program import ONE, ROUNDING, ZERO, Linear, Program, total
+from cfcheck.search.milp.program import ONE, ZERO, Linear, Program, total
 from cfcheck.search.milp.slots import RealSlot, Slot
 from cfcheck.search.moves import Moves, features_read, spacing
 
 Row = tuple[Linear, float, float]
-
-_MOST_ROWS = 2000
 
 
 class Question:
@@ -27,34 +25,36 @@ class Question:
 
     def __init__(self, moves: Moves, costed: bool, budget: Fraction | None = None) -> None:
         self.moves, self.program = moves, Program()
-        cost = moves.problem.cost if costed else None
+        cost, power = (moves.problem.cost, moves.problem.power) if costed else (None, None)
         reach = None
-        if isinstance(cost, Norm) and budget is not None:
-            reach = Fraction(math.sqrt(budget) * (1 + 1e-9)) if cost.power == 2 else budget
+        if power is not None and budget is not None:
+            reach = Fraction(math.sqrt(budget) * (1 + rounding.COST)) if power == 2 else budget
             # Under `linf` the reach of each feature is all that a budget says.
-            cost, budget = (None, None) if cost.power == math.inf else (cost, budget)
+            cost, budget = (None, None) if power == math.inf else (cost, budget)
         self.slots = {i: slot for i in features_read(moves.problem) if (slot := self._slot(i, reach))}
         self._encoder = Encoder(self.program, moves, {index: slot.value for index, slot in self.slots.items()})
         self._squares: list[tuple[Linear, Linear, float]] = []
 
         # Any two costs differ by a multiple of the quantum.
         self.cost, self.quantum = ZERO, Fraction(0)
-        if isinstance(cost, Metric):
+        if cost is not None and power is None:
             self.cost = self._encoder.algebra.flat(self._encoder.value(cost.term))
             self.quantum = Fraction(self.cost.grain or 0)
         elif cost is not None:
-            self.cost = total(self._share(cost, index) for index in self.slots if cost.weights[index])
+            self.cost = total(self._share(index) for index in self.slots if moves.problem.norm.weights[index])
             self.quantum = moves.quantum()
         if budget is not None:
             self.program.rows.append(self.within(budget))
         self._encoder.require(moves.problem.goal)
-        if len(self.program.rows) > _MOST_ROWS and not any(use.model.layers for use in self._encoder.uses.values()):
+        if len(self.program.rows) > tuning.MILP_ROWS and not any(
+            use.model.layers for use in self._encoder.uses.values()
+        ):
             raise beyond_a_program("so much logic and arithmetic as well as Z3 can")
         depths = [depth for use in self._encoder.uses.values() for depth in use.depths]
         self.steering = total(raw * -1 for literal, raw in depths if self.program.extent(literal)[0] > 0.5)
         # A relaxed network reaches its boundary at almost no cost, so the cost tells little about where to branch.
         deep = any(use.model.layers for use in self._encoder.uses.values())
-        weighted = isinstance(cost, Norm) and all(cost.weights[index] for index in self.slots)
+        weighted = cost is not None and not any(map(cost.moves_freely, self.slots))
         self.steered = cost is None or (deep and weighted and bool(self.steering.terms))
 
     def within(self, limit: Fraction) -> Row:
@@ -68,9 +68,9 @@ class Question:
 
     def least_cost(self, lower: Floats, upper: Floats) -> Fraction:
         """An exact bound on the cost within a box, whatever the goal."""
-        norm = self.moves.problem.cost
-        if not isinstance(norm, Norm):
+        if self.moves.problem.power is None:
             return Fraction(0)
+        norm = self.moves.problem.norm
         return sum((norm.budget(slot.least_gap(lower, upper)) for slot in self.slots.values()), Fraction(0))
 
     def cuts(self, point: Floats) -> list[Row]:
@@ -95,14 +95,15 @@ class Question:
             return Slot(self.program, moves, index, positions, vanishes)
         return None
 
-    def _share(self, norm: Norm, index: int) -> Linear:
+    def _share(self, index: int) -> Linear:
         program, algebra, moves, slot = self.program, self._encoder.algebra, self.moves, self.slots[index]
-        old, weight, rate = float(moves.origin[index]), norm.weights[index], norm.rates[index]
+        norm, old = moves.problem.norm, float(moves.origin[index])
+        weight, rate = norm.weights[index], norm.rate(index, old)
         power = 2 if norm.power == 2 else 1
         if len(slot.codes) == len(slot.value):
             gaps = [float(moves.gap(index, code)) ** power for code in slot.codes.tolist()]
             return total(flag * gap for (flag, _), gap in zip(slot.value, gaps, strict=True))
-        if rate is None or old != old:
+        if rate is None:
             kept = algebra.compare("=", slot.value, constant(None if old != old else decimal(old)))
             return (ONE - kept) * weight**power
         change = algebra.flat(algebra.combine("-", slot.value, constant(decimal(old)))) * rate
@@ -111,7 +112,7 @@ class Question:
         program.bound(gap + change, low=0)
         if power == 1:
             return gap + missing(slot.value) * weight
-        square = program.column(0, gap.size**2 * (1 + ROUNDING))
+        square = program.column(0, gap.size**2 * (1 + rounding.LINEAR_ROW))
         is_even = not (index in moves.problem.real or moves.is_off_grid(index))
         unit = is_even * float(rate * spacing(norm.features[index].domain)[1])
         self._squares.append((gap, square, unit))

@@ -16,8 +16,8 @@ import highspy
 import numpy as np
 
 from cfcheck.formula.arrays import Floats
-from cfcheck.runtime import clock
-from cfcheck.search.milp.program import ROUNDING, ZERO, Linear, Program
+from cfcheck.runtime import clock, rounding
+from cfcheck.search.milp.program import ZERO, Linear, Program
 
 _OPTIONS = {"output_flag": False, "presolve": "off", "solver": "simplex"}
 
@@ -106,7 +106,7 @@ class Relaxation:
         return Bound(self._proved(np.zeros(len(self._low)), self._costs)[0] + self._offset(), self._costs, None)
 
     def _offset(self) -> float:
-        return float(self._objective.constant) - ROUNDING * self._objective.size
+        return float(self._objective.constant) - rounding.LINEAR_ROW * self._objective.size
 
     def _proved(self, duals: Floats, costs: Floats | float) -> tuple[float, Floats]:
         multipliers = duals * self._scale
@@ -114,11 +114,11 @@ class Relaxation:
         reduced = np.subtract(costs, used, dtype=np.float64)
         from_rows = multipliers @ np.where(multipliers > 0, self._low, self._high)
         from_columns = reduced @ np.where(reduced > 0, *self._box)
-        value = float(from_rows + from_columns - ROUNDING * (np.abs(multipliers) @ self._size))
+        value = float(from_rows + from_columns - rounding.LINEAR_ROW * (np.abs(multipliers) @ self._size))
         return value if math.isfinite(value) else -math.inf, reduced
 
     def _has_impossible_row(self) -> bool:
         """HiGHS gives no ray when a single row is at fault."""
         ends = self._weight * self._box[0][self._column], self._weight * self._box[1][self._column]
         least, most = (np.bincount(self._row, end(*ends), len(self._low)) for end in (np.minimum, np.maximum))
-        return bool((np.maximum(least - self._high, self._low - most) > ROUNDING * self._size).any())
+        return bool((np.maximum(least - self._high, self._low - most) > rounding.LINEAR_ROW * self._size).any())

@@ -8,9 +8,9 @@ from fractions import Fraction
 
 from cfcheck.classifiers.forms import Network
 from cfcheck.formula.arrays import Floats
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import OutOfTime
-from cfcheck.search.cost import Norm
+from cfcheck.runtime.trace import REFUTED, Refuted, or_refuted
 from cfcheck.search.milp import balls
 from cfcheck.search.milp.question import Question
 from cfcheck.search.milp.regions import some_world, widened
@@ -21,8 +21,6 @@ from cfcheck.search.protocol import Bounds, Bracket, Optimum, Problem, Search
 # The first radius, as a share of the narrowest feature's reach, and its growth from round to round.
 _FIRST_RADIUS = Fraction(1, 8)
 _GROWTH = Fraction(3, 2)
-# A world this many times cheaper than the limit starts the search afresh, on a scale that HiGHS can resolve.
-_ZOOM = 4096
 
 
 class MilpSearch(Search):
@@ -30,31 +28,32 @@ class MilpSearch(Search):
         self._problem = problem
         self._deep = any(isinstance(model, Network) and model.layers for model in models_read(problem))
 
-    def find(self, origin: Floats, bounds: Bounds) -> Floats | None:
-        return some_world(Moves(self._problem, origin, bounds))
+    def find(self, origin: Floats, bounds: Bounds) -> Floats | Refuted:
+        return or_refuted(some_world(Moves(self._problem, origin, bounds)))
 
-    def within(self, origin: Floats, bounds: Bounds, budget: Fraction) -> Floats | None:
-        return next(Tree(Question(Moves(self._problem, origin, bounds), True, budget), budget).worlds([]), None)
+    def within(self, origin: Floats, bounds: Bounds, budget: Fraction) -> Floats | Refuted:
+        question = Question(Moves(self._problem, origin, bounds), True, budget)
+        return or_refuted(next(Tree(question, budget).worlds([]), None))
 
-    def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
+    def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | Refuted:
         if budget is not None and budget < 0:
-            return None
-        moves, norm = Moves(self._problem, origin, bounds), self._problem.cost
-        if isinstance(norm, Norm) and norm.power == math.inf:
-            return balls.least_largest_gap(moves, self._limits(moves, budget))
-        if isinstance(norm, Norm) and norm.power == 0 and self._deep:
-            return balls.fewest_changes(moves, budget)
+            return REFUTED
+        moves = Moves(self._problem, origin, bounds)
+        if self._problem.power == math.inf:
+            return or_refuted(balls.least_largest_gap(moves, self._limits(moves, budget)))
+        if self._problem.power == 0 and self._deep:
+            return or_refuted(balls.fewest_changes(moves, budget))
         cleared = Fraction(0)
         for limit in self._limits(moves, budget):
             if optimum := _cheapest_within(moves, limit, cleared):
                 return optimum
             cleared = limit or cleared
-        return None
+        return REFUTED
 
     def _limits(self, moves: Moves, budget: Fraction | None) -> Iterator[Fraction | None]:
         """Growing budgets. A small one fixes the signs of most ReLUs, which makes its search quick."""
-        norm = self._problem.cost
-        if self._deep and isinstance(norm, Norm):
+        if self._deep and self._problem.power is not None:
+            norm = self._problem.norm
             gaps = [gap for index in features_read(self._problem) if (gap := moves.widest_gap(index))]
             shares = [norm.budget(gap) for gap in gaps]
             most = max(shares, default=0) if norm.power == math.inf else sum(shares)
@@ -62,7 +61,8 @@ class MilpSearch(Search):
             while (limit := norm.budget(radius)) < most and (budget is None or limit < budget):
                 yield limit
                 radius *= _GROWTH
-        elif isinstance(norm, Norm) and norm.power in (1, 2):
+        elif self._problem.power in (1, 2):
+            norm = self._problem.norm
             # Short of the lightest change of category, the program has only the numbers in it.
             flat = [weight for weight, rate in zip(norm.weights, norm.rates, strict=True) if rate is None and weight]
             limit = norm.budget(min(flat, default=Fraction(0)) * Fraction(99, 100))
@@ -79,7 +79,9 @@ def _cheapest_within(
         question = Question(moves, True, limit)
         tree = Tree(question, limit)
         for best in tree.improving():
-            if isinstance(moves.problem.cost, Norm) and 0 < moves.cost(best) * _ZOOM < (limit or question.cost.size):
+            if moves.problem.power is not None and 0 < moves.cost(best) * tuning.MILP_ZOOM < (
+                limit or question.cost.size
+            ):
                 return _cheapest_within(moves, moves.cost(best), cleared, best)
     except OutOfTime:
         raise clock.expired(Bracket(max(cleared, tree.lower_bound) if tree else cleared, best)) from None

@@ -9,7 +9,7 @@ import numpy as np
 
 from cfcheck.formula.arrays import Floats, Mask, same
 from cfcheck.formula.domains import Categories, decimal
-from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime.errors import Declined
 from cfcheck.search.milp.algebra import Pieces
 from cfcheck.search.milp.program import ONE, Linear, Program, total
 from cfcheck.search.moves import Moves, runs_of, spacing
@@ -127,7 +127,7 @@ class RealSlot:
         return Fraction(0)
 
     def split_off(self, code: float, kept: Floats, lower: Floats, upper: Floats) -> Split | None:
-        raise TooLarge("a world with real numbers is within rounding of the answer")
+        raise Declined("a world with real numbers is within rounding of the answer")
 
 
 def _exact(code: float) -> Fraction | int:

@@ -17,20 +17,15 @@ import numpy as np
 
 from cfcheck.formula.arrays import Floats, Index, same
 from cfcheck.model.space import Block
-from cfcheck.runtime import limits
-from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime import limits, rounding, tuning
+from cfcheck.runtime.errors import Declined, TooLarge
 from cfcheck.search.descent import drawn_in
 from cfcheck.search.milp.question import Question
 from cfcheck.search.milp.relaxation import Bound, Relaxation
 from cfcheck.search.milp.slots import Split
 from cfcheck.search.widening import choice
 
-_WHOLE = 1e-6
-_CUT_ROUNDS = 4
-_PROBES = 8
 _SLIGHT = 1e-3
-# After this many worlds that floats could not tell from an answer, exact arithmetic is the better tool.
-_MOST_FUTILE = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +61,7 @@ class Tree:
         # Worlds must cost less than `_limit` once `_strictly` is set. Boxes that can at best tie are put aside.
         self._limit, self._strictly = limit, False
         self._aside: list[Node] = []
-        self._patience: float = _MOST_FUTILE
+        self._patience: float = tuning.MILP_CLOSE_CALLS
 
     @property
     def lower_bound(self) -> Fraction:
@@ -101,7 +96,7 @@ class Tree:
             children: Sequence[Node] = ()
             node, point = self._bounded(node)
             if point is not None:
-                fractional = self._whole[np.abs(point[self._whole] - np.rint(point[self._whole])) > _WHOLE]
+                fractional = self._whole[np.abs(point[self._whole] - np.rint(point[self._whole])) > rounding.WHOLE]
                 judged = blocks or not len(fractional) or self._guesses()
                 world = self._question.world(point, node.lower, node.upper) if judged else None
                 block = None if world is None else _block_of(world, blocks)
@@ -150,7 +145,7 @@ class Tree:
         if self._is_closed(node):
             return node, None
         bound = self._least(node)
-        for _ in range(_CUT_ROUNDS):
+        for _ in range(tuning.MILP_CUT_ROUNDS):
             if bound.point is None or bound.value > self._ceiling() or not (cuts := self._question.cuts(bound.point)):
                 break
             self._relaxation.add_rows(cuts)
@@ -183,7 +178,7 @@ class Tree:
         """Split on the column that promises to raise both halves' bounds most."""
         edges = np.floor(point[fractional])
         untried = np.flatnonzero(self._trials[:, fractional].min(axis=0) == 0)
-        for i in untried[: _PROBES if len(fractional) > 1 else 0]:
+        for i in untried[: tuning.MILP_PROBES if len(fractional) > 1 else 0]:
             for half in node.halves(fractional[i], edges[i], point[fractional[i]]):
                 self._least(half)
         part = point[fractional] - edges
@@ -205,7 +200,7 @@ class Tree:
     def _without(self, node: Node, world: Floats, block: Block) -> Sequence[Node]:
         """Halves that work toward parting the block, which holds this world, from the rest of the box."""
         if self._patience < 0:
-            raise TooLarge("too many worlds are within rounding error of the answer")
+            raise Declined("too many worlds are within rounding error of the answer")
         split = self._parting(node, world, block)
         if split is None and self._strictly:
             self._aside.append(node)

@@ -18,16 +18,13 @@ from cfcheck.formula.domains import Domain, decimal
 from cfcheck.formula.operators import EXACTLY, Binary, Exact, Unary
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.values import RELATIONS
+from cfcheck.runtime import tuning
 from cfcheck.search.inputs import rounding_edge
 from cfcheck.search.moves import spacing
 from cfcheck.search.smt.script import FALSE, TRUE, Script, negated, numeral
 
 # Each possible value with the formula under which it is taken. Exactly one holds, and None is `missing`.
 Cases = dict[Exact | None, str]
-
-# The most pairs of cases that one operation tabulates, and the most values by which a product is split.
-_PAIRS = 144
-OPTIONS = 512
 
 
 def _pattern(operation: Unary | Binary) -> str:
@@ -103,7 +100,7 @@ class Algebra:
         if isinstance(left, dict) and isinstance(right, dict):
             if relation == "=":
                 return script.any_of([script.all_of([case, right[a]]) for a, case in left.items() if a in right])
-            if len(left) * len(right) <= OPTIONS:
+            if len(left) * len(right) <= tuning.SMT_OPTIONS:
                 holds = RELATIONS[relation]
                 return script.any_of(
                     script.all_of([case, script.any_of(c for b, c in right.items() if b is not None and holds(a, b))])
@@ -119,7 +116,7 @@ class Algebra:
         script = self.script
         if condition in (TRUE, FALSE):
             return then if condition == TRUE else otherwise
-        if isinstance(then, dict) and isinstance(otherwise, dict) and len(both := then | otherwise) <= _PAIRS:
+        if isinstance(then, dict) and isinstance(otherwise, dict) and len(both := then | otherwise) <= tuning.SMT_PAIRS:
             return {v: script.choose("Bool", condition, then.get(v, FALSE), otherwise.get(v, FALSE)) for v in both}
         a, b = self.real(then), self.real(otherwise)
         options = None if a.options is None or b.options is None else _few(a.options | b.options)
@@ -138,7 +135,7 @@ class Algebra:
 
     def combine(self, operation: Binary, left: Symbolic, right: Symbolic) -> Symbolic:
         script, exactly, pattern = self.script, partial(EXACTLY.combine, operation), _pattern(operation)
-        if isinstance(left, dict) and isinstance(right, dict) and len(left) * len(right) <= _PAIRS:
+        if isinstance(left, dict) and isinstance(right, dict) and len(left) * len(right) <= tuning.SMT_PAIRS:
             return self._gathered(
                 (exactly(x, y), script.all_of([p, q]))
                 for x, p in left.items()
@@ -147,9 +144,11 @@ class Algebra:
             )
         a, b = self.real(left), self.real(right)
         options = None
-        if a.options is not None and b.options is not None and len(a.options) * len(b.options) <= OPTIONS:
+        if a.options is not None and b.options is not None and len(a.options) * len(b.options) <= tuning.SMT_OPTIONS:
             options = _few(exactly(x, y) for x in a.options for y in b.options)
-        if operation == "*" and len(a.options or range(OPTIONS + 1)) < len(b.options or range(OPTIONS + 1)):
+        if operation == "*" and len(a.options or range(tuning.SMT_OPTIONS + 1)) < len(
+            b.options or range(tuning.SMT_OPTIONS + 1)
+        ):
             a, b, right = b, a, left
         if operation in ("*", "/") and b.options is not None:
             # Splitting on the operand with few values keeps the arithmetic linear, and so decidable.
@@ -194,4 +193,4 @@ def number_at(domain: Domain, position: int) -> Exact:
 
 def _few(values: Iterable[Exact | None]) -> frozenset[Exact] | None:
     options = frozenset(value for value in values if value is not None)
-    return options if len(options) <= OPTIONS else None
+    return options if len(options) <= tuning.SMT_OPTIONS else None

@@ -14,13 +14,10 @@ import numpy as np
 
 from cfcheck.classifiers.forms import Network, Piecewise, TreeEnsemble
 from cfcheck.formula.arrays import Floats
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, tuning
 from cfcheck.search.inputs import matters
 from cfcheck.search.smt.algebra import Algebra, Real, Symbolic, constant, missing
 from cfcheck.search.smt.script import FALSE, TRUE, negated, numeral
-
-# Leaf values are rounded to this many bits, since short numbers keep Z3's exact simplex quick.
-_LEAF_BITS = 24
 
 
 class Form(ABC):
@@ -129,7 +126,7 @@ class EnsembleForm(Form):
 
     def _sum(self, weights: Floats) -> tuple[str, Fraction]:
         values = np.where(self._trees.column < 0, self._trees.value @ weights, 0.0)
-        quantum = 2.0 ** (math.frexp(float(np.abs(values).max(initial=0)))[1] - _LEAF_BITS)
+        quantum = 2.0 ** (math.frexp(float(np.abs(values).max(initial=0)))[1] - tuning.SMT_LEAF_BITS)
         rounded = np.rint(values / quantum).astype(np.int64).tolist()
         total = self._script.total([self._value(reached, rounded) for reached in self._reached])
         base = sum(Fraction(b) * Fraction(w) for b, w in zip(self._trees.base.tolist(), weights.tolist(), strict=True))

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 import z3
 
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime.errors import Declined
 
 TRUE, FALSE = "true", "false"
 _LONGEST_WAIT_MS = 2**32 - 1
@@ -126,7 +126,7 @@ class Script:
                 raise clock.expired()
             if "keyboard" in reason or reason == "canceled":
                 raise KeyboardInterrupt
-            raise TooLarge(f"Z3 could not decide this ({reason.strip('()')})")
+            raise Declined(f"Z3 could not decide this ({reason.strip('()')})")
         self._model = self._solver.model() if answer == z3.sat else None
         return self._model is not None
 

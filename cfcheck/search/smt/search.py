@@ -9,16 +9,14 @@ import numpy as np
 
 from cfcheck.formula.arrays import Floats
 from cfcheck.model.space import Block
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import OutOfTime
-from cfcheck.search.cost import Norm
+from cfcheck.runtime.trace import REFUTED, Refuted, or_refuted
 from cfcheck.search.descent import descend
 from cfcheck.search.moves import Moves, features_read
 from cfcheck.search.protocol import Bounds, Bracket, Optimum, Problem, Search
 from cfcheck.search.smt.session import Session
 from cfcheck.search.widening import Ties
-
-_SPENT_NAMES = 200_000
 
 
 class SmtSearch(Search):
@@ -27,22 +25,22 @@ class SmtSearch(Search):
         self._read = [problem.features[index] for index in features_read(problem)]
         self._session: Session | None = None
 
-    def find(self, origin: Floats, bounds: Bounds) -> Floats | None:
-        return self._asking(Moves(self._problem, origin, bounds)).solution()
+    def find(self, origin: Floats, bounds: Bounds) -> Floats | Refuted:
+        return or_refuted(self._asking(Moves(self._problem, origin, bounds)).solution())
 
-    def within(self, origin: Floats, bounds: Bounds, budget: Fraction) -> Floats | None:
-        return self._asking(Moves(self._problem, origin, bounds)).solution(budget)
+    def within(self, origin: Floats, bounds: Bounds, budget: Fraction) -> Floats | Refuted:
+        return or_refuted(self._asking(Moves(self._problem, origin, bounds)).solution(budget))
 
-    def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
+    def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | Refuted:
         moves = Moves(self._problem, origin, bounds)
-        if isinstance(self._problem.cost, Norm) and (budget or 0) >= 0 and moves.holds(origin[None, :])[0]:
+        if self._problem.power is not None and (budget or 0) >= 0 and moves.holds(origin[None, :])[0]:
             return self._optimum(moves, origin.copy())
         try:
             session = self._asking(moves)
             world = session.solution(budget)
         except OutOfTime:
             raise clock.expired(Bracket(Fraction(0), None)) from None
-        return None if world is None else self._optimum(moves, descend(moves, session.solution, world))
+        return REFUTED if world is None else self._optimum(moves, descend(moves, session.solution, world))
 
     def _optimum(self, moves: Moves, world: Floats) -> Optimum:
         cost = moves.cost(world)
@@ -67,7 +65,10 @@ class SmtSearch(Search):
             loose = frozenset(f.index for f in self._read if moves.is_off_grid(f.index))
             if session is not None:
                 nullable, loose = nullable | session.nullable, loose | session.loose
-                if (nullable, loose) != (session.nullable, session.loose) or session.spent_names > _SPENT_NAMES:
+                if (nullable, loose) != (
+                    session.nullable,
+                    session.loose,
+                ) or session.spent_names > tuning.SMT_SPENT_NAMES:
                     session = None
             session = session or Session(moves, nullable, loose)
             session.ask(moves)

@@ -12,18 +12,15 @@ from cfcheck.classifiers.forms import Network
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.terms import Predict, Trait
 from cfcheck.model.space import Block
-from cfcheck.runtime.errors import InputError, TooLarge, Undecided
-from cfcheck.search.cost import Metric, Norm
+from cfcheck.runtime import tuning
+from cfcheck.runtime.errors import Declined, InputError, Undecided
+from cfcheck.search.cost import Norm
 from cfcheck.search.moves import Moves, features_read, models_read, terms_of
 from cfcheck.search.smt.algebra import Real, Symbolic, constant
 from cfcheck.search.smt.encoder import Encoder
 from cfcheck.search.smt.script import TRUE, Script, negated, numeral
 from cfcheck.search.smt.slots import RealSlot, Slot
 from cfcheck.search.widening import choice
-
-# After this many wrong guesses about a model, listing worlds is quicker. `_FEW` is for models with no regions.
-_FEW, _MANY = 16, 1000
-_NUDGES = 64
 
 
 class Session:
@@ -75,9 +72,10 @@ class Session:
                 self._correct(world)
                 self._corrections += 1
                 hopeless = self._encoder.predictions.blind or (moves.problem.real and self._has_network)
+                most = tuning.SMT_BLIND_CORRECTIONS if hopeless else tuning.SMT_CORRECTIONS
                 # Ties are listed after an engine has answered, when no other can take over.
-                if not outside and self._corrections > (_FEW if hopeless else _MANY):
-                    raise TooLarge(
+                if not outside and self._corrections > most:
+                    raise Declined(
                         "this model can only be asked about one input at a time here, and there are too many"
                     )
             elif limit is None or (cost := moves.cost(world)) < limit or (cost == limit and not strictly):
@@ -91,7 +89,7 @@ class Session:
     def exception(self, block: Block, limit: Fraction) -> Floats | None:
         """A world of the block that misses the goal, or that a metric puts beyond `limit`."""
         script, moves = self._script, self.moves
-        metric = isinstance(moves.problem.cost, Metric)
+        metric = moves.problem.power is None
         tie = script.all_of([self._encoder.truth(moves.problem.goal), self._cheap(limit, False) if metric else TRUE])
         while script.satisfiable([negated(tie), self._inside(block)]):
             rows = self._world()[None, :]
@@ -115,8 +113,10 @@ class Session:
         real = [index for index in self.moves.problem.real if world[index] != self.moves.origin[index]]
         if not real:
             return None
-        rows = world[None, :].repeat(_NUDGES, axis=0)
-        rows[:, real] += np.spacing(rows[:, real]) * np.random.default_rng(0).integers(-2, 3, (_NUDGES, len(real)))
+        rows = world[None, :].repeat(tuning.SMT_NUDGES, axis=0)
+        rows[:, real] += np.spacing(rows[:, real]) * np.random.default_rng(0).integers(
+            -2, 3, (tuning.SMT_NUDGES, len(real))
+        )
         for index in real:
             rows[:, index] = rows[:, index].clip(*self.moves.interval(index))
         return next(iter(rows[self.moves.holds(rows)]), None)
@@ -136,7 +136,7 @@ class Session:
         trained = any(term.has(Trait.TRAINED) for term in terms_of(problem))
         if not (trained and self._encoder.predictions.correct(inputs_of)):
             if problem.real:
-                raise TooLarge("the worlds that Z3 found have numbers that no float holds")
+                raise Declined("the worlds that Z3 found have numbers that no float holds")
             raise Undecided("Z3's answer failed its replay, which is a bug in cfcheck")
 
     def _cheap(self, limit: Fraction, strictly: bool) -> str:
@@ -150,9 +150,10 @@ class Session:
         """Values that can all be kept within a limit where the cost is within it."""
         cost, algebra = self.moves.problem.cost, self._encoder.algebra
         assert cost is not None
-        if isinstance(cost, Metric):
+        if cost.power is None:
             return [self._encoder.value(cost.term)]
-        shares = [constant(0), *(self._share(cost, index) for index in self._slots if cost.weights[index])]
+        norm = self.moves.problem.norm
+        shares = [constant(0), *(self._share(norm, index) for index in self._slots if norm.weights[index])]
         return shares if cost.power == math.inf else [Real(self._script.total(algebra.real(s).text for s in shares))]
 
     def _share(self, norm: Norm, index: int) -> Symbolic:

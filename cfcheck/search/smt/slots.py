@@ -9,12 +9,10 @@ import numpy as np
 
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import Categories, Domain, decimal
+from cfcheck.runtime import tuning
 from cfcheck.search.moves import Moves, runs_of, spacing
-from cfcheck.search.smt.algebra import OPTIONS, Real, Symbolic, number_at
+from cfcheck.search.smt.algebra import Real, Symbolic, number_at
 from cfcheck.search.smt.script import FALSE, Script, negated, numeral
-
-_FLAGGED_NUMBERS = 12
-_FLAGGED_CATEGORIES = 256
 
 
 class Slot:
@@ -29,7 +27,9 @@ class Slot:
         self._script, self._domain = script, domain
         self._flags: list[str] = []
         self._own = self._own_value = FALSE
-        if not loose and domain.size <= (_FLAGGED_CATEGORIES if isinstance(domain, Categories) else _FLAGGED_NUMBERS):
+        if not loose and domain.size <= (
+            tuning.SMT_FLAGGED_CATEGORIES if isinstance(domain, Categories) else tuning.SMT_FLAGGED_NUMBERS
+        ):
             flags = script.one_of(domain.size + nullable)
             self._flags, self._missing = flags[: domain.size], flags[-1] if nullable else FALSE
             self.value = dict(zip([*(number_at(domain, k) for k in range(domain.size)), None], flags, strict=False))
@@ -44,7 +44,11 @@ class Slot:
             script.require(negated(self._own), negated(self._missing))
             self.value = Real(script.choose("Real", self._own, self._own_value, text), self._missing)
         else:
-            options = frozenset(number_at(domain, k) for k in range(domain.size)) if domain.size <= OPTIONS else None
+            options = (
+                frozenset(number_at(domain, k) for k in range(domain.size))
+                if domain.size <= tuning.SMT_OPTIONS
+                else None
+            )
             self.value = Real(text, self._missing, options, domain)
 
     def restrict(self, moves: Moves, index: int) -> None:

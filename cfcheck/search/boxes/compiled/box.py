@@ -159,8 +159,8 @@ def duplicate(s: State, target: int, source: int) -> None:
     copy(s.open[target], s.open[source])
     copy(s.alive[target], s.alive[source])
     copy(s.verdicts[target], s.verdicts[source])
-    if s.relaxing and target != POINT:
-        copy(s.tolls[target], s.tolls[source])
+    if s.dualising and target != POINT:
+        copy(s.multipliers[target], s.multipliers[source])
         s.rates[target] = s.rates[source]
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from cfcheck.search.boxes.circuit import AT_LEAST, JUDGED, ORDER, SCREEN, SUM
 from cfcheck.search.boxes.compiled.box import (
     before,
 )
@@ -14,6 +13,7 @@ from cfcheck.search.boxes.compiled.splits import Split, across, bisection, exclu
 from cfcheck.search.boxes.compiled.state import FALSE, POINT, TRUE, UNKNOWN, State
 from cfcheck.search.boxes.compiled.structs import routine
 from cfcheck.search.boxes.compiled.votes import towards_bound
+from cfcheck.search.boxes.graph import AT_LEAST, JUDGED, ORDER, SCREEN, SUM
 
 
 @routine

@@ -1,4 +1,4 @@
-"""What is still open in a box, packed for the many passes of the relaxation."""
+"""What is still open in a box, packed for the many passes of the Lagrangian bound."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from cfcheck.search.boxes.compiled.state import State
 from cfcheck.search.boxes.compiled.structs import routine, trailing_zeros
 
 # The rows of `work`, whose columns are the forks still open. Those that come in pairs are left, then right.
-TOLL, SLOPE, TAKEN, LEFT, LEANING, PRICE = 0, 2, 4, 6, 7, 8
+MULTIPLIER, SLOPE, TAKEN, LEFT, LEANING, PRICE = 0, 2, 4, 6, 7, 8
 WORK_ROWS = 9
 
 # The price of a cell without values. Unlike infinity, it can be added and compared without care.
@@ -60,7 +60,10 @@ def gather(s: State, level: int, total: Any) -> tuple[int, int, float]:
     for edge in s.sorted_edges:
         if total.edge <= edge < total.edge_end and s.fork_of[edge >> 1] >= 0:
             s.forks[s.fork_of[edge >> 1], 2], s.columns[column] = column, edge
-            work[TOLL, column], work[TOLL + 1, column] = s.tolls[level, edge], s.tolls[level, edge + 1]
+            work[MULTIPLIER, column], work[MULTIPLIER + 1, column] = (
+                s.multipliers[level, edge],
+                s.multipliers[level, edge + 1],
+            )
             work[LEANING, column] = 0.0
             work[SLOPE, column] = work[SLOPE + 1, column] = work[TAKEN, column] = work[TAKEN + 1, column] = 0.0
             column += 1

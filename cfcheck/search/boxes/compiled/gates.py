@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cfcheck.search.boxes.circuit import (
+from cfcheck.search.boxes.compiled.box import after, before, close, narrow
+from cfcheck.search.boxes.compiled.state import FALSE, POINT, TRUE, UNKNOWN, State
+from cfcheck.search.boxes.compiled.structs import leading_zeros, routine, trailing_zeros
+from cfcheck.search.boxes.graph import (
     ABOVE,
     APART,
     AT_LEAST,
@@ -21,9 +24,6 @@ from cfcheck.search.boxes.circuit import (
     VERSUS_OLD,
     WITHIN,
 )
-from cfcheck.search.boxes.compiled.box import after, before, close, narrow
-from cfcheck.search.boxes.compiled.state import FALSE, POINT, TRUE, UNKNOWN, State
-from cfcheck.search.boxes.compiled.structs import leading_zeros, routine, trailing_zeros
 
 
 @routine

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cfcheck.search.boxes.circuit import ROUND
 from cfcheck.search.boxes.compiled.structs import Struct, array, entry, opener, real, record, routine, whole
+from cfcheck.search.boxes.graph import ROUND
 
 LEAF, DECIDED = -1, -2
 

@@ -54,8 +54,8 @@ def _read(s: State, level: int, feature: int) -> tuple[float, float, bool]:
 
 
 @routine
-def _computed(s: State, step: Any) -> tuple[float, float, bool]:
-    operation, a, b = step.operation, s.steps[step.first], s.steps[step.second]
+def _computed(s: State, instruction: Any) -> tuple[float, float, bool]:
+    operation, a, b = instruction.operation, s.instructions[instruction.first], s.instructions[instruction.second]
     present, missing = a.low <= a.high and b.low <= b.high, a.missing or b.missing
     if operation == NEGATE:
         return -a.high, -a.low, a.missing
@@ -68,7 +68,10 @@ def _computed(s: State, step: Any) -> tuple[float, float, bool]:
     if operation == AT_MOST:
         return 1.0 * (not missing and a.high <= b.low), 1.0 * (present and a.low <= b.high), False
     if operation == CHOOSE:
-        one, other = b if a.high > 0 else s.steps[step.third], b if a.low > 0 else s.steps[step.third]
+        one, other = (
+            b if a.high > 0 else s.instructions[instruction.third],
+            b if a.low > 0 else s.instructions[instruction.third],
+        )
         return min(one.low, other.low), max(one.high, other.high), one.missing or other.missing
     if not present:
         return math.inf, -math.inf, True
@@ -89,26 +92,30 @@ def _computed(s: State, step: Any) -> tuple[float, float, bool]:
 def derive(s: State, level: int) -> bool:
     """Says whether each derived variable has some value left."""
     s.stray = -1
-    for position in range(len(s.steps)):
-        step = s.steps[position]
-        if step.operation == READ:
-            step.low, step.high, step.missing = _read(s, level, step.first)
-        elif step.operation != LITERAL:
-            step.low, step.high, step.missing = _computed(s, step)
+    for position in range(len(s.instructions)):
+        instruction = s.instructions[position]
+        if instruction.operation == READ:
+            instruction.low, instruction.high, instruction.missing = _read(s, level, instruction.first)
+        elif instruction.operation != LITERAL:
+            instruction.low, instruction.high, instruction.missing = _computed(s, instruction)
     for variable in range(s.features, len(s.variables)):
         side, grid = s.sides[level, variable], s.variables[variable]
-        step = s.steps[grid.source]
+        instruction = s.instructions[grid.source]
         if grid.size:
-            low, high = step.low, step.high
+            low, high = instruction.low, instruction.high
             if s.splits_derived and level != POINT:
                 low, high = max(low, side.low), min(high, side.high)
-                if low > high and not (step.missing and s.open[level, grid.loose]):
+                if low > high and not (instruction.missing and s.open[level, grid.loose]):
                     return False
             elif s.splits_derived and (low < side.low or high > side.high):
                 s.stray = variable
                 low, high = min(max(low, side.low), side.high), min(max(high, side.low), side.high)
             side.low, side.high, side.unsifted = low, high, True
         for value in range(grid.loose, grid.loose_end):
-            if not (step.missing if value == grid.loose_end - 1 else step.low <= value - grid.loose <= step.high):
+            if not (
+                instruction.missing
+                if value == grid.loose_end - 1
+                else instruction.low <= value - grid.loose <= instruction.high
+            ):
                 close(s, level, variable, value)
     return True

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from cfcheck.runtime.kernels import inlined
-from cfcheck.search.boxes.compiled import box, choice, gates, relaxation, splits
+from cfcheck.runtime.rounding import GAP
+from cfcheck.search.boxes.compiled import box, choice, gates, lagrangian, splits
 from cfcheck.search.boxes.compiled.intervals import derive
 from cfcheck.search.boxes.compiled.state import FALSE, POINT, START, TRUE, State, open_state
 from cfcheck.search.boxes.compiled.structs import entry, routine
@@ -14,7 +15,7 @@ from cfcheck.search.boxes.compiled.structs import entry, routine
 FIND, IMPROVE, TIE, LIST = range(4)
 
 # Why the kernel returned: it is done, its slice is over, the hits or the stack are full, it wants room
-# for the relaxation, it has a question, or it is stuck on a slanted boundary.
+# for the Lagrangian bound, it has a question, or it is stuck on a slanted boundary.
 DONE, PAUSED, FULL, DEEP, HARD, ASKING, STUCK = range(7)
 _PATIENT_PASSES = 8
 
@@ -27,7 +28,7 @@ _SLICE = 2**24
 def _blur(s: State, cost: float) -> float:
     """More than a cost in floats can be off."""
     absolute = s.noise * (2 * math.sqrt(cost) + s.noise) if s.power == 2 else s.noise
-    return float(absolute + cost * (s.features + 8) * 2.0**-50)
+    return float(absolute + cost * (s.features + 8) * GAP)
 
 
 @routine
@@ -52,7 +53,7 @@ def _rivalling(s: State, cost: float) -> float:
 def _begin(s: State) -> None:
     box.begin(s)
     gates.aim(s)
-    s.relaxing = s.stuck = s.hits = s.nodes = s.round_start = s.last_round = 0
+    s.dualising = s.stuck = s.hits = s.nodes = s.round_start = s.last_round = 0
     s.stray = -1
     s.best, s.proved, s.limit = math.inf, 0.0, _ceiling(s)
     if s.task == IMPROVE or s.task == TIE:
@@ -83,7 +84,7 @@ def _widen(s: State) -> bool:
         return True
     # The harder the rounds get, the dearer it is to overshoot.
     growing = s.nodes - s.round_start > 1.5 * s.last_round
-    factor = (1.1 if s.relaxing else 1.4) if growing else (1.3 if s.relaxing else 2.0)
+    factor = (1.1 if s.dualising else 1.4) if growing else (1.3 if s.dualising else 2.0)
     s.proved = max(0.0, s.limit - _blur(s, s.limit))
     s.limit = _scaled(s, s.limit, factor)
     s.limit = min(s.limit, _ceiling(s)) if s.limit < s.dearest else _ceiling(s)
@@ -111,18 +112,18 @@ def _tighten(s: State, level: int) -> float:
 
 @routine
 def _read(s: State, level: int, both_ends: bool) -> int:
-    if len(s.steps) and not derive(s, level):
+    if len(s.instructions) and not derive(s, level):
         return FALSE
     box.sift(s, level)
     return gates.evaluate(s, level, both_ends)
 
 
 @routine
-def _crown(s: State, level: int, cost: float) -> None:
+def _improve_incumbent(s: State, level: int, cost: float) -> None:
     """Note a cheaper world, lower the limit to it, and forget the hits that it beats."""
     s.best = cost
     for feature in range(s.features):
-        s.champion[feature] = s.sides[level, feature].near
+        s.incumbent[feature] = s.sides[level, feature].near
     if s.task == LIST:
         return
     s.limit = min(s.limit, _rivalling(s, cost))
@@ -152,14 +153,14 @@ def _visit(s: State, level: int) -> int:
         s.level -= 1
         return _GOING
     box.pin(s, level)
-    settling = _read(s, POINT, len(s.steps) > 0) == TRUE
+    settling = _read(s, POINT, len(s.instructions) > 0) == TRUE
     for variable in range(s.features, len(s.variables)):
         s.sides[level, variable].near, s.sides[level, variable].price = s.sides[POINT, variable].low, 0.0
     if settling and s.stray >= 0:
         return _towards_the_box(s, level)
     if settling:
         if cost < s.best:
-            _crown(s, level, cost)
+            _improve_incumbent(s, level, cost)
             if s.task == TIE:
                 return _GOING
         if s.task == FIND or (s.task == IMPROVE and cost == 0):
@@ -169,16 +170,16 @@ def _visit(s: State, level: int) -> int:
             _record(s, level, cost)
             s.level -= 1
             return FULL if s.hits == len(s.hit_costs) else _GOING
-    position = choice.tightest_sum(s) if s.relaxing and not settling else -1
+    position = choice.tightest_sum(s) if s.dualising and not settling else -1
     if position >= 0:
-        feasible, shrunk = relaxation.relax(s, level, position, cost)
+        feasible, shrunk = lagrangian.relax(s, level, position, cost)
         if not feasible:
             s.level -= 1
             return _GOING
         if s.nodes == s.round_start + 1:
-            box.copy(s.tolls[START], s.tolls[level])
+            box.copy(s.multipliers[START], s.multipliers[level])
             s.rates[START] = s.rates[level]
-        edge, leaning = relaxation.contested(s)
+        edge, leaning = lagrangian.contested(s)
         if edge >= 0 and splits.divides(s, level, edge):
             feature, code = splits.split_by(s, level, edge)
             return _branch(s, feature, code, splits.excludes(s, POINT, s.edges[edge]) == (leaning < 0.5))
@@ -220,10 +221,10 @@ def run(address: int, task: int) -> int:
         s.effort += len(s.variables) * (len(s.union) + 16) + 4 * len(s.gates) + len(s.prices)
         if s.level == START and not _widen(s):
             return DONE
-        if not s.relaxing and s.nodes >= s.plain_nodes:
-            if not s.can_relax:
+        if not s.dualising and s.nodes >= s.plain_nodes:
+            if not s.has_multipliers:
                 return HARD
-            relaxation.begin(s)
+            lagrangian.begin(s)
         s.nodes += 1
         outcome = _visit(s, s.level)
         if outcome != _GOING or s.stuck:

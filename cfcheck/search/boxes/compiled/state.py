@@ -13,7 +13,8 @@ POINT, START = 0, 1
 
 # A number's grid is `(first + k * step) / unit` for k below `size`, and a category has size 0. Its loose values
 # are `loose..loose_end`. A `rate` below 0 makes every change cost `weight`. A derived variable follows the
-# step `source`, which reads the features `links[reads:reads_end]`. A `real` feature takes any float in `low..high`.
+# instruction `source`, which reads the features `links[reads:reads_end]`.
+# A `real` feature takes any float in `low..high`.
 VARIABLE = record(
     first="f8", step="f8", unit="f8", size="f8", weight="f8", rate="f8", low="f8", high="f8",
     loose="i4", loose_end="i4", source="i4", reads="i4", reads_end="i4", missable="?", real="?",
@@ -23,7 +24,7 @@ VARIABLE = record(
 # `price`. The cells `first..last` are those for which the leaves were last sifted.
 SIDE = record(low="f8", high="f8", near="f8", price="f8", first="i4", last="i4", unpriced="?", unsifted="?")
 
-# See `circuit.Gate`. Children and then sums are ranges of `links`, and `loose` starts a range of `allowed`.
+# See `graph.Gate`. Children and then sums are ranges of `links`, and `loose` starts a range of `allowed`.
 GATE = record(
     low="f8", high="f8", kind="i4", need="i4", variable="i4", other="i4", loose="i4", sum="i4",
     children="i4", children_end="i4", sums_end="i4",
@@ -32,8 +33,8 @@ GATE = record(
 # A sum is `offset` plus a leaf of each of its trees. If all of those are round, it is a multiple of `unit`.
 TOTAL = record(first="i8", end="i8", edge="i8", edge_end="i8", offset="f8", unit="f8")
 
-# See `arithmetic.Step`. Its value is in `low..high`, or `missing`.
-STEP = record(operation="i4", first="i4", second="i4", third="i4", missing="?", low="f8", high="f8")
+# See `arithmetic.Instruction`. Its value is in `low..high`, or `missing`.
+INSTRUCTION = record(operation="i4", first="i4", second="i4", third="i4", missing="?", low="f8", high="f8")
 
 # Move `2 * variable` is down or to another loose value, and the next one is up. `cuts` sums the cuts that the
 # votes ask to cross. `edge` is a test of a category, the one with the most `backing`.
@@ -62,7 +63,7 @@ class State(Struct):
     gates = array(GATE)
     links = array("i4")
     allowed = array("?")
-    steps = array(STEP)
+    instructions = array(INSTRUCTION)
     power = real()
     noise = real()
     grain = real()
@@ -93,7 +94,7 @@ class State(Struct):
 
     # The answers so far: the cheapest world, and the boxes that may tie with it.
     best = real()
-    champion = array("f8")
+    incumbent = array("f8")
     hits = whole()
     hit_costs = array("f8")
     hit_worlds = array("f8", 2)
@@ -122,13 +123,13 @@ class State(Struct):
     backing = array("f8")
     moves = array(MOVE)
 
-    # The relaxation, which has room only once a search has passed `plain_nodes`.
-    # `tolls` and `rates` are part of the stack.
-    can_relax = whole()
-    relaxing = whole()
+    # The Lagrangian bound, which has room only once a search has passed `plain_nodes`.
+    # `multipliers` and `rates` are part of the stack.
+    has_multipliers = whole()
+    dualising = whole()
     plain_nodes = whole()
     pace = real()
-    tolls = array("f4", 2)
+    multipliers = array("f4", 2)
     rates = array("f8")
     sorted_edges = array("i4")
     below = array("i4")

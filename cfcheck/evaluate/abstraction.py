@@ -1,8 +1,9 @@
 """Find a world at which a formula with arrows is true, in a space too large to list.
 
-The formula is relaxed to an arrow-free one that it implies. "Some world" becomes fresh copies of features,
+This is abstraction refinement, guided by counterexamples. The abstraction is an arrow-free formula that the given
+one implies. "Some world" becomes fresh copies of features,
 and "every world" becomes the finitely many *moves* that have been learned so far. A world that satisfies the
-relaxation is then judged by the evaluator. If it is spurious, the counterparts that showed this become new
+abstraction is then judged by the evaluator. If it is spurious, the counterparts that showed this become new
 moves and the world is ruled out, so the loop ends, with a witness or with a proof that there is none.
 """
 
@@ -11,11 +12,11 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cfcheck.evaluate import whenever
+from cfcheck.evaluate.judge import Judge
 from cfcheck.evaluate.unfolding import unfold
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, same
@@ -46,38 +47,31 @@ from cfcheck.formula.terms import (
 )
 from cfcheck.formula.values import MIRRORED
 from cfcheck.model.space import Space
-from cfcheck.runtime import clock
-from cfcheck.runtime.errors import InputError, TooLarge
-from cfcheck.search.cost import Metric
+from cfcheck.runtime import clock, tuning
+from cfcheck.runtime.errors import Declined, InputError
 from cfcheck.search.extras import Extras, missable
 from cfcheck.search.finder import finder
-
-if TYPE_CHECKING:
-    from cfcheck.evaluate.evaluator import Evaluator
 
 # The features of a point as terms, for the point itself and then for each `old` point in turn.
 Stack = tuple[Mapping[int, Term], ...]
 Move = tuple[tuple[int, Term], ...]
 
-# With no moves to learn from, each round rules out a single kind of world, which soon proves hopeless.
-_BLIND_ROUNDS = 32
-
 
 def satisfying(
-    formula: Term, space: Space, judge: Evaluator, guess: Callable[[], Floats | None] = lambda: None
+    formula: Term, space: Space, judge: Judge, guess: Callable[[], Floats | None] = lambda: None
 ) -> Floats | None:
     """A world of `space`, which is the judge's or its steps.
 
     `guess` may know a world that satisfies the formula. It is asked once, if the first round has not decided.
     """
     unfolded = _with_radii(unfold(formula, judge, space.wider), judge)
-    telling = [space.features[index] for index in sorted(judge.depends_on(formula))]
+    support = [space.features[index] for index in sorted(judge.depends_on(formula))]
     moves: dict[Term, dict[Move, None]] = defaultdict(dict)
     ruled_out: list[Term] = []
     while True:
-        relaxation = _Relaxation(judge, moves)
-        goal = build.conjunction([relaxation.of(unfolded, True, ({},)), *ruled_out])
-        wider = Space((*space.features, *relaxation.copies), space.constraints) if relaxation.copies else space
+        abstraction = _Abstraction(judge, moves)
+        goal = build.conjunction([abstraction.of(unfolded, True, ({},)), *ruled_out])
+        wider = Space((*space.features, *abstraction.copies), space.constraints) if abstraction.copies else space
         found = finder(wider, goal, None, judge).any_world()
         if found is None:
             return None
@@ -86,16 +80,16 @@ def satisfying(
         if judge.truth(formula, frame)[0]:
             return world
         _learn(unfolded, frame, judge, moves)
-        ruled_out.append(build.negation(build.conjunction(build.has_code(f, world[f.index]) for f in telling)))
+        ruled_out.append(build.negation(build.conjunction(build.has_code(f, world[f.index]) for f in support)))
         if len(ruled_out) == 1 and (guessed := guess()) is not None:
             return guessed
-        if len(ruled_out) > _BLIND_ROUNDS and not moves:
-            raise TooLarge("there are too many worlds to read this formula at each, and no proof covers them at once")
+        if len(ruled_out) > tuning.BLIND_ROUNDS and not moves:
+            raise Declined("there are too many worlds to read this formula at each, and no proof covers them at once")
         clock.progress(f"ruled out {len(ruled_out):,} kinds of world")
 
 
-def _with_radii(formula: Term, judge: Evaluator) -> Term:
-    """`distance(φ) <= d` as "not every world within d falsifies φ", which can be relaxed."""
+def _with_radii(formula: Term, judge: Judge) -> Term:
+    """`distance(φ) <= d` as "not every world within d falsifies φ", which has an abstraction."""
     everything = frozenset(range(len(judge.space.features)))
 
     def radius(term: Term) -> Term:
@@ -110,7 +104,7 @@ def _with_radii(formula: Term, judge: Evaluator) -> Term:
                     return term
                 inside = "<" if relation in ("<", ">=") else "<="
                 here = Keep(judge.space.features, everything)
-                spent = If(here, number(0), cost.term) if isinstance(cost, Metric) else cost.term
+                spent = If(here, number(0), cost.term) if cost.power is None else cost.term
                 near = build.conjunction([Compare(inside, spent, number(cost.budget(limit))), goal])
                 moves = [_may_move(feature, goal) for feature in judge.space.features]
                 is_near: Term = Not(Whenever(build.conjunction([*moves, near]), FALSE, everything))
@@ -132,8 +126,8 @@ def _may_move(feature: Var, goal: Term) -> Term:
     return build.disjunction([is_ordinary, Compare("=", feature, Old(feature))])
 
 
-class _Relaxation:
-    def __init__(self, judge: Evaluator, moves: Mapping[Term, Mapping[Move, None]]) -> None:
+class _Abstraction:
+    def __init__(self, judge: Judge, moves: Mapping[Term, Mapping[Move, None]]) -> None:
         self.judge, self.space, self.moves = judge, judge.space, moves
         self.copies: list[Var] = []
 
@@ -168,7 +162,7 @@ class _Relaxation:
     def _would(self, arrow: Would, value: bool, stack: Stack) -> Term:
         closeness = self.judge.closeness(arrow.closeness)
         cost, antecedent = closeness.cost, arrow.antecedent
-        if cost is None:
+        if cost is None or not closeness.minimises_cost:
             return TRUE
         search = finder(self.space, antecedent, cost, self.judge)
         free = search.movable | (search.loose & self.judge.depends_on(arrow.consequent))
@@ -226,11 +220,11 @@ def _at(term: Term, stack: Stack) -> Term:
     return total(placed) if len(stack) > 1 else placed
 
 
-def _learn(term: Term, frame: Frame, judge: Evaluator, moves: dict[Term, dict[Move, None]]) -> None:
+def _learn(term: Term, frame: Frame, judge: Judge, moves: dict[Term, dict[Move, None]]) -> None:
     """Record the moves that decide each arrow and `whenever` at the frame's one point."""
     for part in subterms(term, lambda part: isinstance(part, Modal | Old) and not isinstance(part, Alone)):
         if not isinstance(part, Would | Whenever) or (
-            isinstance(part, Would) and not judge.closeness(part.closeness).cost
+            isinstance(part, Would) and not judge.closeness(part.closeness).minimises_cost
         ):
             continue
         try:
@@ -247,7 +241,7 @@ def _learn(term: Term, frame: Frame, judge: Evaluator, moves: dict[Term, dict[Mo
             _learn(And((part.antecedent, part.consequent)), there, judge, moves)
 
 
-def _deciding(term: Would | Whenever, frame: Frame, judge: Evaluator) -> Floats:
+def _deciding(term: Would | Whenever, frame: Frame, judge: Judge) -> Floats:
     if isinstance(term, Whenever):
         worlds = whenever.exceptions(term, frame, judge, shown=True)[1]
         if len(worlds) or not term.consequent.has(Trait.MODAL):

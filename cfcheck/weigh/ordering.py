@@ -8,16 +8,12 @@ import random
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, tuning
 from cfcheck.weigh.tables import ROWS, Scope
-
-# Looking at one axis while planning takes about as long as this many multiplications.
-_PLANNING_COST = 30_000
-_MOST_TRIES = 48
 
 
 @dataclass(frozen=True)
-class Plan:
+class EliminationOrder:
     """`work` counts multiplications, and `largest` is the number of entries in the largest table."""
 
     order: tuple[int, ...]
@@ -25,12 +21,12 @@ class Plan:
     largest: int
 
 
-def plan(scopes: Collection[Scope], sizes: Mapping[int, int], kept: Iterable[int]) -> Plan:
+def plan(scopes: Collection[Scope], sizes: Mapping[int, int], kept: Iterable[int]) -> EliminationOrder:
     """The best of several greedy orders. More are tried only while that is cheap beside the sum itself."""
     stay = frozenset([*kept, ROWS])
     best = _greedy(scopes, sizes, stay, None)
-    for tries in range(1, _MOST_TRIES):
-        if best.work < tries * len(sizes) * _PLANNING_COST:
+    for tries in range(1, tuning.PLANNING_TRIES):
+        if best.work < tries * len(sizes) * tuning.PLANNING_COST:
             break
         best = min(best, _greedy(scopes, sizes, stay, random.Random(tries)), key=lambda found: found.work)
     return best
@@ -38,7 +34,7 @@ def plan(scopes: Collection[Scope], sizes: Mapping[int, int], kept: Iterable[int
 
 def _greedy(
     scopes: Iterable[Scope], sizes: Mapping[int, int], stay: frozenset[int], dice: random.Random | None
-) -> Plan:
+) -> EliminationOrder:
     """Takes the axis with the smallest result or, given dice, about the one that joins the fewest strangers."""
     neighbours: dict[int, set[int]] = {}
     for scope in scopes:
@@ -79,4 +75,4 @@ def _greedy(
         for other in others - stay:
             scores[other] = score(other)
             heapq.heappush(queue, (scores[other], other))
-    return Plan(tuple(order), work, largest)
+    return EliminationOrder(tuple(order), work, largest)

@@ -22,10 +22,6 @@ UNCHANGED, _STANDINGS = EQUAL | BOTH_MISSING, 31
 ROUND = 1024
 
 
-class Inexpressible(Exception):
-    """The goal is one for another engine."""
-
-
 @dataclass(frozen=True)
 class Sum:
     """`weights @ raw` for one application of a model, less the same for another. Inputs are variables or literals.
@@ -79,7 +75,7 @@ def loose_count(variable: Var) -> int:
     return variable.domain.size + 1 if isinstance(variable.domain, Categories) else 1
 
 
-class Circuit:
+class GateGraph:
     """Gates are known by their positions, and children come before their parents.
 
     `variables` are the features, and then the terms in `derived`.

@@ -1,8 +1,8 @@
 """A Lagrangian bound on a sum within the limit on cost, for when many features can move at once.
 
-The plain bound lets every tree take its best leaf for nothing. Here a tree pays a toll for each edge that it
-takes. Each variable then picks a value by itself: it collects the tolls of the edges that admit the value,
-and pays the value's price at some rate. For any tolls and rate that are not negative, the total is a bound.
+The plain bound lets every tree take its best leaf for nothing. Here a tree pays a multiplier for each edge that it
+takes. Each variable then picks a value by itself: it collects the multipliers of the edges that admit the value,
+and pays the value's price at some rate. For any multipliers and rate that are not negative, the total is a bound.
 Subgradient steps lower it towards that of the linear relaxation.
 """
 
@@ -12,7 +12,7 @@ import math
 from typing import Any
 
 from cfcheck.search.boxes.compiled.box import after, close, loose_value, narrow
-from cfcheck.search.boxes.compiled.forks import LEANING, LEFT, PRICE, SLOPE, TAKEN, TOLL, gather
+from cfcheck.search.boxes.compiled.forks import LEANING, LEFT, MULTIPLIER, PRICE, SLOPE, TAKEN, gather
 from cfcheck.search.boxes.compiled.gates import spare_changes
 from cfcheck.search.boxes.compiled.growth import admits_loose
 from cfcheck.search.boxes.compiled.state import State
@@ -25,20 +25,23 @@ _NO_RATE = 1e-100
 
 @routine
 def begin(s: State) -> None:
-    s.relaxing, s.pace = True, _PACE
+    s.dualising, s.pace = True, _PACE
     for level in range(s.level + 1):
         s.rates[level] = _NO_RATE
         for edge in range(len(s.edges)):
-            s.tolls[level, edge] = 0.0
+            s.multipliers[level, edge] = 0.0
 
 
 @routine
 def _trees(s: State, forks: int, trees: int) -> float:
-    """Let each tree take its best path net of tolls, and mark the path."""
+    """Let each tree take its best path net of multipliers, and mark the path."""
     work, worth, links = s.work, s.worth, s.forks
     for fork in range(forks):
         column = links[fork, 2]
-        left, right = worth[links[fork, 0]] - work[TOLL, column], worth[links[fork, 1]] - work[TOLL + 1, column]
+        left, right = (
+            worth[links[fork, 0]] - work[MULTIPLIER, column],
+            worth[links[fork, 1]] - work[MULTIPLIER + 1, column],
+        )
         worth[fork], links[fork, 3] = left if left > right else right, not left > right
     top = 0.0
     for tree in range(trees):
@@ -57,7 +60,7 @@ def _loose_gain(s: State, level: int, variable: int, value: int, rate: float) ->
     gain = -rate * extra
     for column in range(s.runs[variable], s.runs[variable + 1]):
         left = admits_loose(s.edges[s.columns[column]], s.subsets, value - grid.loose, grid.loose_end - grid.loose)
-        gain += s.work[TOLL + 1 - left, column]
+        gain += s.work[MULTIPLIER + 1 - left, column]
     return gain, extra
 
 
@@ -70,8 +73,8 @@ def _variable(s: State, level: int, variable: int, rate: float) -> None:
     if side.low <= side.high:
         best, chosen, lefts, change = -rate * s.lowest[variable], first, 0.0, 0.0
         for column in range(first, end):
-            lefts += work[TOLL, column]
-            change += work[TOLL + 1, column] - work[TOLL, column]
+            lefts += work[MULTIPLIER, column]
+            change += work[MULTIPLIER + 1, column] - work[MULTIPLIER, column]
             gain = change - rate * work[PRICE, column]
             chosen = column + 1 if gain > best else chosen
             best = gain if gain > best else best
@@ -91,7 +94,7 @@ def _variable(s: State, level: int, variable: int, rate: float) -> None:
 
 @routine
 def _stay(s: State, level: int, feature: int, marking: bool) -> float:
-    """The tolls that a feature collects at its cheapest value."""
+    """The multipliers that a feature collects at its cheapest value."""
     grid, own = s.variables[feature], s.sides[level, feature].near
     value, gain = loose_value(s, feature, own), 0.0
     for column in range(s.runs[feature], s.runs[feature + 1]):
@@ -101,7 +104,7 @@ def _stay(s: State, level: int, feature: int, marking: bool) -> float:
             if value < 0
             else admits_loose(edge, s.subsets, value - grid.loose, grid.loose_end - grid.loose)
         )
-        gain += s.work[TOLL + 1 - left, column]
+        gain += s.work[MULTIPLIER + 1 - left, column]
         if marking:
             s.work[LEFT, column] = left
     return gain
@@ -135,12 +138,12 @@ def _slopes(work: Any, forks: int, fresh: float, recent: float) -> float:
     length = 0.0
     left, leaning = work[LEFT], work[LEANING]
     for side in range(2):
-        tolls, slopes, taken = work[TOLL + side], work[SLOPE + side], work[TAKEN + side]
+        multipliers, slopes, taken = work[MULTIPLIER + side], work[SLOPE + side], work[TAKEN + side]
         for column in range(forks):
             admitted = side + (1 - 2 * side) * left[column]
             slope = slopes[column] + fresh * (admitted - taken[column] - slopes[column])
             slopes[column], taken[column] = slope, 0.0
-            length += slope * slope if slope < 0 or tolls[column] > 0 else 0.0
+            length += slope * slope if slope < 0 or multipliers[column] > 0 else 0.0
     for column in range(forks):
         leaning[column] += recent * (left[column] - leaning[column])
     return length
@@ -149,10 +152,10 @@ def _slopes(work: Any, forks: int, fresh: float, recent: float) -> float:
 @unordered
 def _descend(work: Any, forks: int, step: float) -> None:
     for side in range(2):
-        tolls, slopes = work[TOLL + side], work[SLOPE + side]
+        multipliers, slopes = work[MULTIPLIER + side], work[SLOPE + side]
         for column in range(forks):
-            toll = tolls[column] - step * slopes[column]
-            tolls[column] = toll if toll > 0 else 0.0
+            multiplier = multipliers[column] - step * slopes[column]
+            multipliers[column] = multiplier if multiplier > 0 else 0.0
 
 
 @routine
@@ -160,16 +163,16 @@ def _trim(s: State, level: int, variable: int, rate: float, spare: float) -> boo
     """Rule out the values at which a variable would lose more than the bound has to spare."""
     work, grid, least = s.work, s.variables[variable], s.gains[variable] - spare
     first, end = s.runs[variable], s.runs[variable + 1]
-    tolls = 0.0
+    multipliers = 0.0
     for column in range(first, end):
-        tolls += work[TOLL, column]
+        multipliers += work[MULTIPLIER, column]
     low, high, start, extra = math.inf, -math.inf, -math.inf, s.lowest[variable]
     for column in range(first, end + 1):
         stop = s.edges[s.columns[column]].threshold if column < end else math.inf
-        if tolls - rate * extra >= least:
+        if multipliers - rate * extra >= least:
             low, high = min(low, start), stop
         if column < end:
-            tolls += work[TOLL + 1, column] - work[TOLL, column]
+            multipliers += work[MULTIPLIER + 1, column] - work[MULTIPLIER, column]
             start, extra = stop, work[PRICE, column]
     shrunk = narrow(s, level, variable, low if low == -math.inf else after(low), high)
     for value in range(grid.loose, grid.loose_end):
@@ -185,7 +188,7 @@ def _lower(s: State, level: int, position: int, allowance: float) -> tuple[int, 
     gate = s.gates[position]
     forks, trees, settled = gather(s, level, s.totals[gate.sum])
     lead = abs(s.tops[1, position] - s.tops[0, position])
-    # The rate takes its steps as one more toll would, on a scale that makes the allowance a few units long.
+    # The rate takes its steps as one more multiplier would, on a scale that makes the allowance a few units long.
     unit = 4 / allowance if allowance else 0.0
     rate, drift = s.rates[level] if allowance else _NO_RATE, 0.0
     first = least = spare = math.inf
@@ -221,14 +224,17 @@ def relax(s: State, level: int, position: int, cost: float) -> tuple[bool, bool]
     if spare < 0:
         s.limited |= allowance > 0
         return False, False
-    # Steps that are too long make the tolls swing ever wider, and those are no start for the boxes inside.
+    # Steps that are too long make the multipliers swing ever wider, and those are no start for the boxes inside.
     helped = spare <= first
     s.pace = min(s.pace * 1.05, _PACE) if helped else max(s.pace * 0.8, _PACE / 8)
     if helped:
         s.rates[level] = rate
         for column in range(forks):
             edge = s.columns[column]
-            s.tolls[level, edge], s.tolls[level, edge + 1] = s.work[TOLL, column], s.work[TOLL + 1, column]
+            s.multipliers[level, edge], s.multipliers[level, edge + 1] = (
+                s.work[MULTIPLIER, column],
+                s.work[MULTIPLIER + 1, column],
+            )
     shrunk = False
     for feature in range(s.features):
         if s.runs[feature] < s.runs[feature + 1]:
@@ -239,7 +245,7 @@ def relax(s: State, level: int, position: int, cost: float) -> tuple[bool, bool]
 
 @routine
 def contested(s: State) -> tuple[int, float]:
-    """An edge in the middle of the variable that wavered across the most tolls, and how often it was admitted."""
+    """An edge in the middle of the variable that wavered across the most multipliers, and how often it was admitted."""
     work = s.work
     chosen, most = -1, 0.0
     for variable in range(s.features):
@@ -260,4 +266,4 @@ def contested(s: State) -> tuple[int, float]:
 @routine
 def _stake(s: State, column: int) -> float:
     leaning = s.work[LEANING, column]
-    return float((s.work[TOLL, column] + s.work[TOLL + 1, column]) * leaning * (1 - leaning))
+    return float((s.work[MULTIPLIER, column] + s.work[MULTIPLIER + 1, column]) * leaning * (1 - leaning))

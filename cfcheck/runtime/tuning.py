@@ -1,0 +1,153 @@
+"""The thresholds that choose between methods, in one table. None can change an answer, only how it is reached.
+
+Read them as `tuning.NAME`, so that `overridden` takes effect. The limits that users are told of are in `limits.py`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# --- Listing in the evaluator ---
+# Up to this many members are listed outright: fewer where each needs searches of its own, or is to be weighed.
+LISTED_FOR_TRUTH = 2**18
+LISTED_WITH_ARROWS = 2**14
+LISTED_FOR_WEIGHT = 2**16
+# Up to this many are listed once every search has declined.
+LISTED_AS_LAST_RESORT = 2**30
+# The most assignments that `whenever` lists at each point, and the worlds in one batch of them.
+WHENEVER_LISTED = 128
+WHENEVER_BATCH = 2**16
+# The most cases into which a `whenever`, and an arrow, is unfolded.
+WHENEVER_UNFOLDED = 16
+ARROW_UNFOLDED = 256
+# Past this many ties, or blocks of them, a search for one that falsifies the consequent is quicker.
+TIES_LISTED = 256
+TIE_BLOCKS_LISTED = 8
+# Rows of data, and random worlds, that are tried before a search: fewer for a formula with arrows.
+HINTS = 2048
+HINTS_WITH_ARROWS = 32
+GUESSING_SECONDS = 15
+# With no moves to learn from, each refinement rules out a single kind of world, which soon proves hopeless.
+BLIND_ROUNDS = 32
+
+# --- The front of the searches ---
+# Up to this many candidates, the grid goes before the other engines.
+GRID = 2**16
+GRID_WITH_A_MODEL = 64
+# Fewer exact costs than this are quicker one by one than as an array.
+COSTS_ONE_BY_ONE = 32
+# The finders and engines that a spec keeps between queries.
+FINDERS_KEPT = 512
+# How long `nearest` goes on listing ties once the distance is proved.
+TIES_SECONDS = 5
+# A block of ties up to this size is checked by listing it: a larger one if no solver can help.
+BLOCK_LISTED = 2**13
+BLOCK_LISTED_UNAIDED = 2**15
+# How far, in steps, a block under a metric extends from its first world.
+BLOCK_REACH = 2**10
+# The most worlds that the outward search lists, in all and in one batch.
+OUTWARD_WORLDS = 10**9
+OUTWARD_BATCH = 2**14
+
+# --- The knapsack ---
+# It declines past this many values of one feature, nodes, or nearly tied worlds.
+KNAPSACK_VALUES = 2**12
+KNAPSACK_NODES = 30_000
+KNAPSACK_PROPOSALS = 256
+
+# --- The box search. Its kernels hold their own constants, which numba compiles in ---
+# It declines past this many categories in a comparison of two terms, or this depth of a goal.
+BOX_CATEGORIES = 500
+BOX_DEPTH = 100
+# Boxes learn nothing from a conflict, so a hard goal without a model is better off with Z3.
+BOX_NODES_WITHOUT_A_MODEL = 200_000
+BOX_NODES_PER_CLOSE_CALL = 100
+# The Lagrangian bound reads every edge at each node, so it starts only after these nodes and a share per edge.
+BOX_PLAIN_NODES = 200
+BOX_PLAIN_NODES_PER_EDGE = 1 / 6
+# Up to this size, every interval between thresholds has masks of its own.
+BOX_DENSE_BYTES = 2**24
+# A difference of two trees can have as many leaves as both multiplied. One that passes this is left out.
+BOX_PAIRED_EDGES = 2**19
+# One slice in so many of a long search goes to finding a good world, in case time runs out.
+BOX_SCOUTING = 8
+# The halfspaces in each staircase around a gap between two probabilities.
+BOX_STAIRS = 16
+
+# --- Mixed-integer programs ---
+# The random worlds that are tried first, and the sizes of box that are listed to find one world or all.
+MILP_GUESSES = 256
+MILP_LISTED_FOR_ONE = 2**11
+MILP_LISTED_FOR_ALL = 2**17
+# A world this many times cheaper than the limit starts the search afresh, on a scale that HiGHS can resolve.
+MILP_ZOOM = 4096
+# The rounds of cuts, and the columns tried by strong branching, at each node.
+MILP_CUT_ROUNDS = 4
+MILP_PROBES = 8
+# Z3 is the better tool past this many worlds that floats cannot tell from an answer, or rows without a ReLU.
+MILP_CLOSE_CALLS = 2000
+MILP_ROWS = 2000
+# The most pairs of pieces that an operation keeps apart, and the most values by which a product is split.
+MILP_PAIRS = 16
+MILP_OPTIONS = 256
+
+# --- Z3 ---
+# The most pairs of cases that an operation tabulates, and the most values by which a product is split.
+SMT_PAIRS = 144
+SMT_OPTIONS = 512
+# A domain up to this size gets a Boolean variable for each value.
+SMT_FLAGGED_NUMBERS = 12
+SMT_FLAGGED_CATEGORIES = 256
+# Z3's parser remembers the names of closed scopes, so a session starts afresh after this many.
+SMT_SPENT_NAMES = 200_000
+# After this many wrong guesses about a model, listing is quicker: sooner if a correction rules out little.
+SMT_CORRECTIONS = 1000
+SMT_BLIND_CORRECTIONS = 16
+# The floats that are tried around a real number which Z3 proposes.
+SMT_NUDGES = 64
+# Leaf values are rounded to this many bits, since short numbers keep Z3's exact simplex quick.
+SMT_LEAF_BITS = 24
+
+# --- Variable elimination ---
+# From this many values on, those that no factor tells apart are merged.
+MERGED_VALUES = 8
+# A term is read whole up to this many entries, and a table is kept whole up to this many axes.
+TABLE_READ_WHOLE = 512
+TABLE_AXES = 6
+# Up to this many multiplications, exact numbers cost little more than floats.
+EXACT_WORK = 20_000
+# Looking at one axis while planning takes as long as this many multiplications. At most so many orders are tried.
+PLANNING_COST = 30_000
+PLANNING_TRIES = 48
+# Past this many steps of elimination, a solver is likely to be quicker at finding one setting.
+ELIMINATED_WORK = 2**24
+# A gate that is deeper than this becomes a feature of the search, since passes over terms are recursive.
+GATE_DEPTH = 40
+
+# --- Causal models ---
+# Equations with at most this many cases are tried at all of them once, which spares every query a check.
+SCM_CASES_TRIED = 2**12
+# A formula about every noise names its settings one by one, up to this many.
+SCM_SETTINGS_SPELLED = 256
+# How many kinds of world a search may rule out one by one, before listing them is left to the caller.
+SCM_ROUNDS = 256
+# One table over all the observed features is made up to this many entries, and so many tables are kept.
+SCM_EVIDENCE_ENTRIES = 2**10
+SCM_EVIDENCE_KEPT = 32
+# Up to this many counterparts of a point are listed, even where a few would decide an arrow.
+SCM_COUNTERPARTS_LISTED = 64
+# Families of up to this many interventions are spelled out: outside `P`, and inside it.
+SCM_INTERVENTIONS = 16
+SCM_INTERVENTIONS_DRAWN = 4096
+
+
+@contextmanager
+def overridden(**thresholds: float) -> Iterator[None]:
+    """Other values for a while, with which a test can take a small problem down the path of a large one."""
+    before = {name: globals()[name] for name in thresholds}
+    globals().update(thresholds)
+    try:
+        yield
+    finally:
+        globals().update(before)
