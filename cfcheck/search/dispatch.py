@@ -135,7 +135,6 @@ class Engines:
 
     def _order(self, bounds: Bounds) -> Iterable[str]:
         """The grid goes first if there are few candidates. But once the box search is prepared, it is quicker still."""
-        if isinstance(self._prepared.get("boxes"), Search) or trace.allowed():
-            return ENGINES
-        has_few = isinstance(self.problem.goal, Const) or self._log_sizes @ bounds.movable <= self._few
+        may_list = not (isinstance(self._prepared.get("boxes"), Search) or trace.allowed())
+        has_few = isinstance(self.problem.goal, Const) or (may_list and self._log_sizes @ bounds.movable <= self._few)
         return ["grid", *ENGINES] if has_few else ENGINES

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from cfcheck.evaluate.blame import TraceLine
-from cfcheck.evaluate.evaluator import Record
+from cfcheck.evaluate.judge import Record
 from cfcheck.formula.points import Frame
 from cfcheck.formula.quantified import Quantified
 from cfcheck.formula.rewrite import subterms

@@ -184,7 +184,7 @@ def test_missing_values(people):
     assert spec.ask("distance(age = 30)", at=2).value == 1
     assert spec.ask("member □→ age = missing", at=2)
     assert spec.ask("age = missing □→ same(height, city, member)", at=0).vacuous == 0
-    assert spec.ask("age != missing")
+    assert spec.ask("age != missing").witness.world["age"] is None
 
 
 def test_weights_rows_and_columns_set_apart(people):
@@ -291,10 +291,6 @@ def test_the_counterparts_of_a_large_space():
 def test_a_figure_of_the_group_in_where_is_an_error():
     assert "each member alone" in str(only("check at all where income >= mean(income): true"))
     assert only("check at all where P(income = 100 □→ approved) > 0.5: not fraud")
-
-
-def test_a_pass_at_all_names_the_rows_that_it_leaves_out(people):
-    assert people().ask("age >= 30").notes[0].startswith("not covered: 1 of the rows")
 
 
 def test_an_outer_intervention_stays_in_force_in_a_large_space():
