@@ -43,7 +43,7 @@ _HINTS = {
     r"`load\(\"file\", inputs: \{.*?\}\)`": "--inputs age,income,sex_male",
     r"`inputs: \{…\}`": "--inputs",
     r"`classifier c : \{no, yes\} = load\(…\)`": "--labels no,yes",
-    r"`(opaque|function|batch|rounds|missing|steps): ([^`']*)`": r"--load '\1=\2'",
+    r"`(opaque|function|output|batch|rounds|missing|steps): ([^`']*)`": r"--load '\1=\2'",
     r"declare `(feature [^`']*)`": r"pass --declare '\1'",
     r"declare or `define` it.*": "the table needs a column for it, or --declare 'define NAME = FORMULA'",
     r"leave it out with `except.*": "say what its values are, with --declare 'feature NAME : DOMAIN'",
@@ -279,7 +279,7 @@ def _codes_option(column: str, codes: str) -> str:
 def _statements(text: str) -> tuple[Node, ...]:
     statements = parse(Source("--declare", text)).children
     for statement in statements:
-        if statement.kind not in ("feature", "define", "constraint"):
+        if statement.kind not in ("feature", "define", "function", "constraint"):
             raise statement.error("only a feature, a define or a constraint can be declared here")
     return statements
 

@@ -18,6 +18,7 @@ Operators = Literal["keep", "ascii", "unicode"]
 # The ASCII spelling of each operator, its Unicode one, and any others.
 _SPELLINGS = [
     *[("[]->", "□→", "☐→"), ("<>->", "◇→"), ("<->", "↔"), ("->", "→"), ("|=", "⊨"), ("in", "∈")],
+    *[("[]", "□", "☐"), ("<>", "◇"), ("<~", "≼", "⪯"), ("forall", "∀"), ("exists", "∃")],
     *[("or", "∨", "||"), ("and", "∧", "&", "&&"), ("not", "¬", "~", "!")],
     *[("=", "=", "=="), ("!=", "≠"), ("<=", "≤"), (">=", "≥"), ("-", "-", "−")],
     *[("true", "true", "⊤"), ("false", "false", "⊥")],
@@ -73,6 +74,8 @@ class _Roles:
                 roles.entries.add(node.start)
             elif node.kind in ("signed", "call", "row"):
                 roles.joined.add(node.start)
+            elif node.kind == "function":
+                roles.joined.add(node.children[0].start)
             elif node.kind == "product" and re.fullmatch(r"[0-9]+\s*/\s*[0-9]+", node.written):
                 roles.joined.update(part.start for part in node.children[:2])
             elif node.kind in ("feature", "classifier"):

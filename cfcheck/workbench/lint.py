@@ -78,7 +78,7 @@ def _one_step(tree: Node, declared: dict[str, Declared]) -> Iterator[Finding]:
 def _moving_defines(declared: dict[str, Declared]) -> set[str]:
     moving: set[str] = set()
     for name, declaration in declared.items():
-        if declaration.statement.kind == "define" and _steps(declaration.statement.children[1], moving):
+        if declaration.statement.kind in ("define", "function") and _steps(declaration.statement.children[-1], moving):
             moving.add(name)
     return moving
 
@@ -123,7 +123,8 @@ def _unused(tree: Node, declared: dict[str, Declared]) -> Iterator[Finding]:
         return
     nodes = [node for statement in statements(tree) for node in statement.walk()]
     mentions = Counter(node.text for node in nodes if node.kind == "name")
-    kinds = {"world", "group", "closeness", "explainee", *([] if any(_calls(n, "load") for n in nodes) else ["define"])}
+    kinds = {"world", "group", "closeness", "explainee", "function", "premises"}
+    kinds |= set() if any(_calls(node, "load") for node in nodes) else {"define"}
     default = next((name for name, d in declared.items() if d.statement.kind == "closeness"), None)
     for name, declaration in declared.items():
         kind = declaration.statement.kind

@@ -12,7 +12,7 @@ from cfcheck.spec.statements import QUERIES
 from cfcheck.syntax.parser import parse
 from cfcheck.syntax.tree import Node, Source
 
-_NAMED = ("data", "classifier", "define", "world", "group", "closeness", "explainee")
+_NAMED = ("data", "classifier", "define", "function", "premises", "world", "group", "closeness", "explainee")
 
 
 @dataclass(frozen=True)

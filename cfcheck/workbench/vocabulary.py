@@ -21,6 +21,9 @@ from cfcheck.workbench.outline import Declared
 _WOULD = "ψ □→ φ: φ is true at every closest world where ψ is."
 _MIGHT = "ψ ◇→ φ: φ is true at some closest world where ψ is."
 _ARROWS = {"□→": _WOULD, "☐→": _WOULD, "[]->": _WOULD, "◇→": _MIGHT, "<>->": _MIGHT}
+_ARROWS |= dict.fromkeys(("□", "☐", "[]"), "□ φ: φ is true at every world in reach.")
+_ARROWS |= dict.fromkeys(("◇", "<>"), "◇ φ: φ is true at some world in reach.")
+_ARROWS |= dict.fromkeys(("≼", "⪯", "<~"), "φ ≼ ψ: no world where ψ is true is closer than every world where φ is.")
 _LOAD_OPTIONS = {
     "inputs": "inputs: {age, sex_male}: the inputs in order, for a model that does not name them.",
     "codes": "codes: {sex: {f: 0, m: 1}}: the numbers that the model was given for a column's categories.",
@@ -38,7 +41,10 @@ _KEYWORDS = {
     "constraint": "Only assignments that satisfy this formula are worlds.",
     "data": "Declares a table's rows as a group, and its columns as features.",
     "classifier": "Declares a rule or a trained model.",
-    "define": "Declares an abbreviation, which is recomputed at every world.",
+    "define": "Declares an abbreviation, which is recomputed at every world. It may take parameters: helps(f).",
+    "premises": "Names a list of formulas, which a query `in` a logic can then assume.",
+    "forall": "forall f in {a, b}: φ: φ is true with each of these features, values or terms put for f.",
+    "exists": "exists f in {a, b}: φ: φ is true with one of these features, values or terms put for f.",
     "world": "Declares one world.",
     "group": "Declares a weighted set of worlds.",
     "measure": "Sets the weights of `all`.",
