@@ -48,7 +48,7 @@ class SphereAccount:
         worlds = (TraceLine(0, f"{name}: {self._facts(world, 'not ')}") for world, name in enumerate(self.names))
         shared = ", and the same for every world" * (self.logic.absolute and len(self.model) > 1)
         spheres = (TraceLine(0, f"spheres of {self._line(world)}{shared}") for world in self._centres)
-        return (*_cut(worlds), *_cut(spheres), *_cut(self._arrows(formula, 0, 0)))
+        return (*cut(worlds), *cut(spheres), *cut(self._arrows(formula, 0, 0)))
 
     def systems(self) -> Iterator[SphereSystem]:
         worlds = [(name, self._facts(world, "¬")) for world, name in enumerate(self.names)]
@@ -95,20 +95,17 @@ class SphereAccount:
 
     def _arrows(self, formula: Term, world: int, depth: int) -> Iterator[TraceLine]:
         """Each outermost arrow at this world, and below it the arrows of its consequent where they decide it."""
-        for part in subterms(formula, lambda term: _arrow_of(term) is not None):
-            if arrow := _arrow_of(part):
-                closest = self.model.closest(world, self.model.extension(arrow.antecedent))
-                exceptions = closest & ~self.model.extension(arrow.consequent)
-                truth = literal_text(bool(exceptions) != (part is arrow))
-                verb = "worlds are" if closest.bit_count() > 1 else "world is"
-                why = (
-                    f"the closest antecedent {verb} {self._set(closest)}"
-                    if closest
-                    else "no antecedent world is in reach"
-                )
-                yield TraceLine(depth, f"at {self.names[world]}, {term_text(part)} is {truth}: {why}")
-                for other in members(exceptions)[:1] or members(closest):
-                    yield from self._arrows(arrow.consequent, other, depth + 1)
+        for part, arrow in outermost_arrows(formula):
+            closest = self.model.closest(world, self.model.extension(arrow.antecedent))
+            exceptions = closest & ~self.model.extension(arrow.consequent)
+            truth = literal_text(bool(exceptions) != (part is arrow))
+            verb = "worlds are" if closest.bit_count() > 1 else "world is"
+            why = (
+                f"the closest antecedent {verb} {self._set(closest)}" if closest else "no antecedent world is in reach"
+            )
+            yield TraceLine(depth, f"at {self.names[world]}, {term_text(part)} is {truth}: {why}")
+            for other in members(exceptions)[:1] or members(closest):
+                yield from self._arrows(arrow.consequent, other, depth + 1)
 
 
 def measure_steps(model: MeasureModel, formula: Term) -> tuple[TraceLine, ...]:
@@ -123,11 +120,17 @@ def measure_steps(model: MeasureModel, formula: Term) -> tuple[TraceLine, ...]:
             lines.append(f"if it were that {term_text(antecedent)}, w{world} would be {', or '.join(moves)}")
     chances = (part for part in subterms(formula) if isinstance(part, Chance))
     values = (TraceLine(0, f"{term_text(chance)} is {model.value(chance)}") for chance in chances)
-    return (*(TraceLine(0, line) for line in lines), *_cut(values))
+    return (*(TraceLine(0, line) for line in lines), *cut(values))
+
+
+def outermost_arrows(formula: Term) -> Iterator[tuple[Term, Would]]:
+    """Each would or might that is inside no other, with its `Would`."""
+    for part in subterms(formula, lambda term: _arrow_of(term) is not None):
+        if arrow := _arrow_of(part):
+            yield part, arrow
 
 
 def _arrow_of(term: Term) -> Would | None:
-    """The `Would` of a would or a might."""
     match term:
         case Would() as arrow:
             return arrow
@@ -145,6 +148,6 @@ def _facts(valuation: dict[str, bool], negation: str) -> str:
     return f"only {', '.join(true)}" if true else "no letter is true"
 
 
-def _cut(steps: Iterator[TraceLine]) -> list[TraceLine]:
+def cut(steps: Iterator[TraceLine]) -> list[TraceLine]:
     shown = list(islice(steps, _LINES + 1))
     return shown if len(shown) <= _LINES else [*shown[:_LINES], TraceLine(0, "…")]

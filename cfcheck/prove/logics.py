@@ -50,11 +50,11 @@ LOGICS = {
     )
 }
 ALIASES = {"lewis": "VC", "stalnaker": "VCS"}
-NAMES = (*LOGICS, *ALIASES, PROBABILITY)
+NAMES = (*LOGICS, *ALIASES, CAUSAL, PROBABILITY)
 
 
 def canonical(name: str) -> str:
-    """A key of `LOGICS`, or `PROBABILITY`, for a name in any letter case."""
+    """A key of `LOGICS`, `CAUSAL` or `PROBABILITY`, for a name in any letter case."""
     for known in NAMES:
         if known.casefold() == name.casefold():
             return ALIASES.get(known, known)

@@ -40,8 +40,8 @@ class MeasureModel:
                 return value
             case Var():
                 return self.worlds[world][term.name]
-            case Would(_, consequent):
-                return self.value(consequent, counterpart)
+            case Would(antecedent, consequent):
+                return self.value(consequent, world if self.value(antecedent, world) else counterpart)
             case Chance(body, given):
                 return self._weight(And((given, body))) / (1 if given is TRUE else self._weight(given))
         parts = [self.value(part, world, counterpart) for part in term.children]
@@ -66,10 +66,12 @@ class MeasureModel:
         return reduce(_ARITHMETIC[term.operation], parts)
 
     def _weight(self, event: Term) -> Real:
-        antecedent = next((part.antecedent for part in subterms(event) if isinstance(part, Would)), TRUE)
+        antecedents = [part.antecedent for part in subterms(event) if isinstance(part, Would)]
         total: Real = Fraction(0)
         for world, weight in enumerate(self.weights):
             if weight > 0:
-                draw = {world: 1} if self.value(antecedent, world) else self.rules[antecedent][world]
+                # The antecedents that one world fails are equivalent, so they share a draw.
+                failed = (self.rules[each][world] for each in antecedents if not self.value(each, world))
+                draw = next(failed, {world: 1})
                 total += sum(weight * chance for other, chance in draw.items() if self.value(event, world, other))
         return total

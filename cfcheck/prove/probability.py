@@ -7,7 +7,7 @@ sums, and Z3 decides such formulas completely.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import reduce
@@ -49,11 +49,10 @@ _ATTEMPTS = 200
 
 
 def prove(premises: Sequence[Term], conclusion: Term) -> Proof | MeasureModel:
-    *premises, conclusion = (bottom_up(formula, _unlifted) for formula in (*premises, conclusion))
-    problem = _Problem(premises, conclusion)
+    problem = Problem(premises, conclusion)
     if (model := problem.countermodel()) is None:
         return proof(len(premises), problem.clash)
-    if not (model.is_coherent() and model.value(And((*premises, Not(conclusion))))):
+    if not (model.is_coherent() and model.value(And((*problem.premises, Not(problem.subject))))):
         raise Undecided("the solver's countermodel did not survive an exact replay")
     return model
 
@@ -72,40 +71,62 @@ class _Ratio(NamedTuple):
     below: Any
 
 
-class _Problem:
-    def __init__(self, premises: Sequence[Term], conclusion: Term) -> None:
+class Problem:
+    """The models of some premises in which the `subject`, a formula or a number, has a value.
+
+    The unknowns are the valuations' weights and then the flows. `balances` pairs the flows that leave each class of
+    worlds with the weights of that class, which have the same sum.
+    """
+
+    def __init__(self, premises: Sequence[Term], subject: Term) -> None:
+        *premises, subject = (bottom_up(term, _unlifted) for term in (*premises, subject))
+        self.premises, self.subject = premises, subject
         self._context = z3.Context()
         self._zero, self._one = self._number(0), self._number(1)
-        parts = subterms(And((*premises, conclusion)), lambda term: isinstance(term, Chance))
+        parts = subterms(And((*premises, subject)), lambda term: isinstance(term, Chance))
         chances = [part for part in parts if isinstance(part, Chance)]
         self._events = [event for chance in chances for event in (And((chance.given, chance.body)), chance.given)]
-        self._valuations = valuations = Valuations(self._events)
-        self._weights = [z3.Real(f"w{world}", self._context) for world in range(len(valuations.model))]
-        self._flows: dict[tuple[int, int, int], Any] = {}
-        self._axioms = [self._mass(valuations.everywhere) == 1]
-        for antecedent, moves in valuations.moves.items():
+        self._valuations = Valuations(self._events)
+        self.worlds = len(self._valuations.model)
+        self._flows: dict[tuple[int, int, int], int] = {}
+        self.balances: list[tuple[list[int], list[int]]] = []
+        for antecedent, moves in self._valuations.moves.items():
             for source in moves.sources:
                 for target in moves.targets:
-                    self._flows[antecedent, source, target] = z3.Real(f"f{len(self._flows)}", self._context)
-                leaving = self._sum(self._flows[antecedent, source, target] for target in moves.targets)
-                self._axioms.append(leaving == self._mass(source))
-        self._unknowns = [*self._weights, *self._flows.values()]
-        self._axioms += [unknown >= self._zero for unknown in self._unknowns]
+                    self._flows[antecedent, source, target] = self.worlds + len(self._flows)
+                self.balances.append(([self._flows[antecedent, source, to] for to in moves.targets], members(source)))
+        names = [*(f"w{world}" for world in range(self.worlds)), *(f"f{flow}" for flow in range(len(self._flows)))]
+        self.unknowns = [z3.Real(name, self._context) for name in names]
+        self._axioms = [self._sum(range(self.worlds)) == 1]
+        self._axioms += [self._sum(flows) == self._sum(weights) for flows, weights in self.balances]
+        self._axioms += [unknown >= self._zero for unknown in self.unknowns]
         self._premises = [z3.And(*self._statement(premise)) for premise in premises]
-        claim, *conditions = self._statement(conclusion)
+        self._claim, *conditions = self._statement(subject)
         self._axioms += conditions
-        self._denial = z3.Not(claim)
         if conditions and self._solve([]) is None:
             raise InputError("no model gives every condition a positive weight and every divisor a value other than 0")
 
+    def solution(self, formula: Term = TRUE, effort: int = 0) -> list[Real] | None:
+        """The unknowns' values in a model of the premises and a formula that has no new events."""
+        return self._solve([*self._premises, *self._statement(formula)], effort)
+
+    def fixes(self, factors: Mapping[int, Fraction], value: Fraction, effort: int) -> bool:
+        """Whether this much effort proves that a sum of unknowns has this value in every model of the premises."""
+        total = z3.Sum([self._number(factor) * self.unknowns[position] for position, factor in factors.items()])
+        try:
+            return self._solve([*self._premises, total != self._number(value)], effort) is None
+        except Undecided:
+            clock.check()
+            return False
+
     def countermodel(self) -> MeasureModel | None:
-        facts = [*self._premises, self._denial]
+        facts = [*self._premises, z3.Not(self._claim)]
         values = self._solve(facts)
         return None if values is None else self._model(self._simplified(facts, values))
 
     def clash(self, premises: Sequence[int], denied: bool) -> list[int] | None:
         facts = [self._premises[index] for index in premises]
-        return list(premises) if self._solve([*facts, self._denial] if denied else facts) is None else None
+        return list(premises) if self._solve([*facts, z3.Not(self._claim)] if denied else facts) is None else None
 
     def _solve(self, facts: list[Any], effort: int = 0) -> list[Real] | None:
         """The unknowns' values. A solver is used once, since only then is Z3 complete for products."""
@@ -122,16 +143,16 @@ class _Problem:
         if answer == z3.unsat:
             return None
         model = solver.model()
-        return [exact(model.eval(unknown, model_completion=True)) for unknown in self._unknowns]
+        return [exact(model.eval(unknown, model_completion=True)) for unknown in self.unknowns]
 
     def _simplified(self, facts: list[Any], values: list[Real]) -> list[Real]:
         """A solution with few worlds and small denominators, by fixing one unknown at a time."""
-        pinned = [*facts, *(unknown == 0 for unknown, value in zip(self._unknowns, values, strict=True) if value == 0)]
+        pinned = [*facts, *(unknown == 0 for unknown, value in zip(self.unknowns, values, strict=True) if value == 0)]
         attempts = _ATTEMPTS * 16 // max(16, len(values))
         with suppress(Undecided), clock.TimeLimit(clock.remaining() / 2):
             for index in [index for index, value in enumerate(values) if value != 0]:
                 for guess in _simple_values(values[index]):
-                    pin = self._unknowns[index] == self._number(guess)
+                    pin = self.unknowns[index] == self._number(guess)
                     if (attempts := attempts - 1) < 0:
                         return values
                     if found := (values if values[index] == guess else self._solve([*pinned, pin], _EFFORT)):
@@ -141,7 +162,7 @@ class _Problem:
         return values
 
     def _model(self, values: list[Real]) -> MeasureModel:
-        valuations, weights = self._valuations, values[: len(self._weights)]
+        valuations, weights = self._valuations, values[: self.worlds]
         rules: dict[int, dict[int, dict[int, Real]]] = {antecedent: {} for antecedent in valuations.moves}
         for (antecedent, source, target), flow in zip(self._flows, values[len(weights) :], strict=True):
             if flow > 0:
@@ -159,7 +180,7 @@ class _Problem:
             {
                 arrow.antecedent: {
                     number[world]: {number[other]: chance for other, chance in draw.items()}
-                    for world, draw in sorted(rules[valuations.antecedent(event)].items())
+                    for world, draw in sorted(rules[valuations.where(arrow.antecedent)].items())
                 }
                 for event in self._events
                 for arrow in arrows(event)
@@ -240,21 +261,23 @@ class _Problem:
             return left.above, right.above, left.below
         return left.above * right.below, right.above * left.below, z3.simplify(left.below * right.below)
 
-    def _weight(self, event: Term) -> Any:
+    def summands(self, event: Term) -> list[int]:
+        """The positions of the unknowns whose sum is the probability of the event."""
         valuations = self._valuations
-        antecedent = valuations.antecedent(event)
-        moves = valuations.moves[antecedent]
-        moved = []
-        for target in moves.targets:
-            occurs = valuations.arriving(event, target)
-            moved += [self._flows[antecedent, source, target] for source in moves.sources if source & occurs]
-        return z3.simplify(self._sum([self._mass(antecedent & valuations.staying(event)), *moved]))
+        unmoved, moved = valuations.staying(event), []
+        for antecedent in valuations.antecedents(event):
+            unmoved &= antecedent
+            moves = valuations.moves[antecedent]
+            for target in moves.targets:
+                occurs = valuations.arriving(event, antecedent, target)
+                moved += [self._flows[antecedent, source, target] for source in moves.sources if source & occurs]
+        return [*members(unmoved), *moved]
 
-    def _mass(self, valuations: int) -> Any:
-        return self._sum(self._weights[world] for world in members(valuations))
+    def _weight(self, event: Term) -> Any:
+        return z3.simplify(self._sum(self.summands(event)))
 
-    def _sum(self, terms: Iterable[Any]) -> Any:
-        return z3.Sum(self._zero, *terms)
+    def _sum(self, positions: Iterable[int]) -> Any:
+        return z3.Sum(self._zero, *(self.unknowns[position] for position in positions))
 
     def _number(self, value: Fraction | int) -> Any:
         return z3.RealVal(str(value), self._context)

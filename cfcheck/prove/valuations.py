@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.rewrite import bottom_up, subterms
@@ -39,40 +40,45 @@ class Valuations:
         self.everywhere = (1 << len(self.model)) - 1
         by_antecedent: dict[int, list[Term]] = {}
         for event in events:
-            by_antecedent.setdefault(self.antecedent(event), []).append(event)
+            for antecedent in self.antecedents(event):
+                by_antecedent.setdefault(antecedent, []).append(event)
         self.moves = {worlds: self._moves(worlds, found) for worlds, found in by_antecedent.items()}
 
     def where(self, plain: Term) -> int:
         return self.model.extension(_without_shares(plain))
 
-    def antecedent(self, event: Term) -> int:
-        """Where the one antecedent of the event's arrows is true: everywhere, if it has none."""
-        found = {self.where(arrow.antecedent) for arrow in arrows(event)} or {self.everywhere}
+    def antecedents(self, event: Term) -> list[int]:
+        """Where each antecedent of the event's arrows is true. No world may fail two, so none needs two draws."""
+        found = sorted({self.where(arrow.antecedent) for arrow in arrows(event)})
         if 0 in found:
             raise InputError("an antecedent inside `P` is contradictory, so it has no counterpart to draw")
-        if len(found) > 1:
+        if any(one | other != self.everywhere for one, other in combinations(found, 2)):
             raise InputError(
-                "this logic does not say how the counterparts for two antecedents go together",
+                "this logic does not say how the counterparts for two antecedents go together, where both are false",
                 hint="put each antecedent in a `P` of its own, or declare an `scm`",
             )
-        return found.pop()
+        return found
 
-    def arriving(self, event: Term, target: int) -> int:
-        """The worlds at which the event occurs when their counterpart is in the class `target`."""
+    def arriving(self, event: Term, antecedent: int, target: int) -> int:
+        """The worlds at which the event occurs when their counterpart for the antecedent is in the class `target`."""
         outcomes: dict[Term, Term] = {
-            arrow: TRUE if self.where(arrow.consequent) & target else FALSE for arrow in arrows(event)
+            arrow: TRUE if self.where(arrow.consequent) & target else FALSE for arrow in self._arrows(event, antecedent)
         }
-        return self.where(bottom_up(event, lambda part: outcomes.get(part, part)))
+        return self.staying(bottom_up(event, lambda part: outcomes.get(part, part)))
 
     def staying(self, event: Term) -> int:
         """The worlds at which the event occurs when they are their own counterparts."""
         return self.where(bottom_up(event, lambda part: part.consequent if isinstance(part, Would) else part))
 
+    def _arrows(self, event: Term, antecedent: int) -> list[Would]:
+        return [arrow for arrow in arrows(event) if self.where(arrow.antecedent) == antecedent]
+
     def _moves(self, antecedent: int, events: list[Term]) -> Moves:
         if antecedent == self.everywhere:
             return Moves([], [])
-        targets = _split(antecedent, {self.where(arrow.consequent) for event in events for arrow in arrows(event)})
-        tests = {self.arriving(event, target) for event in events for target in targets}
+        consequents = {arrow.consequent for event in events for arrow in self._arrows(event, antecedent)}
+        targets = _split(antecedent, set(map(self.where, consequents)))
+        tests = {self.arriving(event, antecedent, target) for event in events for target in targets}
         sources = _split(self.everywhere ^ antecedent, tests)
         if len(sources) * len(targets) > MOST_FLOWS:
             raise TooLarge(

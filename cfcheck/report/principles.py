@@ -7,21 +7,23 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from cfcheck.prove.instances import Trial
-from cfcheck.prove.logics import LOGICS
 from cfcheck.report import csv
 from cfcheck.report.json import FORMAT
 from cfcheck.spec.principles import Principle, Survey
 from cfcheck.syntax.quoting import printable
 
 
-def of_logics(sizes: Mapping[Principle, Mapping[str, int | None]], format: str) -> str:
-    heading = ["name", *LOGICS, "formula"]
-    rows = [[p.name, *(size or "valid" for size in row.values()), p.text] for p, row in sizes.items()]
+def of_logics(logics: Sequence[str], cells: Mapping[Principle, Sequence[int | str]], format: str) -> str:
+    heading = ["name", *logics, "formula"]
+    rows = [[principle.name, *row, principle.text] for principle, row in cells.items()]
     if format == "json":
         return _json(principles=[dict(zip(heading, row, strict=True)) for row in rows])
     if format == "csv":
         return "".join(csv.table([heading, *rows]))
-    return _text([*_aligned([heading, *rows]), "", "A number is the count of worlds in a smallest countermodel."])
+    legend = ["A number is the count of worlds in a smallest countermodel."]
+    if any("n/a" in row for row in cells.values()):
+        legend.append("n/a: an antecedent holds an arrow, which no intervention can set.")
+    return _text([*_aligned([heading, *rows]), "", *legend])
 
 
 def of_surveys(surveys: Sequence[Survey], format: str) -> str:

@@ -1,4 +1,4 @@
-"""`check in LOGIC: premises |= conclusion`."""
+"""`check in LOGIC: premises |= conclusion`, and `show in probability: premises |= bounds(t)`."""
 
 from __future__ import annotations
 
@@ -12,13 +12,13 @@ from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import And, Math, Not, Or, Term, Trait
 from cfcheck.prove.account import SphereAccount, measure_steps
 from cfcheck.prove.entailment import Prover
-from cfcheck.prove.logics import LOGICS, PROBABILITY
+from cfcheck.prove.logics import CAUSAL, LOGICS, PROBABILITY
 from cfcheck.prove.premises import Proof
 from cfcheck.runtime.errors import InputError, Undecided
 from cfcheck.spec import macros
 from cfcheck.spec.context import Context, Supplies
 from cfcheck.spec.queries import Query
-from cfcheck.spec.sequents import CLOSENESS, Sequent
+from cfcheck.spec.sequents import CLOSENESS, Sequent, asks_for_bounds
 from cfcheck.spec.statements import statements
 from cfcheck.spec.verdict import Outcome, Witness
 from cfcheck.syntax.parser import parse
@@ -28,21 +28,42 @@ _NOT_REPLAYED = "a countermodel was found, but did not survive its replay"
 
 
 def logic_query(text: str, logic: str, premises: Sequence[str] = ()) -> Query:
-    """The query `check in LOGIC: text`, outside any spec. `premises` join any that the text has."""
+    """The query `check in LOGIC: text`, outside any spec, or `show` for bounds. `premises` join the text's own."""
     body = parse(Source("<formula>", text), "entailment")
     if premises:
         given = [part for premise in premises for part in parse(Source("<premise>", premise), "terms").children]
         *assumed, claimed = (part.written for part in [*given, *body.children[0].children, body.children[1]])
         body = parse(Source("<formula>", f"{', '.join(assumed)} |= {claimed}"), "entailment")
     name = Node("name", (), logic, Source("<logic>", logic), 0, len(logic))
-    return Query(Context([], Supplies()), body, "check", body, logic=name)
+    return Query(
+        Context([], Supplies()), body, "show" if asks_for_bounds(body.children[1]) else "check", body, logic=name
+    )
 
 
 def decide(query: Query) -> Outcome:
     asked = query.entailment()
     if asked.logic == PROBABILITY:
-        return _in_probability(asked)
-    return _in_spheres(query, asked)
+        return _range(query, asked) if query.verb == "show" else _in_probability(asked)
+    return _in_causal_models(query, asked) if asked.logic == CAUSAL else _in_spheres(query, asked)
+
+
+def _in_causal_models(query: Query, asked: Sequent) -> Outcome:
+    from cfcheck.prove.causal import prove
+    from cfcheck.prove.causal_account import CausalAccount
+    from cfcheck.prove.equations import Signature
+
+    listed = {name: list(map(float, values)) for name, values in query.context.listed.items()}
+    found = prove(asked.premises.terms, asked.conclusion, Signature(list(asked.letters.values()), listed))
+    if isinstance(found, Proof):
+        return Outcome(True, "in every acyclic causal model", notes=_about_premises(found, asked))
+    account = CausalAccount(found)
+    _replay(account.declarations(CLOSENESS), account.world, asked)
+    steps = account.steps(And((*asked.premises.terms, asked.conclusion)))
+    witness = Witness(
+        steps=(*_instance(query, asked.conclusion, found.satisfies), *steps),
+        spec=account.spec(_implication(query, asked)),
+    )
+    return Outcome(False, "in an acyclic causal model", witness)
 
 
 def _in_probability(asked: Sequent) -> Outcome:
@@ -54,6 +75,27 @@ def _in_probability(asked: Sequent) -> Outcome:
         return Outcome(False, f"in a model of {PROBABILITY} with {_worlds(len(found.worlds))}", witness)
     notes = _about_premises(found, asked, "no model satisfies the premises and gives every condition some weight")
     return Outcome(True, f"in every model of {PROBABILITY}", notes=(*notes, *_about_divisors(everything)))
+
+
+def _range(query: Query, asked: Sequent) -> Outcome:
+    from cfcheck.prove.ranges import bounds
+
+    found = bounds(asked.premises.terms, asked.conclusion)
+    if isinstance(found, Proof):
+        listing = "; ".join(asked.premises.written[index].one_line for index in found.needed)
+        raise InputError(
+            "the premises have no model in which this has a value, so there is nothing to bound",
+            query.body.children[1].place,
+            f"these rule out every model: {listing}",
+        )
+    if not asked.is_range and found.low != found.high:
+        claimed = query.body.children[1]
+        if not found.sharp:
+            raise Undecided(f"it was not decided whether the premises fix this number, which is {found}")
+        raise claimed.error(f"the premises do not fix this: it is {found}", f"write `bounds({claimed.one_line})`")
+    notes = _about_divisors(And((*asked.premises.terms, asked.conclusion)))
+    notes += ("these are outer bounds: they are proved, but may not be the tightest",) * (not found.sharp)
+    return Outcome(found if asked.is_range else found.low, "in the models of the premises", notes=notes)
 
 
 def _in_spheres(query: Query, asked: Sequent) -> Outcome:

@@ -16,11 +16,15 @@ from cfcheck.formula import build
 from cfcheck.formula.domains import BOOL, Categories
 from cfcheck.formula.points import Points
 from cfcheck.formula.printer import term_text, world_text
-from cfcheck.formula.terms import Compare, Const, Not, Term, Var
+from cfcheck.formula.rewrite import subterms
+from cfcheck.formula.terms import Compare, Const, Not, Term, Trait, Var, Would
 from cfcheck.model.groups import Listed, Population
-from cfcheck.prove.entailment import Countermodel, prove
+from cfcheck.prove import causal
+from cfcheck.prove.entailment import prove
+from cfcheck.prove.equations import Signature
 from cfcheck.prove.instances import Bench, Trial
-from cfcheck.prove.logics import LOGICS
+from cfcheck.prove.logics import CAUSAL, LOGICS
+from cfcheck.prove.premises import Proof
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, did_you_mean
 from cfcheck.spec.answers import naming
@@ -34,6 +38,7 @@ MOST_ATOMS, MOST_WORLDS = 10, 32
 # A feature with more values than this is tried only at some of those that the worlds have.
 _FEW_VALUES = 5
 _LISTED = 2**14
+COLUMNS = (*LOGICS, CAUSAL)
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,7 @@ class Principle:
     name: str
     text: str
     formula: Term
+    letters: tuple[Var, ...]
 
 
 @cache
@@ -49,8 +55,8 @@ def _catalogue() -> dict[str, Principle]:
     context = Context([], Supplies())
     queries = [Query.of(node, context) for node in parse(Source("principles.cf", text)).children]
     return {
-        query.label: Principle(query.label, query.body.written, query.entailment().conclusion)
-        for query in queries
+        query.label: Principle(query.label, query.body.written, asked.conclusion, tuple(asked.letters.values()))
+        for query, asked in zip(queries, map(Query.entailment, queries), strict=True)
         if query.label
     }
 
@@ -64,16 +70,22 @@ def principles(names: Sequence[str] = ()) -> list[Principle]:
     return [catalogue[name] for name in dict.fromkeys(names or catalogue)]
 
 
-def in_logics(principle: Principle) -> dict[str, int | None]:
-    """By logic, the number of worlds in a smallest countermodel, or None where the principle is valid."""
-    sizes: dict[str, int | None] = {}
-    for name, logic in LOGICS.items():
-        found = prove([], principle.formula, logic)
-        sizes[name] = None
-        if isinstance(found, Countermodel):
-            assert found.smallest and found.model.belongs_to(logic) and not found.model.satisfies(principle.formula)
-            sizes[name] = len(found.model)
-    return sizes
+def in_logic(principle: Principle, logic: str) -> int | str:
+    """A cell of the table: `valid`, or the number of worlds in a smallest countermodel.
+
+    A causal model has no such number, so there it is `fails`, or `n/a` if an antecedent holds an arrow.
+    """
+    formula = principle.formula
+    if logic == CAUSAL:
+        if any(isinstance(part, Would) and part.antecedent.has(Trait.ARROW) for part in subterms(formula)):
+            return "n/a"
+        equations = causal.prove([], formula, Signature(principle.letters, {}))
+        assert isinstance(equations, Proof) or not equations.satisfies(formula)
+        return "valid" if isinstance(equations, Proof) else "fails"
+    if isinstance(found := prove([], formula, LOGICS[logic]), Proof):
+        return "valid"
+    assert found.smallest and found.model.belongs_to(LOGICS[logic]) and not found.model.satisfies(formula)
+    return len(found.model)
 
 
 @dataclass(frozen=True)

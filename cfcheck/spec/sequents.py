@@ -55,7 +55,8 @@ def sequent(query: Query) -> Sequent:
         raise query.node.error("a logic takes `check` or `refute`", "only the logic `probability` has numbers to show")
     premises = _premises(query, logic)
     letters = dict(premises.letters)
-    resolver, claimed = _resolver(query, logic, letters), query.body.children[1]
+    claimed = query.body.children[1]
+    resolver = _resolver(query, logic, letters, [claimed])
     is_range = query.verb == "show" and asks_for_bounds(claimed)
     if is_range and len(claimed.children) != 2:
         raise claimed.error("`bounds` takes 1 argument")
@@ -63,8 +64,7 @@ def sequent(query: Query) -> Sequent:
     conclusion = resolver.typed(claimed, NUMBER) if query.verb == "show" else resolver.formula(claimed)
 
     for name in letters.keys() & macros.named_premises(query.node, query.context).keys():
-        if name not in query.context.space.named or logic != CAUSAL:
-            raise query.node.error(f"`{name}` names premises, so it can only stand alone before `|=`")
+        raise query.node.error(f"`{name}` names premises, so it can only stand alone before `|=`")
     for name in letters.keys() & query.context.of_kind("define", "classifier") if logic == CAUSAL else ():
         raise query.node.error(
             f"`{name}` is not a feature, so it cannot be a variable of a causal model",
@@ -83,15 +83,21 @@ def _premises(query: Query, logic: str) -> Premises:
     key = (logic, listed.written)
     if key not in kept:
         written = macros.premises(listed.children, query.context)
-        letters = dict(query.context.space.named) if logic == CAUSAL else {}
-        kept[key] = Premises(written, tuple(each(written, _resolver(query, logic, letters).formula)), letters)
+        letters: dict[str, Var] = {}
+        kept[key] = Premises(written, tuple(each(written, _resolver(query, logic, letters, written).formula)), letters)
     kept[key] = kept.pop(key)
     if len(kept) > _KEPT:
         del kept[next(iter(kept))]
     return kept[key]
 
 
-def _resolver(query: Query, logic: str, letters: dict[str, Var]) -> Resolver:
+def _resolver(query: Query, logic: str, letters: dict[str, Var], formulas: list[Node]) -> Resolver:
+    """In the logic `scm`, the declared features that the formulas name join the letters with their own domains."""
+    if logic == CAUSAL and formulas:
+        for written in [*formulas, *macros.definitions_behind(formulas, query.context)]:
+            for part in written.walk():
+                if part.kind == "name" and (feature := query.context.space.named.get(part.text)):
+                    letters.setdefault(feature.name, Var(len(letters), feature.name, feature.domain))
     causation = ("necessity", "sufficiency", "necessity_and_sufficiency")
     calls = {name: partial(_probability_of_causation, name) for name in causation}
     return Resolver(query.context, CLOSENESS, calls={**calls, "bounds": _misplaced_bounds}, letters=letters)

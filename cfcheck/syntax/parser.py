@@ -16,6 +16,7 @@ import platformdirs
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import Diagnostic, InputError, did_you_mean
 from cfcheck.syntax.quoting import printable, unquote
+from cfcheck.syntax.repeats import Repeats
 from cfcheck.syntax.tree import Node, Source
 
 STATEMENTS = (
@@ -80,6 +81,11 @@ def parse(source: Source, start: str = "spec") -> Node:
     """`start` is spec, terms, entailment or target. In a spec, each statement may report one error."""
     if len(source.text) > limits.SPEC_BYTES:
         raise InputError(f"a spec may have at most {limits.SPEC_BYTES:,} bytes")
+    if start == "spec" and (repeats := Repeats(source.text)):
+        # Any error is found again below, in the text as it was written.
+        with contextlib.suppress(lark.UnexpectedInput, InputError):
+            if whole := repeats.restored(_node(grammar().parse(repeats.shortened, start), source, 0)):
+                return whole
     errors: list[Diagnostic] = []
     skipped = 0
     while len(errors) < _MOST_ERRORS:

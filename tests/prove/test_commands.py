@@ -49,8 +49,8 @@ def only(*names):
 
 def test_the_table_of_principles():
     rows = list(csv.DictReader(run("principles", "--format", "csv").stdout.splitlines()))
-    assert [[row[key] for key in ["name", *LOGICS]] for row in rows] == [
-        [row[key] for key in ["name", *LOGICS]] for row in EXPECTED
+    assert [[row[key] for key in ["name", *LOGICS, "scm"]] for row in rows] == [
+        [row[key] for key in ["name", *LOGICS, "scm"]] for row in EXPECTED
     ]
     for ours, theirs in zip(rows, EXPECTED, strict=True):
         assert logic_query(f"({ours['formula']}) <-> ({theirs['formula']})", "V").run()

@@ -9,7 +9,7 @@ import click
 
 from cfcheck import report
 from cfcheck.cli import options, terminal
-from cfcheck.prove.logics import NAMES, PROBABILITY, canonical
+from cfcheck.prove.logics import LOGICS, NAMES, PROBABILITY, canonical
 from cfcheck.runtime.errors import InputError
 from cfcheck.syntax.quoting import printable
 
@@ -38,15 +38,17 @@ def command(
 ) -> None:
     """Decide whether a formula is valid in a logic, and show a countermodel if not.
 
-    Premises may also come first, as in "a, a []-> b |= b". Exits with 0 if it is valid, 1 if not, 2 on bad input
-    and 3 if it is unknown.
+    Premises may also come first, as in "a, a []-> b |= b". In the logic probability, "premises |= bounds(t)" gives
+    the range of t. Exits with 0 if it is valid, 1 if not, 2 on bad input and 3 if it is unknown.
     """
     from cfcheck.spec.entailment import logic_query
     from cfcheck.spec.verdict import Witness, exit_code
 
     logic = canonical(logic)
-    if logic == PROBABILITY and (spec or svg):
-        raise InputError("only a countermodel of a sphere logic can be written as a spec or drawn")
+    if svg and logic not in LOGICS:
+        raise InputError("only a countermodel of a sphere logic can be drawn")
+    if spec and logic == PROBABILITY:
+        raise InputError("a countermodel of the logic `probability` cannot be written as a spec")
     with terminal.progress() as line:
         verdict = logic_query(formula, logic, premises).run(timeout)
         if format != "text":
@@ -63,8 +65,10 @@ def command(
 
 
 def _text(verdict: Verdict, logic: str) -> str:
+    from cfcheck.formula.printer import value_text
+
     heading = {
-        "pass": f"valid in {logic}",
+        "pass": value_text(verdict.value) if verdict.verb == "show" else f"valid in {logic}",
         "fail": f"not valid: it is false {verdict.scope}",
         "unknown": f"unknown: {verdict.reason}",
     }[verdict.status]
