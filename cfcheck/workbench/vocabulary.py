@@ -58,8 +58,6 @@ _KEYWORDS = {
     "each": "Makes every member a group of its own.",
     "where": "Keeps the members at which a formula is true.",
     "using": "Chooses the closeness.",
-    "forall": "forall v in {a, b}: φ. The formula is true of each of these values or features.",
-    "exists": "exists v in {a, b}: φ. The formula is true of one of these values or features.",
     "with": "The same world, with some values changed.",
     "except": "Columns that are not features. A formula can still read them at a row.",
     "all": "Every possible world.",
