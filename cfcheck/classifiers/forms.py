@@ -8,7 +8,7 @@ sums over the reals, and ask `predict` about whatever lies within a halfspace's 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -53,8 +53,8 @@ class Claim(ABC):
     """Something that the spec says of a model, on which our reading rests. Only the spec has worlds to test it at."""
 
     @abstractmethod
-    def reads(self, features: Sequence[str]) -> tuple[str, ...]:
-        """The features and defines that a test needs."""
+    def reads(self, features_of: Callable[[Sequence[str]], Sequence[str]]) -> tuple[str, ...]:
+        """The features and defines that a test needs. `features_of` gives the features that some of those read."""
 
     @abstractmethod
     def hold(self, names: tuple[str, ...], codes: Floats) -> None:

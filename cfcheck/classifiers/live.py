@@ -77,7 +77,9 @@ def release(model: Any) -> str:
 def unread(model: Any, columns: Columns, labels: tuple[Label, ...] | None) -> Opaque:
     """An estimator that we only ask."""
     names = getattr(model, "feature_names_in_", None)
-    names = columns.given if names is None and not hasattr(model, "n_features_in_") else names
+    if names is None and not hasattr(model, "n_features_in_") and (names := columns.given) is None:
+        hint = 'list them in order, as in `load("file", inputs: {age, income, sex})`'
+        raise InputError("the model does not say what its inputs are", hint=hint)
     count = getattr(model, "n_features_in_", 0) if names is None else len(names)
     wires = columns.wires(None if names is None else [str(name) for name in names], count)
     return library(model, columns, require_tied(wires), classes_of(model) or labels, typed=True)

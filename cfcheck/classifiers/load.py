@@ -137,13 +137,9 @@ class _Request:
             return self._from_document(json.loads(path.read_bytes()), path)
         if start.startswith(b"\x80") or suffix in _PICKLES:
             self._require_trust("a pickle")
-            import joblib
+            from cfcheck.classifiers.readers import pickles
 
-            from cfcheck.classifiers.readers.scikit.known import from_no_later_release
-
-            with from_no_later_release():
-                model = joblib.load(path)
-            return self.from_object(model)
+            return self.from_object(pickles.load(path))
         return self._from_plugin(path, InputError("it is not a model in a known format", hint=f"use {_FORMATS}"))
 
     def from_object(self, model: Any, may_run: bool = True) -> Classifier:
@@ -267,7 +263,9 @@ def _explained(source: object) -> Iterator[None]:
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]
         install = f"'cfcheck[{_EXTRAS[package]}]'" if package in _EXTRAS else None
-        hint = f"run `pip install {install}`" if install else "install it beside cfcheck"
+        hint = (
+            f"run `pip install {install}`" if install else "install it beside cfcheck, or put its file beside the model"
+        )
         raise InputError(f"{prefix}the model needs the module `{package}`", hint=hint) from error
     except OSError as error:
         raise InputError(f"{prefix}{error.strerror or describe(error)}") from error

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,7 +25,11 @@ _MOST_ROWS = 2**16
 
 def hold(claim: Claim, term: Callable[[str], Term], context: Context) -> None:
     """`term` gives the feature or the define of a name. Worlds at which a define divides by zero are left out."""
-    names, judge = claim.reads(list(context.space.named)), Valuation()
+
+    def features_of(names: Sequence[str]) -> list[str]:
+        return [context.space.features[i].name for i in sorted({i for name in names for i in term(name).reads})]
+
+    names, judge = claim.reads(features_of), Valuation()
     terms = [term(name) for name in names]
     rules = [rule for rule in context.space.constraints if not rule.has(Trait.TRAINED)]
     lawful = build.conjunction([*(build.negation(fault(own)) for own in terms), *rules])

@@ -1,5 +1,9 @@
 """Pipelines with a step that no reader knows, whose outputs the spec gives as defines."""
 
+import importlib
+import sys
+
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,10 +50,11 @@ def nested(step, final):
 def load(model, defines=RATIO, steps="own: {pay, debt, job, ratio}"):
     text = f"""feature pay : 1..40
         feature debt : 0..40
+        feature unread : bool
         data rows = "rows"
         {defines}
         classifier model : {{denied, approved}} = load("model"{f", steps: {{{steps}}}" if steps else ""})"""
-    return cfcheck.loads(text, objects={"rows": TABLE, "model": model.fit(TABLE, TARGET)})
+    return cfcheck.loads(text, objects={"rows": TABLE.assign(unread=True), "model": model.fit(TABLE, TARGET)})
 
 
 @pytest.mark.parametrize(
@@ -107,3 +112,23 @@ def test_the_error_shows_how_to_declare_the_step():
 def test_a_wrong_claim_is_an_error(step, defines, steps, message):
     with pytest.raises(InputError, match=message):
         load(leading(step), defines, steps or "own: {pay, debt, job, ratio}")
+
+
+def test_the_steps_code_may_lie_beside_the_file(tmp_path, monkeypatch):
+    (tmp_path / "lending_steps.py").write_text("def ratio(rows):\n    return rows.assign(ratio=rows.debt / rows.pay)\n")
+    with monkeypatch.context() as patch:
+        patch.syspath_prepend(tmp_path)
+        model = leading(FunctionTransformer(function := importlib.import_module("lending_steps").ratio))
+        joblib.dump(model.fit(TABLE, TARGET), tmp_path / "m.joblib")
+        patch.setattr(sys.modules["__main__"], "ratio", function, raising=False)
+        function.__module__ = "__main__"
+        joblib.dump(model, tmp_path / "notebook.joblib")
+    del sys.modules["lending_steps"]
+    text = (
+        f'data rows = "rows"\n{RATIO}\nclassifier model = load("m.joblib", steps: {{own: {{pay, debt, job, ratio}}}})'
+    )
+    options = {"folder": tmp_path, "trust": True, "objects": {"rows": TABLE}}
+    share = cfcheck.loads(text, **options).ask("share(model = 1)", at="rows").value
+    assert share * len(TABLE) == model.predict(TABLE).sum()
+    with pytest.raises(InputError, match="needs `ratio`, from the script or notebook"):
+        cfcheck.loads(text.replace("m.joblib", "notebook.joblib"), **options)

@@ -121,14 +121,15 @@ class _Outputs(Claim):
     declared: Sequence[Declared]
     ours: Classifier
 
-    def reads(self, features: Sequence[str]) -> tuple[str, ...]:
+    def reads(self, features_of: Callable[[Sequence[str]], Sequence[str]]) -> tuple[str, ...]:
+        outputs = [wire.source.name for step in self.declared for wire in step.wires]
         names = getattr(self.model, "feature_names_in_", None)
         if names is not None or not self.columns.tied:
-            # A step of the user's own need not record its columns, and then it is given the table.
-            names = [str(name) for name in (self.columns.given or features if names is None else names)]
+            # A step of the user's own need not record its columns, and then it gets those that its outputs read.
+            names = list(map(str, self.columns.given or features_of(outputs) if names is None else names))
             self.columns.wires(names, len(names))
-        wires = [*self.columns.tied, *(wire for step in self.declared for wire in step.wires)]
-        return tuple(dict.fromkeys([*self.ours.inputs, *(wire.source.name for wire in wires if not wire.fault)]))
+        given = [wire.source.name for wire in self.columns.tied if not wire.fault]
+        return tuple(dict.fromkeys([*self.ours.inputs, *given, *outputs]))
 
     def hold(self, names: tuple[str, ...], codes: Floats) -> None:
         from joblib import parallel_config
