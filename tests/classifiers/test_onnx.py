@@ -35,7 +35,7 @@ from tests.classifiers.families import (
     worlds,
 )
 from tests.classifiers.test_agreement import assert_region, exact_raw
-from tests.classifiers.test_queries import SPEC, only_fast_searches
+from tests.classifiers.test_queries import FAST, SPEC
 
 ENCODED = dummies(frame(worlds()))
 OPTIONS = {"inputs": tuple(ENCODED.columns)}
@@ -203,7 +203,7 @@ def test_an_operator_set_from_the_future():
         load_classifier(model, COLUMNS, trust=False, options=OPTIONS)
 
 
-def assert_read(source, form, codes, expected, monkeypatch, listed=True):
+def assert_read(source, form, codes, expected, listed=True):
     """Our form has the runtime's answers without asking it, and the fast searches decide queries about it."""
     model = load_classifier(source, COLUMNS, trust=False, options=OPTIONS if listed else {})
     rows, expected = inputs(model, codes), np.ravel(expected)
@@ -221,17 +221,16 @@ def assert_read(source, form, codes, expected, monkeypatch, listed=True):
         goal, holds = f"model >= {bound}", expected >= bound
         assert assert_region(model.head.score_region(None, ">=", bound), raw, holds) > 0.8
 
-    only_fast_searches(monkeypatch)
     names = ", ".join(f'"{name}"' for name in OPTIONS["inputs"])
     text = SPEC.replace('"model")', f'"model", inputs: {{{names}}})') if listed else SPEC
     spec, complete = cfcheck.loads(text, objects={"model": source}), ~np.isnan(codes).any(axis=1)
     codes, holds = codes[complete], holds[complete]
     for rate in (0.1, 0.7):
         truth = holds[(codes[:, 0] >= rate) & (codes[:, 1] == 2) & (codes[:, 3] == 1)].all()
-        assert bool(spec.ask(f"rate >= {rate} and rooms = 2 and owner -> {goal}")) == truth
+        assert bool(spec.ask(f"rate >= {rate} and rooms = 2 and owner -> {goal}", engines=FAST)) == truth
     origin = codes[~holds][0]
     gaps = np.abs(codes - origin)[:, :2] @ [1 / 0.8, 1 / 4] + (codes != origin)[:, 2:].sum(axis=1)
-    found = spec.ask(f"nearest({goal})", at=frame(origin[None]).iloc[0].to_dict()).value
+    found = spec.ask(f"nearest({goal})", at=frame(origin[None]).iloc[0].to_dict(), engines=FAST).value
     assert float(found.distance) == pytest.approx(gaps[holds].min())
 
 
@@ -246,9 +245,9 @@ def assert_read(source, form, codes, expected, monkeypatch, listed=True):
         ("Clip", ["h", "", "high"], "r", {}),
     ],
 )
-def test_other_activations(bend, monkeypatch):
+def test_other_activations(bend):
     source = graph([HIDDEN[0], bend, LOGIT])
-    assert_read(source, Network, worlds(), run(source, ENCODED)[0], monkeypatch)
+    assert_read(source, Network, worlds(), run(source, ENCODED)[0])
 
 
 @pytest.mark.parametrize("column", ["0", "1"])
@@ -277,7 +276,7 @@ def test_one_of_two_chances_is_that_of_the_second_class(column):
         (cat(), "three", np.float32, TreeEnsemble),
     ],
 )
-def test_more_exports(estimator, target, kind, form, tmp_path, monkeypatch):
+def test_more_exports(estimator, target, kind, form, tmp_path):
     table, values = training(target, False)
     estimator.fit(rows := dummies(table).to_numpy(kind), values)
     if hasattr(estimator, "save_model"):
@@ -288,13 +287,13 @@ def test_more_exports(estimator, target, kind, form, tmp_path, monkeypatch):
     plain = source if kind is np.float32 else to_onnx(estimator, rows[:1], options={"zipmap": False})
     session = onnxruntime.InferenceSession(plain.SerializeToString())
     expected = session.run(None, {source.graph.input[0].name: dummies(frame(codes)).to_numpy(kind)})[0]
-    assert_read(source, form, codes, expected, monkeypatch)
+    assert_read(source, form, codes, expected)
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("job", [OneHotEncoder(handle_unknown="ignore"), ordinal()])
 @pytest.mark.parametrize(("final", "form"), [(boosted(), TreeEnsemble), (LogisticRegression(), Network)])
-def test_exported_pipelines(job, final, form, monkeypatch):
+def test_exported_pipelines(job, final, form):
     def typed(table):
         return table.astype(dict.fromkeys(NUMBERS, np.float32) | {"owner": np.int64})
 
@@ -304,7 +303,7 @@ def test_exported_pipelines(job, final, form, monkeypatch):
     codes = (codes := worlds(missing=True))[~np.isnan(codes[:, 2])]
     feed = {name: column.to_numpy()[:, None] for name, column in typed(frame(codes)).items()}
     expected = onnxruntime.InferenceSession(source.SerializeToString()).run(None, feed)[0]
-    assert_read(source, form, codes, expected, monkeypatch, listed=False)
+    assert_read(source, form, codes, expected, listed=False)
     with pytest.raises(InputError, match="does not know the value `Baker`"):
         load_classifier(source, COLUMNS | {"job": Categories(("Baker", "clerk"))}, trust=False)
 
@@ -355,11 +354,11 @@ def random_trees(seed, by_position):
 
 @pytest.mark.parametrize("by_position", [False, True])
 @pytest.mark.parametrize("seed", range(6))
-def test_every_kind_of_test(seed, by_position, monkeypatch):
+def test_every_kind_of_test(seed, by_position):
     kind, options = random_trees(seed, by_position)
     nodes = [(kind, ["x"], "z", options | {"n_targets": 1, "domain": "ai.onnx.ml"}), ("Exp", ["z"], "y", {})]
     source, codes = graph(nodes[: 1 + (seed < 2)], ml=5 if by_position else 3), worlds(missing=True)
-    assert_read(source, TreeEnsemble, codes, run(source, dummies(frame(codes)))[0], monkeypatch)
+    assert_read(source, TreeEnsemble, codes, run(source, dummies(frame(codes)))[0])
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import joblib
 import numpy as np
 import pytest
 import sklearn.base
+import sklearn.calibration
 import skops.io
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LogisticRegression, RANSACRegressor
@@ -74,6 +75,15 @@ def test_a_file_from_a_later_release(dump, tmp_path, monkeypatch):
     assert load(tmp_path / "1.6.1").classes == ("no", "yes")
     with pytest.raises(InputError, match=r"saved by scikit-learn 99\.0\.1"):
         load(tmp_path / "99.0.1")
+
+
+def test_a_calibration_from_across_the_release_that_changed_it(tmp_path, monkeypatch):
+    other = "1.9.1" if hasattr(sklearn.calibration, "_ensure_logits") else "1.10.0"
+    with monkeypatch.context() as patch:
+        patch.setattr(sklearn.base, "__version__", other)
+        joblib.dump(fitted("calibrated"), tmp_path / "m.joblib")
+    with pytest.raises(InputError, match=f"`CalibratedClassifierCV` was saved by scikit-learn {other}"):
+        load(tmp_path / "m.joblib")
 
 
 def test_trees_that_hold_counts():

@@ -9,7 +9,7 @@ from typing import Any
 
 import joblib
 
-from cfcheck.classifiers.readers.scikit.known import from_no_later_release
+from cfcheck.classifiers.readers.scikit.known import from_a_like_release
 from cfcheck.runtime.errors import InputError
 
 
@@ -18,7 +18,7 @@ def load(path: Path) -> Any:
     before = list(sys.path)
     sys.path.append(str(path.resolve().parent))
     try:
-        with from_no_later_release():
+        with from_a_like_release():
             return joblib.load(path)
     except AttributeError as error:
         if "__main__'" not in str(error):

@@ -15,7 +15,7 @@ import sklearn.model_selection
 import skops.io
 
 from cfcheck.classifiers.readers.scikit.common import kind_of
-from cfcheck.classifiers.readers.scikit.known import from_no_later_release
+from cfcheck.classifiers.readers.scikit.known import from_a_like_release
 from cfcheck.classifiers.structure import require
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError
@@ -66,7 +66,7 @@ def load(path: Path, trust: bool) -> Any:
     if not trust and (barred := [name for name in unusual if name not in _ALLOWED]):
         listed = ", ".join(f"`{name}`" for name in barred[:5])
         raise InputError(f"it holds {listed}, which could run any code", hint="pass --trust if you trust the file")
-    with from_no_later_release():
+    with from_a_like_release():
         model = skops.io.load(path, trusted=unusual)
     for part in () if trust else _parts(model):
         _inspect(part)

@@ -15,6 +15,8 @@ from cfcheck.runtime.errors import InputError
 
 # The newest release whose files we have held against its own predictions.
 _NEWEST = [1, 10]
+# The release from which the same fitted attributes mean something else.
+_CHANGED = {"CalibratedClassifierCV": [1, 10]}
 # Parameters that act only in training, so that all their effect is in the fitted attributes.
 _TRAINING = """
     C Cs aggressive_elimination alpha alpha_1 alpha_2 alpha_init alpha_per_target alphas average base_estimator
@@ -102,18 +104,20 @@ def _parameters(kind: Any) -> tuple[dict[str, tuple[object, ...]], dict[str, obj
 
 
 @contextmanager
-def from_no_later_release() -> Iterator[None]:
-    """Around unpickling. An older scikit-learn passes over what a newer one stored, so not even `predict` is right."""
+def from_a_like_release() -> Iterator[None]:
+    """Around unpickling. A release that reads a stored model in another way gives a `predict` that is wrong too."""
     with warnings.catch_warnings(record=True, action="always") as caught:
         yield
-    for warning in caught:
-        if saved := getattr(warning.message, "original_sklearn_version", None):
-            installed = warning.message.current_sklearn_version  # type: ignore[union-attr]
-            if _release(saved) > max(_release(installed), _NEWEST):
-                raise InputError(
-                    f"it was saved by scikit-learn {saved}, and {installed} is installed",
-                    hint=f"run `pip install 'scikit-learn>={'.'.join(map(str, _release(saved)))}'`",
-                )
+    found: Any
+    for found in (warning.message for warning in caught if hasattr(warning.message, "original_sklearn_version")):
+        versions = found.original_sklearn_version, found.current_sklearn_version
+        saved, installed = map(_release, versions)
+        changed = _CHANGED.get(found.estimator_name, [])
+        if saved > max(installed, _NEWEST) or (saved < changed) != (installed < changed):
+            raise InputError(
+                "its `{}` was saved by scikit-learn {}, and {} is installed".format(found.estimator_name, *versions),
+                hint=f"run `pip install 'scikit-learn=={'.'.join(map(str, saved))}.*'`, or fit the model again",
+            )
 
 
 def _release(version: str) -> list[int]:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from cfcheck.classifiers.forms import Classifier
+from cfcheck.classifiers.forms import Classifier, Region
 from cfcheck.classifiers.headed import Headed
 from cfcheck.classifiers.heads import Argmax, Binary, Link, Regression, expit, normalised, paired, softmax
 from cfcheck.classifiers.opaque import Mean
@@ -89,7 +90,9 @@ def _rises(step: Any) -> bool:
 def _calibrated(fold: Any, inner: Classifier) -> Headed:
     if not isinstance(inner, Headed):
         raise unsupported("a calibration of a calibrated model")
-    old, by_raw = inner.head, hasattr(fold.estimator, "decision_function")
+    # From 1.10 on scikit-learn prefers chances to margins, and calibrates their logits.
+    old, logits = inner.head, getattr(sys.modules[type(fold).__module__], "_ensure_logits", None)
+    by_raw = not hasattr(fold.estimator, "predict_proba") if logits else hasattr(fold.estimator, "decision_function")
     if by_raw and isinstance(old, Panel):
         raise unsupported(f"a calibration of `{type(fold.estimator).__name__}`")
     outputs, precision = len(old.error), np.float32 if inner.single else np.float64
@@ -101,8 +104,10 @@ def _calibrated(fold: Any, inner: Classifier) -> Headed:
         values = response(raw)
         if len(fold.classes) == 2:
             values = values[:, -1:]
+        if logits and not by_raw:
+            values = logits(values[:, 0] if len(fold.classes) == 2 else values, "predict_proba", fold.method)
         if fold.method == "temperature":
-            return np.asarray(_tempered(fold.calibrators[0], values, by_raw), np.float64)
+            return np.asarray(_tempered(fold.calibrators[0], values, by_raw or bool(logits)), np.float64)
         chances = np.column_stack([_curve(c, v) for c, v in zip(fold.calibrators, values.T, strict=True)])
         chances = chances.astype(np.float64)
         return (paired(chances[:, 0]) if len(fold.classes) == 2 else normalised(chances)).clip(max=1.0)
@@ -113,7 +118,33 @@ def _calibrated(fold: Any, inner: Classifier) -> Headed:
     head: Link = Argmax(each, blur=np.inf)
     if len(fold.classes) == 2 and (outputs == 1 or (isinstance(old, Argmax) and old.separate)):
         head = Binary(along, lambda raw: along(raw).argmax(axis=1) == 1, outputs - 1)
+        head = _allowing_for_wobble(head, fold.calibrators[0])
     return replace(inner, head=head.within(old.error))
+
+
+@dataclass(frozen=True, eq=False)
+class _Wobbling(Binary):
+    """Chances that are monotone only to within `fuzz`. If they wobble about one half, the class `flickers`."""
+
+    flickers: bool = False
+
+    def label_region(self, label: int) -> Region | None:  # type: ignore[override]
+        return None if self.flickers else self.score_region(1, ">" if label else "<=", 0.5)
+
+    def direction(self, label: int | None) -> None:
+        return None
+
+
+def _allowing_for_wobble(head: Binary, calibrator: Any) -> Binary:
+    """From SciPy 1.18 on, the level stretches of an isotonic curve vary in the last digit."""
+    if kind_of(calibrator) != "IsotonicRegression":
+        return head
+    knots = calibrator.X_thresholds_
+    values = _curve(calibrator, np.linspace(knots[:-1], knots[1:], 257, axis=1).ravel())
+    if (np.diff(values) >= 0).all():
+        return head
+    flickers = bool(np.count_nonzero(np.diff(values > 0.5)) > 1)
+    return _Wobbling(head.chances, head.second, head.output, flickers, fuzz=4 * float(np.finfo(knots.dtype).eps))
 
 
 def _curve(calibrator: Any, values: Array) -> Array:
