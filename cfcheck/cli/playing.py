@@ -12,7 +12,7 @@ from cfcheck.formula import build
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.printer import value_text, world_text
 from cfcheck.formula.terms import Term, Trait, Var
-from cfcheck.report.findings.fairness import demanded, standing
+from cfcheck.report.findings.fairness import demanded, disclosure
 from cfcheck.report.findings.games import exchange, summary
 from cfcheck.runtime.errors import InputError, did_you_mean
 
@@ -66,7 +66,7 @@ class Session:
         if word == "accept":
             self.over, transcript = True, self.game.accept()
             verdict = f"You {summary(transcript)}: {exchange(transcript.turns[-1]).reply}."
-            return [verdict, *map(standing, transcript.standings)]
+            return [verdict, *map(disclosure, transcript.disclosures)]
         turn = self.game.another() if word == "more" else self._move(word, rest.strip())
         return exchange(turn).answer()
 

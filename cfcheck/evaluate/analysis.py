@@ -12,6 +12,8 @@ from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar, get_args, get_origin
 
+import numpy as np
+
 from cfcheck.closeness.protocol import Closeness
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import BOOL, FINDING, NUMBER, Sort
@@ -223,6 +225,10 @@ class Site:
 
     def at(self, point: Points) -> Site:
         return Site(self.judge, Frame(point), None, self.closeness_name)
+
+    def seen_from_here(self, rows: Floats) -> Frame:
+        """These worlds in a frame where `old` is the site's world."""
+        return self.origin.step(Points(rows), np.zeros(len(rows), dtype=np.intp))
 
 
 def whole(number: Fraction, name: str, least: int = 1) -> int:

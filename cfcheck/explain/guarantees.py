@@ -11,7 +11,7 @@ import numpy as np
 from cfcheck.evaluate.analysis import Finding, Formula, Goal, Site, analysis
 from cfcheck.evaluate.derived import alone
 from cfcheck.explain import reasons
-from cfcheck.explain.listing import Listing, collect
+from cfcheck.explain.enumeration import Enumeration, collect
 from cfcheck.explain.sets import mask, members
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
@@ -37,7 +37,7 @@ class Guarantee(Finding):
 @analysis()
 def guarantee(
     site: Site, antecedent: Goal, outcome: Formula, widen: bool = False, limit: Fraction | None = None
-) -> Listing[Guarantee]:
+) -> Enumeration[Guarantee]:
     """The valid explanations behind a true counterfactual, and what it left unsaid.
 
     They are reasons that between them cover every counterpart, the likeliest first.
@@ -63,7 +63,7 @@ def guarantee(
             columns = members(kept)
             left = left.take(np.flatnonzero(~same(left.codes[:, columns], there.row[columns]).all(axis=1)))
 
-    return collect(site, covering(), limit, lambda items, cut_off: Listing(Guarantee, tuple(items), cut_off))
+    return collect(site, covering(), limit, lambda items, cut_off: Enumeration(Guarantee, tuple(items), cut_off))
 
 
 @dataclass(frozen=True)

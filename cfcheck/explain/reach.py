@@ -1,4 +1,8 @@
-"""The question under every way and reason: can a change to only these features reach the goal?"""
+"""The question under every way and reason: can a change to only these features reach the goal?
+
+Ways are contrastive explanations and reasons abductive ones. Each kind is the minimal hitting sets of the other, which
+is how both are enumerated. A set of features is a bit mask throughout.
+"""
 
 from __future__ import annotations
 
@@ -9,10 +13,9 @@ from functools import lru_cache
 import numpy as np
 
 from cfcheck.evaluate.analysis import Site
-from cfcheck.explain.sets import Family, Order, hitting_sets, mask, members, singletons
+from cfcheck.explain.sets import Order, SetIndex, hitting_sets, mask, members, singletons
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index
-from cfcheck.formula.points import Points
 from cfcheck.formula.terms import Changes, Compare, Old, Term, Trait, Var, number
 from cfcheck.model.space import Space
 from cfcheck.runtime import clock
@@ -22,13 +25,14 @@ from cfcheck.search.protocol import Bounds, Optimum
 
 # The first batch tries every value of a feature that has no more than this, and both ends of any other.
 _FEW_VALUES = 8
+# For a way of this many features, the search for its closest world is told that all of them change.
 _LONG_WAY = 4
 # Past this many reasons for each way, listing the ways no longer goes through the reasons.
-MANY_REASONS = 16
+_MANY_REASONS = 16
 
 
 class Reach:
-    """Answers at one world, kept so that each settles all the larger or all the smaller sets of features.
+    """The answers at one world. If a set reaches the goal then so does any superset, so each answer settles many.
 
     A *way* is a minimal set that reaches the goal, and a *reason* a minimal set that, if kept, rules it out.
     Witnesses are replayed together by `confirm`, which must come before any result is shown.
@@ -52,7 +56,7 @@ class Reach:
         self.calls = 0
         self._own = site.row.tolist()
         self._find = self.finder.prober(site.origin)
-        self._reaching, self._blocking = Family(), Family()
+        self._reaching, self._blocking = SetIndex(), SetIndex()
         self._unconfirmed: list[Floats] = []
         self.already = self._try_single_changes()
 
@@ -130,8 +134,8 @@ class Reach:
             if is_way:
                 found.append(features)
                 yield features
-            elif order is Order.ANY and seen >= MANY_REASONS * (len(found) + 16):
-                yield from self._ways_besides(found)
+            elif order is Order.ANY and seen >= _MANY_REASONS * (len(found) + 16):
+                yield from self.ways_besides(found)
                 return
 
     def reasons(self, order: Order = Order.ANY) -> Iterator[int]:
@@ -149,18 +153,20 @@ class Reach:
                 self.finder.replay(self.site.origin, np.array(self._unconfirmed))
         self._unconfirmed.clear()
 
-    def _ways_besides(self, found: list[int]) -> Iterator[int]:
+    def ways_besides(self, found: list[int]) -> Iterator[int]:
         """A few ways can have exponentially many reasons. These searches skip them, but each needs a new engine."""
-        site = self.site
         while True:
             kept = ([Compare("=", feature, Old(feature)) for feature in self.features(way)] for way in found)
             fresh = build.conjunction([*map(build.disjunction, kept), self.goal])
-            finder = site.finder(fresh, measured=self.budget is not None, over=self._over)
+            finder, origin = (
+                self.site.finder(fresh, measured=self.budget is not None, over=self._over),
+                self.site.origin,
+            )
             self.calls += 1
             if self.budget is None:
-                world = finder.find(site.origin)
+                world = finder.find(origin)
             else:
-                closest = finder.cheapest(site.origin, None, self.budget)
+                closest = finder.cheapest(origin, None, self.budget)
                 world = None if closest is None else closest.replayed()
             if world is None:
                 return
@@ -170,13 +176,12 @@ class Reach:
             yield way
 
     def _try_single_changes(self) -> bool:
-        """Read the goal at the world itself and at its plainest neighbours, in one batch."""
+        """Read the goal at the world itself and at some one-feature changes, in one batch. True if it holds here."""
         site = self.site
         columns, codes = _single_changes(site.space, self.movable if self.budget is None else 0)
         rows = site.origin.points.codes.repeat(len(codes) + 1, axis=0)
         rows[np.arange(1, len(rows)), columns] = codes
-        lawful = build.conjunction([*site.space.constraints, self.goal])
-        reached = site.judge.truth(lawful, site.origin.step(Points(rows), np.zeros(len(rows), dtype=np.intp)))
+        reached = site.judge.truth(build.conjunction([*site.space.constraints, self.goal]), site.seen_from_here(rows))
         if reached[0]:
             self._reaching.add(0)
             return True

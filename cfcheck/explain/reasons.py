@@ -10,7 +10,7 @@ import numpy as np
 
 from cfcheck.evaluate.analysis import Finding, Formula, Goal, Site, analysis
 from cfcheck.explain import regions
-from cfcheck.explain.listing import Listing, collect
+from cfcheck.explain.enumeration import Enumeration, collect
 from cfcheck.explain.reach import Reach, freeing
 from cfcheck.explain.sets import Order, members, singletons
 from cfcheck.formula import build
@@ -68,14 +68,14 @@ def reasons(
     smallest: bool = False,
     widen: bool = False,
     limit: Fraction | None = None,
-) -> Listing[Reason]:
+) -> Enumeration[Reason]:
     """Every minimal set of this world's values that entails the formula."""
     reach = against(site, goal, within)
 
-    def finish(found: list[tuple[int, Reason]], cut_off: str | None) -> Listing[Reason]:
+    def finish(found: list[tuple[int, Reason]], cut_off: str | None) -> Enumeration[Reason]:
         reach.confirm()
         found.sort(key=lambda pair: (pair[0].bit_count(), members(pair[0])))
-        return Listing(Reason, tuple(item for _, item in found), cut_off)
+        return Enumeration(Reason, tuple(item for _, item in found), cut_off)
 
     order = Order.SMALLEST_ONLY if smallest else Order.BY_SIZE if limit else Order.ANY
     return collect(site, ((kept, described(reach, kept, widen)) for kept in reach.reasons(order)), limit, finish)

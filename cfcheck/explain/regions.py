@@ -50,9 +50,13 @@ def has_order(domain: Domain) -> bool:
 
 
 def widen(
-    features: Sequence[Var], world: Floats, start: Bounds, escape: Callable[[Bounds], Floats | None], fence: Floats
+    features: Sequence[Var],
+    world: Floats,
+    start: Bounds,
+    counterexample: Callable[[Bounds], Floats | None],
+    barriers: Floats,
 ) -> Region:
-    """Stretch each feature in turn, as far as `escape` finds no world. No interval crosses its value in `fence`.
+    """Stretch each feature in turn, as far as there is no `counterexample`, and never across its value in `barriers`.
 
     The intervals hold together, and no end can move out by one step.
     """
@@ -60,14 +64,14 @@ def widen(
     region = {}
     for feature in features:
         index, domain = feature.index, feature.domain
-        own, wall = float(world[index]), float(fence[index])
+        own, barrier = float(world[index]), float(barriers[index])
         if not has_order(domain) or own != own or own in domain.special:
             continue
         before = ends[0][index], ends[1][index]
         ends[0][index] = ends[1][index] = own
         for side, sign in enumerate((-1, 1)):
-            limit = math.nextafter(wall, own) if (wall - own) * sign > 0 else sign * math.inf
-            _stretch(feature, ends, side, limit, escape)
+            limit = math.nextafter(barrier, own) if (barrier - own) * sign > 0 else sign * math.inf
+            _stretch(feature, ends, side, limit, counterexample)
         low, high = float(ends[0][index]), float(ends[1][index])
         if low == high:
             ends[0][index], ends[1][index] = before
@@ -81,7 +85,7 @@ def widen(
 
 
 def _stretch(
-    feature: Var, ends: list[Floats], side: int, limit: float, escape: Callable[[Bounds], Floats | None]
+    feature: Var, ends: list[Floats], side: int, limit: float, counterexample: Callable[[Bounds], Floats | None]
 ) -> None:
     """Move one end outward. A witness often lies just past the true end, so every other try stops just short of it."""
     index, domain = feature.index, feature.domain
@@ -101,7 +105,7 @@ def _stretch(
         steps = (safe + unsafe) // 2 if halve else unsafe - 1
         halve = not halve and unsafe <= len(outward)
         move(steps)
-        witness = escape(Bounds(ends[0].copy(), ends[1].copy()))
+        witness = counterexample(Bounds(ends[0].copy(), ends[1].copy()))
         if witness is None:
             safe = steps
         else:

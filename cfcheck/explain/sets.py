@@ -25,7 +25,7 @@ def singletons(features: int) -> Iterator[int]:
         features ^= lowest
 
 
-class Family:
+class SetIndex:
     """Sets, indexed by feature so that a look-up stays quick among many thousands."""
 
     def __init__(self) -> None:
@@ -71,7 +71,7 @@ def hitting_sets(
     """
     from pysat.solvers import Minisat22
 
-    family, answered = Family(), False
+    family, answered = SetIndex(), False
     with Minisat22() as solver:
         for limit in [[]] if order is Order.ANY else _rising_limits(features, solver):
             while (guess := _guess(solver, limit, features, family)) is not None:
@@ -104,7 +104,7 @@ def _rising_limits(features: int, solver: Any) -> Iterator[list[int]]:
     yield []
 
 
-def _guess(solver: Any, limit: list[int], features: int, family: Family) -> int | None:
+def _guess(solver: Any, limit: list[int], features: int, family: SetIndex) -> int | None:
     solved = None
     while solved is None:
         clock.check()

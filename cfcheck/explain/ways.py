@@ -11,7 +11,7 @@ import numpy as np
 
 from cfcheck.evaluate.analysis import Goal, Site, analysis
 from cfcheck.explain import regions
-from cfcheck.explain.listing import Listing, collect
+from cfcheck.explain.enumeration import Enumeration, collect
 from cfcheck.explain.nearest import Way
 from cfcheck.explain.reach import Reach
 from cfcheck.explain.sets import Order, members, singletons
@@ -29,7 +29,7 @@ def ways(
     smallest: bool = False,
     widen: bool = False,
     limit: Fraction | None = None,
-) -> Listing[Way]:
+) -> Enumeration[Way]:
     """Each minimal set of features whose change reaches the goal, nearest first.
 
     A `limit` keeps those of the fewest features, and among equally many the nearest.
@@ -42,9 +42,9 @@ def ways(
         way = Way.to(site, optimum.world, optimum.cost)
         return optimum.cost, members(changed), widened(way, site, goal, optimum.world) if widen else way
 
-    def finish(found: list[tuple[Fraction, list[int], Way]], cut_off: str | None) -> Listing[Way]:
+    def finish(found: list[tuple[Fraction, list[int], Way]], cut_off: str | None) -> Enumeration[Way]:
         reach.confirm()
-        return Listing(Way, tuple(way for *_, way in sorted(found)), cut_off)
+        return Enumeration(Way, tuple(way for *_, way in sorted(found)), cut_off)
 
     order = Order.SMALLEST_ONLY if smallest else Order.BY_SIZE if limit else Order.ANY
     found: Iterable[tuple[Fraction, list[int], Way]] = map(measured, reach.ways(order))

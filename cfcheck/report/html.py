@@ -10,8 +10,8 @@ from itertools import groupby
 
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.explain.account import Account
-from cfcheck.explain.geometry.surroundings import Worlds
-from cfcheck.explain.listing import Listing
+from cfcheck.explain.enumeration import Enumeration
+from cfcheck.explain.geometry.surroundings import WorldSet
 from cfcheck.explain.nearest import Nearest, Way
 from cfcheck.formula.printer import changes_text, literal_text
 from cfcheck.report import charts, text
@@ -110,7 +110,7 @@ def _pictures(verdict: Verdict) -> Iterator[Markup]:
 
 def _neighbourhood(finding: Finding) -> Markup | None:
     match finding:
-        case Worlds(origin=origin, first=worlds) if worlds:
+        case WorldSet(origin=origin, first=worlds) if worlds:
             steps = [(changes_text(origin, w), sum(w[name] != origin[name] for name in w)) for w in worlds]
             return charts.around(steps, "features changed")
         case Nearest(origin=origin, worlds=worlds):
@@ -119,7 +119,9 @@ def _neighbourhood(finding: Finding) -> Markup | None:
             ways = [nearest, *(way for way in finding.shortest if way.changes != nearest.changes)]
         case _:
             ways = [
-                way for way in (finding.items if isinstance(finding, Listing) else [finding]) if isinstance(way, Way)
+                way
+                for way in (finding.items if isinstance(finding, Enumeration) else [finding])
+                if isinstance(way, Way)
             ]
     near = [(changes_text(w.before, w.changes), float(w.distance)) for w in ways if math.isfinite(w.distance)]
     cut = f", for the nearest {_DRAWN} of {len(near):,}" * (len(near) > _DRAWN)

@@ -191,7 +191,7 @@ for clause in clauses:
 solver = Minisat22(bootstrap_with=clauses)
 for work in (
     lambda: circuit.solve([]),
-    lambda: sets._guess(solver, [], 1, sets.Family()),
+    lambda: sets._guess(solver, [], 1, sets.SetIndex()),
     lambda: [next(sets._rising_limits(2**300 - 1, Minisat22())) for _ in itertools.count()],
 ):
     try:

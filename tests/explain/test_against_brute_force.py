@@ -25,9 +25,14 @@ def engine(request, tuned):
 
 
 @every_seed
-def test_ways(seed, monkeypatch):
-    if seed % 3 == 0:
-        monkeypatch.setattr(reach, "MANY_REASONS", 0)
+def test_ways_without_their_reasons(seed):
+    case = Case(seed).aim_elsewhere()
+    search = reach.Reach(*case.site(), case.within)
+    assert sorted(sorted(search.names(way)) for way in search.ways_besides([])) == sorted(map(sorted, case.ways()))
+
+
+@every_seed
+def test_ways(seed):
     case = Case(seed)
     expected = case.ways()
     found = case.ask("ways(GOAL, NEAR)").items
@@ -111,10 +116,9 @@ def test_flip_degree(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS[::4])
-def test_flip_degree_by_search(seed, monkeypatch):
-    monkeypatch.setattr(flips, "LISTED", 0)
+def test_flip_degree_by_search(seed):
     case = Case(seed, arrows=False)
-    assert case.ask("flip_degree(GOAL, NEAR)") == case.flip_degree()
+    assert flips.count_flips(*case.site(), case.within, (), listed=0) == case.flip_degree()
 
 
 @every_seed
@@ -253,7 +257,7 @@ def test_the_smallest_fair_explanation(seed):
     worlds = [case.here | way.changes for way in found.ways]
     assert len(worlds) == fewest and all(world in case.reaching() for world in worlds)
     assert frozenset().union(*map(owed.met_by, worlds)) == owed.meetable
-    assert [s.status for s in found.standings] == ["met" if n in owed.meetable else "impossible" for n in range(4)]
+    assert [s.status for s in found.disclosures] == ["met" if n in owed.meetable else "impossible" for n in range(4)]
 
 
 @every_seed
@@ -267,7 +271,7 @@ def test_judging_an_offer(seed):
     met = frozenset().union(*map(owed.met_by, told))
     found = case.ask(f"judgement(GOAL, {owed.text}, {{{', '.join(map(naive.text, offered))}}})")
     assert [is_true for _, is_true in found.offered] == true
-    for place, standing in enumerate(found.standings):
+    for place, standing in enumerate(found.disclosures):
         assert standing.status == ("met" if place in met else "hidden" if place in owed.meetable else "impossible")
         assert standing.way is None or place in owed.met_by(case.here | standing.way.changes)
     assert case.ask(f"hides(GOAL, {{{owed.feature}, {naive.text(owed.factor)}}}, NEAR)") == bool(owed.meetable & {2, 3})
@@ -279,7 +283,7 @@ def test_the_explainee_wins_every_game(seed):
     owed = Owed(seed)
     for rules, explainer in itertools.product(["restriction", "forcing", "challenge"], ["cooperative", "evasive"]):
         played = owed.case.ask(f"game(GOAL, {owed.text}, {rules}, {explainer})")
-        worlds = [owed.case.here | standing.way.changes for standing in played.standings if standing.status == "met"]
+        worlds = [owed.case.here | standing.way.changes for standing in played.disclosures if standing.status == "met"]
         assert played.won and frozenset().union(*map(owed.met_by, worlds)) == owed.meetable
         if rules == "challenge":
             assert played.count() <= len(owed.meetable) + 1

@@ -14,10 +14,10 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import cfcheck
-from cfcheck.explain import sets
-from cfcheck.explain.reach import Reach
+from cfcheck.evaluate.analysis import Site
+from cfcheck.explain import reasons, sets
+from cfcheck.formula.points import Frame
 from cfcheck.report.json import plain
-from cfcheck.runtime import clock
 
 ROOT = Path(__file__).parents[2]
 BANK = ROOT / "specs" / "explain" / "bank.cf"
@@ -62,12 +62,10 @@ def test_many_ways_and_reasons():
     assert spec.ask("count(ways(on)) = 126 and count(reasons(not on)) = 84 and count(reason(not on)) = 6", "w")
 
 
-def test_a_few_ways_are_listed_without_all_their_reasons(monkeypatch):
-    seek, calls = Reach.seek, []
-    monkeypatch.setattr(Reach, "seek", lambda *arguments: calls.append(None) or seek(*arguments))
-    monkeypatch.setattr("cfcheck.explain.reach.MANY_REASONS", 1)
-    spec = switches(24, " or ".join(f"x{n} and x{n + 1}" for n in range(0, 24, 2)))
-    assert spec.ask("count(ways(on)) = 12 and overdetermined(on)", "w") and len(calls) < 2**12 / 4
+def test_a_few_ways_are_listed_without_all_their_reasons():
+    """There are 2**24 reasons."""
+    spec = switches(48, " or ".join(f"x{n} and x{n + 1}" for n in range(0, 48, 2)))
+    assert spec.ask("count(ways(on)) = 24 and overdetermined(on)", "w")
 
 
 def test_long_ways_of_a_trained_model():
@@ -78,23 +76,20 @@ def test_long_ways_of_a_trained_model():
     assert [(len(way.changes), sum(way.changes.values()), way.distance * 2) for way in ways] == [(4, 7, 7)] * 5
 
 
-def test_one_reason_takes_a_search_per_feature_at_most(monkeypatch):
-    seek, calls = Reach.seek, []
-    monkeypatch.setattr(Reach, "seek", lambda *arguments: calls.append(None) or seek(*arguments))
-    assert switches(12, at_least(4, 12)).ask("count(reason(not on)) = 9", "w") and len(calls) <= 12
+def test_one_reason_takes_a_search_per_feature_at_most():
+    query = switches(12, at_least(4, 12)).query("not on", "w")
+    judge = query.context.judge
+    site = Site(judge, Frame(query.group.sample(None, judge).points), None, query.context.default_closeness)
+    reach = reasons.against(site, *query.terms)
+    assert reasons.minimal(reach).bit_count() == 9 and reach.calls <= 12
 
 
-def test_a_list_that_runs_out_of_time_says_so(monkeypatch):
-    closest, left = Reach.closest, iter(range(3))
-
-    def tiring(*arguments, **options):
-        if next(left, None) is None:
-            raise clock.expired()
-        return closest(*arguments, **options)
-
-    monkeypatch.setattr(Reach, "closest", tiring)
-    verdict = switches(6, at_least(2, 6)).ask("ways(on)", "w")
-    assert verdict.status == "unknown" and len(verdict.value.items) == 3 and "incomplete" in str(verdict)
+def test_a_list_that_runs_out_of_time_says_so():
+    spec = switches(24, at_least(12, 24))
+    assert spec.ask("overdetermined(on) and distance(on) = 12", "w")  # So that the engines are ready.
+    verdict = spec.ask("ways(on)", "w", timeout=1)
+    assert verdict.status == "unknown" and "incomplete" in str(verdict)
+    assert {len(way.changes) for way in verdict.value.items} == {12}
 
 
 def test_a_list_that_is_cut_off_cannot_be_counted(bank):
@@ -143,7 +138,7 @@ def test_every_finding_has_text_and_json(bank, term):
 def test_the_bank_hides_sex_behind_income(bank):
     judged = bank.ask("judgement(approved, applicant, {income = 100})", "eve").value
     assert (judged.true, judged.adequate, judged.fair) == (True, True, False)
-    assert [s.way.changes for s in judged.standings if s.status == "hidden"] == [{"sex": "male"}]
+    assert [s.way.changes for s in judged.disclosures if s.status == "hidden"] == [{"sex": "male"}]
 
 
 def test_a_reason_needs_no_distance():

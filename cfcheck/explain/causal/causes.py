@@ -89,7 +89,7 @@ def why_cause(site: Site, cause: Formula, effect: Formula) -> Causation:
             for one in filter(None, found)
         )
 
-    search = _Search(start, features, effect)
+    search = _ContingencySearch(start, features, effect)
     all_change = build.conjunction(search.changes.values())
     witnesses: list[Contingency] = []
     while (noise := search.uncovered(witnesses)) is not None:
@@ -100,7 +100,7 @@ def why_cause(site: Site, cause: Formula, effect: Formula) -> Causation:
     return result("AC3", named(smaller)) if smaller else result(None, named(*witnesses))
 
 
-class _Search:
+class _ContingencySearch:
     """One counterfactual world, in which it is open which causes change, to what, and what is held."""
 
     def __init__(self, start: Start, causes: Sequence[Var], effect: Term) -> None:

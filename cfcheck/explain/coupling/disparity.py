@@ -14,12 +14,12 @@ from cfcheck.evaluate.analysis import Finding, Formula, Site, analysis
 from cfcheck.explain.coupling.pairs import (
     Pairs,
     Share,
+    atypicality,
     extremes,
     is_nominal,
-    oddness,
     share,
+    support,
     tell_apart,
-    weighed,
 )
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows, same
@@ -122,7 +122,7 @@ def disparity(site: Site, outcome: Formula, first: Formula, second: Formula | No
 def _direction(site: Site, outcome: Term, start: Term, end: Term) -> tuple[Direction, tuple[SampledPairs, ...]]:
     """The group's members that satisfy `start`, under the antecedent `end`."""
     judge, closeness = site.judge, site.closeness_name
-    space, sample = judge.space, weighed(site.population, judge, start)
+    space, sample = judge.space, support(site.population, judge, start)
     pairs = Pairs.of(sample, end, closeness, judge)
     had, has = judge.truth(outcome, pairs.before), judge.truth(outcome, pairs.after)
     defining = frozenset() if start.has(Trait.TRAINED) else start.reads & end.reads
@@ -191,7 +191,7 @@ class _Moves:
         """The flipped pairs that are most like the others, each of a different member."""
         index = np.flatnonzero(flipped)
         weights = self.weights[index]
-        odd = oddness(space, self.before[index], weights) + oddness(space, self.after[index], weights)
+        odd = atypicality(space, self.before[index], weights) + atypicality(space, self.after[index], weights)
         index = index[np.lexsort((-weights.round(12), odd.round(9)))]
         chosen = index[np.sort(distinct_rows(self.before[index])[0])[:_TYPICAL]]
         return tuple(Pair(space.world(self.before[i]), space.world(self.after[i])) for i in chosen)

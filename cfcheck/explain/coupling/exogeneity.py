@@ -10,7 +10,7 @@ import numpy as np
 from cfcheck.closeness.scm.model import CausalModel
 from cfcheck.closeness.transport.members import keys
 from cfcheck.evaluate.analysis import ClosenessName, Finding, Goal, Site, analysis
-from cfcheck.explain.coupling.pairs import Pairs, Share, share, spread, transport, weighed
+from cfcheck.explain.coupling.pairs import Pairs, Share, share, support, total_variation, transport
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.points import Frame
 from cfcheck.formula.rationals import Rationals
@@ -84,7 +84,7 @@ def couplings(site: Site, antecedent: Goal, other: ClosenessName) -> Comparison:
     """The pairs that another closeness, such as an SCM, makes, beside those of the optimal plan."""
     group, closeness, judge = site.population, site.closeness_name, site.judge
     optimal = transport(closeness, judge)
-    asked, members = Frame(weighed(group, judge).points), optimal.members(judge)
+    asked, members = Frame(support(group, judge).points), optimal.members(judge)
     source = np.full(len(members), -1)
     moving = np.flatnonzero(~judge.truth(antecedent, asked.stay()))
     for number, (_, plans) in enumerate(optimal.couplings(antecedent, asked, moving, judge)):
@@ -102,7 +102,7 @@ def couplings(site: Site, antecedent: Goal, other: ClosenessName) -> Comparison:
     def arrivals(pairs: Pairs) -> Floats:
         return np.column_stack([source[inside][pairs.after.source], pairs.after.points.codes])
 
-    mismatch = spread(arrivals(theirs), theirs.weights, arrivals(ours), ours.weights)
+    mismatch = total_variation(arrivals(theirs), theirs.weights, arrivals(ours), ours.weights)
     used = np.isin(keys(_joined(theirs)), keys(_joined(ours)))
     coupling = bool(mismatch.order(_NONE)[0] == 0)
     shared = Rationals.full(1, Fraction(1)) - _apart(theirs, ours)
@@ -114,7 +114,7 @@ def couplings(site: Site, antecedent: Goal, other: ClosenessName) -> Comparison:
 @analysis(of_group=True)
 def same_counterparts(site: Site, first: Goal, second: Goal) -> bool:
     """Whether two antecedents give every member the same counterparts with the same chances."""
-    sample = weighed(site.population, site.judge)
+    sample = support(site.population, site.judge)
     one, other = (Pairs.of(sample, antecedent, site.closeness_name, site.judge) for antecedent in (first, second))
     alike = np.array_equal(np.unique(keys(_joined(one))), np.unique(keys(_joined(other))))
     return alike and bool(_apart(one, other).order(_NONE)[0] == 0)
@@ -125,4 +125,4 @@ def _joined(pairs: Pairs) -> Floats:
 
 
 def _apart(one: Pairs, other: Pairs) -> Rationals:
-    return spread(_joined(one), one.weights, _joined(other), other.weights)
+    return total_variation(_joined(one), one.weights, _joined(other), other.weights)

@@ -29,7 +29,7 @@ from cfcheck.model.groups import Population, Sample
 from cfcheck.model.space import Space
 from cfcheck.runtime.errors import InputError
 
-# A float is known only to 1e-9.
+# A share of a group's weight. It is a float only under a plan with ties, and is then known to 1e-9.
 Share = Fraction | float
 
 _FEW_VALUES = 8
@@ -59,7 +59,7 @@ def tell_apart(judge: Evaluator, *terms: Term) -> None:
     judge.columns.update(columns_in(*terms))
 
 
-def weighed(group: Population, judge: Evaluator, where: Term = TRUE) -> Sample:
+def support(group: Population, judge: Evaluator, where: Term = TRUE) -> Sample:
     """The group's distinct members of positive weight, in an order that does not depend on the rows'."""
     group.require_weights()
     sample = merged(group.sample(None, judge), judge.columns)
@@ -94,7 +94,7 @@ def chance_after(arrow: Would, group: Population, judge: Evaluator) -> Values | 
     try:
         if not isinstance(judge.closeness(arrow.closeness), Transport):
             stuck = Would(arrow.antecedent, FALSE, arrow.closeness)
-            if judge.truth(stuck, Frame(weighed(group, judge).points)).any():
+            if judge.truth(stuck, Frame(support(group, judge).points)).any():
                 return None
         return judge.statistic(Chance(arrow, TRUE), group)
     except Impossible:
@@ -112,7 +112,7 @@ def settings(features: Sequence[Var], group: Population, closeness: str, judge: 
         if isinstance(domain, Categories) or domain.size <= _FEW_VALUES:
             yield from (build.has_code(feature, code) for code in domain.at(np.arange(domain.size)).tolist())
             continue
-        usual = found.members(judge) if isinstance(found, Transport) else weighed(group, judge)
+        usual = found.members(judge) if isinstance(found, Transport) else support(group, judge)
         known = ~np.isnan(usual.points.codes[:, feature.index])
         column, weights = usual.points.codes[known, feature.index], usual.weights.floats()[known]
         if len(values := np.unique(column)) > _FEW_VALUES:
@@ -128,7 +128,7 @@ def is_nominal(feature: Var) -> bool:
     return isinstance(feature.domain, Categories) and not feature.domain.ordered
 
 
-def oddness(space: Space, rows: Floats, weights: Floats) -> Floats:
+def atypicality(space: Space, rows: Floats, weights: Floats) -> Floats:
     """How unlike the others each row is: squared standard scores, and for categories the share that differs."""
     weights, total = weights / (weights.sum() or 1), np.zeros(len(rows))
     for feature, column in zip(space.features, rows.T, strict=True):
@@ -141,7 +141,7 @@ def oddness(space: Space, rows: Floats, weights: Floats) -> Floats:
     return total
 
 
-def spread(rows: Floats, weights: Rationals, others: Floats, other_weights: Rationals) -> Rationals:
+def total_variation(rows: Floats, weights: Rationals, others: Floats, other_weights: Rationals) -> Rationals:
     """The total variation distance between two distributions over rows: the weight that they do not share."""
     first, kind = distinct_rows(np.concatenate([rows, others]))
     gaps = Rationals.concatenate([weights, -other_weights]).totals(kind, len(first))
@@ -183,7 +183,7 @@ def _range(site: Site, formula: Term) -> tuple[Rationals, Rationals]:
                     "`◇→` is not allowed inside a probability", hint="write `□→`, which draws a counterpart"
                 )
     tell_apart(site.judge, formula)
-    return extremes(formula, weighed(site.population, site.judge), site.judge)
+    return extremes(formula, support(site.population, site.judge), site.judge)
 
 
 def extremes(formula: Term, sample: Sample, judge: Evaluator) -> tuple[Rationals, Rationals]:

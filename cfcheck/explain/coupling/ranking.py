@@ -11,12 +11,12 @@ from cfcheck.evaluate.analysis import Finding, Formula, Goal, Site, analysis
 from cfcheck.explain.coupling.pairs import (
     Pairs,
     Share,
+    atypicality,
     chance_after,
-    oddness,
     settings,
     share,
+    support,
     tell_apart,
-    weighed,
 )
 from cfcheck.explain.reasons import Reason, reason
 from cfcheck.explain.regions import Interval
@@ -100,13 +100,13 @@ def likeliest(
 def _explained(entry: Ranked, arrow: Would, site: Site) -> Ranked:
     """The entry with the most widely true of the reasons at a few of its counterparts that reach the goal."""
     judge = site.judge
-    pairs = Pairs.of(weighed(site.population, judge), arrow.antecedent, arrow.closeness, judge)
+    pairs = Pairs.of(support(site.population, judge), arrow.antecedent, arrow.closeness, judge)
     codes, reached = pairs.after.points.codes, np.flatnonzero(judge.truth(arrow.consequent, pairs.after))
     weights, unexplained = pairs.weights.floats(), reached
     for _ in range(_TRIES):
         if not len(unexplained):
             break
-        typical = unexplained[[oddness(judge.space, codes[unexplained], weights[unexplained]).round(9).argmin()]]
+        typical = unexplained[[atypicality(judge.space, codes[unexplained], weights[unexplained]).round(9).argmin()]]
         found = reason(site.at(pairs.after.points.take(typical)), arrow.consequent, widen=True)
         covered = _satisfying(found, codes, judge.space)
         if (covers := share(pairs.weight(covered))) > entry.covers:

@@ -15,7 +15,7 @@ from cfcheck.formula.terms import Term
 
 
 @dataclass(frozen=True)
-class Standing:
+class Disclosure:
     """How a set of counterfactuals fares on one condition. `way` meets it, or is what the set hides."""
 
     condition: str
@@ -27,7 +27,7 @@ class Standing:
 @dataclass(frozen=True)
 class FairExplanation(Finding):
     ways: tuple[Way, ...]
-    standings: tuple[Standing, ...]
+    disclosures: tuple[Disclosure, ...]
 
     def count(self) -> int:
         return len(self.ways)
@@ -38,7 +38,7 @@ class Judgement(Finding):
     """`offered` pairs each antecedent with whether its counterfactual is true, and not vacuously so."""
 
     offered: tuple[tuple[str, bool], ...]
-    standings: tuple[Standing, ...]
+    disclosures: tuple[Disclosure, ...]
 
     @property
     def true(self) -> bool:
@@ -46,11 +46,11 @@ class Judgement(Finding):
 
     @property
     def fair(self) -> bool:
-        return not any(s.status == "hidden" and s.condition == "CB" for s in self.standings)
+        return not any(s.status == "hidden" and s.condition == "CB" for s in self.disclosures)
 
     @property
     def adequate(self) -> bool:
-        return not any(s.status == "hidden" and s.condition != "CB" for s in self.standings)
+        return not any(s.status == "hidden" and s.condition != "CB" for s in self.disclosures)
 
     @property
     def passes(self) -> bool:
@@ -58,7 +58,7 @@ class Judgement(Finding):
 
     def count(self) -> int:
         """How many conditions it hides."""
-        return sum(standing.status == "hidden" for standing in self.standings)
+        return sum(disclosure.status == "hidden" for disclosure in self.disclosures)
 
 
 @analysis()
@@ -66,7 +66,7 @@ def fair_explanation(site: Site, goal: Goal, explainee: ExplaineeRecord) -> Fair
     """A smallest set of counterfactuals that is fair and adequate for an explainee."""
     inquiry = Inquiry(site, goal, explainee)
     chosen = inquiry.smallest(inquiry.meetable)
-    return FairExplanation(tuple(map(inquiry.way, chosen)), standings(inquiry, chosen, lambda _: None))
+    return FairExplanation(tuple(map(inquiry.way, chosen)), disclosures(inquiry, chosen, lambda _: None))
 
 
 @analysis()
@@ -76,13 +76,13 @@ def judgement(site: Site, goal: Goal, explainee: ExplaineeRecord, offered: tuple
     truths, offers = [], []
     for antecedent in offered:
         worlds = site.closeness.counterparts(antecedent, site.origin, site.judge).points.codes
-        true = len(worlds) > 0 and bool(site.judge.truth(goal, ball.seen_from(site, worlds)).all())
+        true = len(worlds) > 0 and bool(site.judge.truth(goal, site.seen_from_here(worlds)).all())
         truths.append((site.text(antecedent), true))
         if true:
             (cost,) = ball.exact_costs(site, worlds[:1])
             if inquiry.reach.budget is None or cost <= inquiry.reach.budget:
                 offers += [inquiry.offer(world, cost) for world in worlds]
-    return Judgement(tuple(truths), standings(inquiry, offers, inquiry.meeting))
+    return Judgement(tuple(truths), disclosures(inquiry, offers, inquiry.meeting))
 
 
 @analysis()
@@ -100,16 +100,16 @@ def hides(site: Site, goal: Goal, protected: tuple[Term, ...], within: Fraction 
     return found
 
 
-def standings(
+def disclosures(
     inquiry: Inquiry, offers: Sequence[Offer], hidden: Callable[[Condition], Offer | None]
-) -> tuple[Standing, ...]:
-    def standing(place: int, condition: Condition) -> Standing:
+) -> tuple[Disclosure, ...]:
+    def disclosure(place: int, condition: Condition) -> Disclosure:
         if given := next((offer for offer in offers if offer.meets >> place & 1), None):
-            return Standing(condition.name, condition.about, "met", inquiry.way(given))
+            return Disclosure(condition.name, condition.about, "met", inquiry.way(given))
         if other := hidden(condition):
-            return Standing(condition.name, condition.about, "hidden", inquiry.way(other))
-        return Standing(condition.name, condition.about, "impossible", None)
+            return Disclosure(condition.name, condition.about, "hidden", inquiry.way(other))
+        return Disclosure(condition.name, condition.about, "impossible", None)
 
-    found = tuple(standing(place, condition) for place, condition in enumerate(inquiry.conditions))
+    found = tuple(disclosure(place, condition) for place, condition in enumerate(inquiry.conditions))
     inquiry.reach.confirm()
     return found

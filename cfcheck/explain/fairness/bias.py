@@ -38,7 +38,7 @@ def dependency(site: Site, outcome: Formula, factor: Formula) -> Dependency:
     if outcome.has(Trait.MODAL | Trait.ROW):
         raise InputError("the outcome must be a plain formula about the features")
     text, origin = site.text(factor), site.world
-    turned = substitute(ball.lawful(site, outcome), _assigned(factor, text))
+    turned = substitute(ball.constrained(site, outcome), _assigned(factor, text))
     if site.holds(outcome):
         return Dependency(text, origin, "already")
     if not site.holds(turned):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfcheck.evaluate.analysis import Finding, Formula, Site, analysis
-from cfcheck.explain.listing import row_numbers
+from cfcheck.explain.enumeration import row_numbers
 from cfcheck.explain.regions import Interval, value_test
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows
 from cfcheck.formula.domains import NUMBER, decode, is_possible

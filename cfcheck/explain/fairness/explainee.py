@@ -10,7 +10,6 @@ from itertools import chain, combinations
 from typing import Annotated, Any
 
 from cfcheck.evaluate.analysis import Site
-from cfcheck.explain.geometry import ball
 from cfcheck.explain.nearest import Way
 from cfcheck.explain.reach import Reach, freeing
 from cfcheck.explain.sets import mask
@@ -110,7 +109,7 @@ class Inquiry:
                 return not changed & ~condition.features
             return (
                 bool(changed & condition.features)
-                and bool(self.site.judge.truth(condition.demand, ball.seen_from(self.site, world[None, :]))[0])
+                and bool(self.site.judge.truth(condition.demand, self.site.seen_from_here(world[None, :]))[0])
                 and self.reach.is_way(changed)
             )
 

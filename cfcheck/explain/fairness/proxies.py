@@ -53,7 +53,7 @@ class _Formula:
     """Tests of distinct features, all joined by one connective, and the members of whom that is true."""
 
     tests: dict[Var, str]
-    joint: str
+    connective: str
     true: Mask
     correlation: float
 
@@ -78,20 +78,20 @@ def proxies(
     inside, outside = weight(has), weight(~has)
     if not inside or not outside:
         raise InputError(f"`{text}` is true of {'all' if inside else 'none'} of the group, so it has no proxy")
-    search = _Search(sample.points.codes, features, has, sample.weights.floats())
+    search = _GreedySearch(sample.points.codes, features, has, sample.weights.floats())
     best: dict[frozenset[Var], _Formula] = {}
     for formula in sorted(search.formulas(longest), key=lambda found: (-found.correlation, len(found.tests))):
         best.setdefault(frozenset(formula.tests), formula)
 
     def measured(formula: _Formula) -> Proxy:
         both, names = weight(formula.true & has), tuple(feature.name for feature in formula.tests)
-        written = f" {formula.joint} ".join(formula.tests.values())
+        written = f" {formula.connective} ".join(formula.tests.values())
         return Proxy(written, names, both / weight(formula.true), both / inside, formula.correlation)
 
     return Proxies(text, inside / (inside + outside), tuple(map(measured, list(best.values())[:most])))
 
 
-class _Search:
+class _GreedySearch:
     def __init__(self, codes: Floats, features: Sequence[Var], has: Mask, weights: Floats) -> None:
         self.columns = {feature: np.unique(codes[:, feature.index], return_inverse=True) for feature in features}
         # Each member's share of the weight, and that share again if the member has the property.
@@ -108,22 +108,22 @@ class _Search:
                 longer = [
                     found
                     for feature, single in singles.items()
-                    for joint in (("and", "or") if len(formula.tests) == 1 else (formula.joint,))
+                    for connective in (("and", "or") if len(formula.tests) == 1 else (formula.connective,))
                     if feature not in formula.tests
-                    and (found := self.extended(formula, joint, feature))
+                    and (found := self.extended(formula, connective, feature))
                     and found.correlation >= max(formula.correlation, single.correlation) + _GAIN
                 ]
                 if not longer:
                     break
                 yield (formula := max(longer, key=lambda found: found.correlation))
 
-    def extended(self, formula: _Formula, joint: str, feature: Var) -> _Formula | None:
+    def extended(self, formula: _Formula, connective: str, feature: Var) -> _Formula | None:
         """The formula with the test of one more feature that does most for its correlation."""
         clock.check()
         values, kind = self.columns[feature]
-        open_ = formula.true if joint == "and" else ~formula.true
+        open_ = formula.true if connective == "and" else ~formula.true
         sums = np.array([np.bincount(kind, row * open_, len(values)) for row in self.weights], dtype=float)
-        settled = (self.weights @ formula.true)[:, None] * (joint == "or")
+        settled = (self.weights @ formula.true)[:, None] * (connective == "or")
         best = None
         for order, most, relation in _orders(feature, values, sums):
             listed = np.cumsum(sums[:, order[:most]], axis=1)
@@ -135,8 +135,8 @@ class _Search:
             return None
         score, chosen, relation = best
         passes = np.isin(np.arange(len(values)), chosen, invert=relation == "not")[kind]
-        true = formula.true & passes if joint == "and" else formula.true | passes
-        return _Formula(formula.tests | {feature: _test(feature, values, chosen, relation)}, joint, true, score)
+        true = formula.true & passes if connective == "and" else formula.true | passes
+        return _Formula(formula.tests | {feature: _test(feature, values, chosen, relation)}, connective, true, score)
 
     def _correlations(self, chosen: Floats, both: Floats) -> Floats:
         """Of formulas that are true of a share `chosen` of the weight, and with the property of a share `both`."""

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cfcheck.evaluate.analysis import Formula, Site, analysis
-from cfcheck.explain.games.referee import Inspection, Reply, Table, Transcript, Turn
+from cfcheck.explain.enumeration import row_numbers
+from cfcheck.explain.games.referee import BaseGame, Inspection, Reply, Transcript, Turn
 from cfcheck.explain.geometry.surroundings import outcome_at
-from cfcheck.explain.listing import row_numbers
 from cfcheck.explain.reach import freeing
 from cfcheck.explain.sets import mask
 from cfcheck.formula import build
@@ -25,7 +25,7 @@ from cfcheck.search.finder import Over
 _LISTED = 2**16
 
 
-class Investigation(Table):
+class Investigation(BaseGame):
     """`suspects` are the members that have the property, and `won` is set once a reply shows two labels."""
 
     def __init__(

@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from cfcheck.evaluate.analysis import Finding
-from cfcheck.explain.fairness.adequacy import Standing, standings
+from cfcheck.explain.fairness.adequacy import Disclosure, disclosures
 from cfcheck.explain.fairness.explainee import Inquiry, Offer
 from cfcheck.explain.nearest import Way
 from cfcheck.explain.sets import mask, members
@@ -32,6 +32,7 @@ RULES = {
 }
 EXPLAINERS = ("cooperative", "evasive")
 
+# Among this many equally close worlds, the explainer picks the one that discloses the most or the least.
 _TIES_WEIGHED = 64
 
 # The features that may change, and a formula that the change must make true.
@@ -65,7 +66,7 @@ class Turn:
     features: tuple[str, ...] = ()
     demand: str | None = None
     way: Way | None = None
-    settles: tuple[Standing, ...] = ()
+    settles: tuple[Disclosure, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Transcript(Finding):
     won: bool
     turns: tuple[Turn | Inspection, ...]
     calls: int
-    standings: tuple[Standing, ...] = ()
+    disclosures: tuple[Disclosure, ...] = ()
     unfinished: str | None = None
 
     def count(self) -> int:
@@ -100,8 +101,8 @@ class Transcript(Finding):
         return self.unfinished
 
 
-class Table:
-    """What every game has: its rules, the explainer's temper, and the turns so far."""
+class BaseGame:
+    """What every game has: its rules, whether the explainer is evasive, and the turns so far."""
 
     def __init__(self, rules: str, explainer: str) -> None:
         for word, known, what in ((rules, list(RULES), "rules"), (explainer, EXPLAINERS, "explainer")):
@@ -123,14 +124,14 @@ class Table:
         return turn
 
 
-class Game(Table):
+class Game(BaseGame):
     """`open` has a bit for each condition that can be met and has not been yet."""
 
     def __init__(self, inquiry: Inquiry, rules: str, explainer: str) -> None:
         super().__init__(rules, explainer)
         self.inquiry = inquiry
         self.open = inquiry.meetable
-        self._homework = inquiry.reach.calls
+        self._preparation = inquiry.reach.calls
         self._given: list[Offer] = []
         self._played: set[Transformation] = set()
         self._unhelpful = self._relevant_last()
@@ -169,12 +170,12 @@ class Game(Table):
         return self.transcript()
 
     def transcript(self, unfinished: str | None = None) -> Transcript:
-        conditions = () if unfinished else standings(self.inquiry, self._given, self.inquiry.meeting)
+        conditions = () if unfinished else disclosures(self.inquiry, self._given, self.inquiry.meeting)
         return Transcript(self.won, tuple(self.turns), self.calls, conditions, unfinished)
 
     def _smallest(self) -> list[Offer]:
-        """To be of help, the explainer must once have worked out every way."""
-        self.calls, self._homework = self.calls + self._homework, 0
+        """To be of help, the explainer must have worked out every way. Those calls count, the first time."""
+        self.calls, self._preparation = self.calls + self._preparation, 0
         return self.inquiry.smallest(self.open)
 
     def _answer(self, transformation: Transformation) -> Offer | None:
@@ -202,10 +203,11 @@ class Game(Table):
         self._given.append(offer)
         way = inquiry.way(offer)
         return self.record(
-            Turn(move, reply, *about, way, tuple(Standing(c.name, c.about, "met", way) for c in settled))
+            Turn(move, reply, *about, way, tuple(Disclosure(c.name, c.about, "met", way) for c in settled))
         )
 
     def _relevant_last(self) -> Iterator[tuple[Transformation, Offer | None]]:
+        """The order of an evasive explainer: first every transformation that meets no open condition."""
         withheld = []
         for features in _sets_in_reach(self.inquiry):
             demands = [c.demand for c in self.inquiry.conditions if c.features & features]

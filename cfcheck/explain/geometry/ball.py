@@ -1,4 +1,4 @@
-"""The worlds within a distance of a point."""
+"""The worlds within a distance of a point. They are listed, so only the features' steps count."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Mask, runs, same
 from cfcheck.formula.domains import NUMBER, decimal
-from cfcheck.formula.points import Frame, Points
+from cfcheck.formula.points import Points
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import Compare, Term, number
 from cfcheck.model.space import Block, require_listable
@@ -25,27 +25,22 @@ from cfcheck.search.cost import Norm
 _NEAR = 1e-6
 
 
-def seen_from(site: Site, rows: Floats) -> Frame:
-    """The frame in which `old` is the site's world."""
-    return site.origin.step(Points(rows), np.zeros(len(rows), dtype=np.intp))
-
-
 def moved_to(site: Site, row: Floats) -> Site:
     return site.at(Points(row[None, :]))
 
 
-def lawful(site: Site, formula: Term) -> Term:
+def constrained(site: Site, formula: Term) -> Term:
     return build.conjunction([*site.space.constraints, formula])
 
 
 def exact_costs(site: Site, rows: Floats) -> list[Fraction]:
-    return ops.items(site.judge.values(site.cost.term, seen_from(site, rows)), NUMBER)
+    return ops.items(site.judge.values(site.cost.term, site.seen_from_here(rows)), NUMBER)
 
 
-def rough_costs(site: Site, rows: Floats) -> Floats:
+def float_costs(site: Site, rows: Floats) -> Floats:
     cost = site.cost
     if not isinstance(cost, Norm):
-        return ops.codes(site.judge.values(cost.term, seen_from(site, rows)))
+        return ops.codes(site.judge.values(cost.term, site.seen_from_here(rows)))
     gaps = np.array([cost.gaps(index, own, rows[:, index]) for index, own in enumerate(site.row.tolist())])
     return np.asarray(gaps.max(axis=0) if cost.power == math.inf else gaps.sum(axis=0))
 
@@ -53,10 +48,10 @@ def rough_costs(site: Site, rows: Floats) -> Floats:
 def is_near(site: Site, rows: Floats, distance: Fraction) -> Mask:
     """Which worlds are within the distance, exactly."""
     budget = site.cost.budget(distance)
-    rough, limit, blur = rough_costs(site, rows), nearest_float(budget), _blur(site, budget)
+    rough, limit, error = float_costs(site, rows), nearest_float(budget), _error_bound(site, budget)
     near = rough <= limit
-    if len(close := np.flatnonzero(np.abs(rough - limit) <= blur)):
-        near[close] = site.judge.truth(Compare("<=", site.cost.term, number(budget)), seen_from(site, rows[close]))
+    if len(close := np.flatnonzero(np.abs(rough - limit) <= error)):
+        near[close] = site.judge.truth(Compare("<=", site.cost.term, number(budget)), site.seen_from_here(rows[close]))
     return near | same(rows, site.row).all(axis=1)
 
 
@@ -88,21 +83,21 @@ def ball(
     vanishing = set(missable)
     values = {index: choices(site, index, distance, index in vanishing) for index in sorted(features)}
     if distance is not None and isinstance(norm := site.cost, Norm) and norm.power != math.inf:
-        rows = _affordable(site, norm, values, norm.budget(distance))
+        rows = _within_budget(site, norm, values, norm.budget(distance))
     else:
         rows = Block(site.row, values).rows()
     kept = [rows[:0]]
     for part in np.array_split(rows, 1 + len(rows) // 2**16):
-        part = part[site.judge.truth(build.conjunction(site.space.constraints), seen_from(site, part))]
+        part = part[site.judge.truth(build.conjunction(site.space.constraints), site.seen_from_here(part))]
         part = part if distance is None else part[is_near(site, part, distance)]
-        kept.append(part[site.judge.truth(formula, seen_from(site, part))])
+        kept.append(part[site.judge.truth(formula, site.seen_from_here(part))])
     return np.concatenate(kept)
 
 
-def _affordable(site: Site, norm: Norm, values: dict[int, Floats], budget: Fraction) -> Floats:
+def _within_budget(site: Site, norm: Norm, values: dict[int, Floats], budget: Fraction) -> Floats:
     """The product of the values, built feature by feature without the rows that already cost too much."""
     rows, spent = site.row[None, :], np.zeros(1)
-    limit = nearest_float(budget) + _blur(site, budget)
+    limit = nearest_float(budget) + _error_bound(site, budget)
     for index, codes in values.items():
         clock.check()
         gaps = norm.gaps(index, float(site.row[index]), codes)
@@ -115,6 +110,6 @@ def _affordable(site: Site, norm: Norm, values: dict[int, Floats], budget: Fract
     return rows[np.lexsort(rows.T[::-1])]
 
 
-def _blur(site: Site, budget: Fraction) -> float:
+def _error_bound(site: Site, budget: Fraction) -> float:
     cost, own = site.cost, enumerate(site.row.tolist())
     return _NEAR * nearest_float(budget) + (sum(cost.noise(*pair) for pair in own) if isinstance(cost, Norm) else 0)

@@ -11,8 +11,8 @@ from itertools import pairwise
 import numpy as np
 
 from cfcheck.evaluate.analysis import Finding, Formula, GroupName, Site, analysis
+from cfcheck.explain.enumeration import row_numbers
 from cfcheck.explain.geometry import ball
-from cfcheck.explain.listing import row_numbers
 from cfcheck.formula.arrays import Floats, same
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.terms import TRUE, Term
@@ -22,7 +22,7 @@ from cfcheck.runtime.errors import InputError
 from cfcheck.search.cost import Norm
 
 # The search steers by this many of the nearest rows. It ends at any that it comes close to.
-_BEACONS = 8
+_LANDMARKS = 8
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,13 @@ def connection(site: Site, label: Formula, to: GroupName, step: Fraction, truth:
     if not site.holds(label):
         text = site.text(label)
         raise InputError(f"`{text}` is false here", hint="ask at a counterpart, as in `approved □→ connected(…)`")
-    stones = judge.group(to).members(None, judge).points
-    stones = stones.take(np.flatnonzero(judge.truth(label, Frame(stones))))
-    stones = stones.take(np.flatnonzero(same(stones.codes, site.row)[:, _stuck(site, step)].all(axis=1)))
-    goals = stones.take(np.flatnonzero(judge.truth(truth, Frame(stones))))
+    waypoints = judge.group(to).members(None, judge).points
+    waypoints = waypoints.take(np.flatnonzero(judge.truth(label, Frame(waypoints))))
+    waypoints = waypoints.take(np.flatnonzero(same(waypoints.codes, site.row)[:, _immovable(site, step)].all(axis=1)))
+    goals = waypoints.take(np.flatnonzero(judge.truth(truth, Frame(waypoints))))
     if not len(goals):
         return Connection(())
-    found = _Search(site, label, step, stones.codes, goals.codes).path()
+    found = _PathSearch(site, label, step, waypoints.codes, goals.codes).path()
     if found is None:
         return Connection(())
     path, end = found
@@ -70,7 +70,7 @@ def connection(site: Site, label: Formula, to: GroupName, step: Fraction, truth:
     return Connection(tuple(map(site.space.world, path)), *row_numbers(goals.take(slice(end, end + 1))))
 
 
-def _stuck(site: Site, step: Fraction) -> list[int]:
+def _immovable(site: Site, step: Fraction) -> list[int]:
     """The features whose every change is longer than a step."""
     norm = site.cost
     if not isinstance(norm, Norm):
@@ -78,13 +78,13 @@ def _stuck(site: Site, step: Fraction) -> list[int]:
     return [index for index, rate in enumerate(norm.rates) if rate is None and norm.weights[index] > step]
 
 
-class _Search:
+class _PathSearch:
     """Best first. A world's few likely steps are tried early, and all its steps only when nothing else is left."""
 
-    def __init__(self, site: Site, label: Term, step: Fraction, stones: Floats, goals: Floats) -> None:
-        self.site, self.label, self.step, self.stones, self.goals = site, label, step, stones, goals
-        nearest = goals[np.argsort(ball.rough_costs(site, goals), kind="stable")[:_BEACONS]]
-        self.beacons = [ball.moved_to(site, row) for row in nearest]
+    def __init__(self, site: Site, label: Term, step: Fraction, waypoints: Floats, goals: Floats) -> None:
+        self.site, self.label, self.step, self.waypoints, self.goals = site, label, step, waypoints, goals
+        nearest = goals[np.argsort(ball.float_costs(site, goals), kind="stable")[:_LANDMARKS]]
+        self.landmarks = [ball.moved_to(site, row) for row in nearest]
         self.worlds, self.came_from, self.seen = [site.row], [-1], {site.row.tobytes()}
 
     def path(self) -> tuple[list[Floats], int] | None:
@@ -92,19 +92,19 @@ class _Search:
         pending = [(False, 0.0, 0)]
         while pending:
             clock.check()
-            thorough, priority, place = heapq.heappop(pending)
+            exhaustive, priority, place = heapq.heappop(pending)
             here = ball.moved_to(self.site, self.worlds[place])
-            if thorough:
+            if exhaustive:
                 rows = ball.ball(here, self.label, self.step, range(len(here.row)))
             elif len(near := np.flatnonzero(ball.is_near(here, self.goals, self.step))):
-                end = int(near[ball.rough_costs(here, self.goals[near]).argmin()])
+                end = int(near[ball.float_costs(here, self.goals[near]).argmin()])
                 last = [] if same(self.goals[end], here.row).all() else [self.goals[end]]
                 return [*reversed(list(self._back_from(place))), *last], end
             else:
                 rows = self._likely_steps(here)
                 heapq.heappush(pending, (True, priority, place))
             if len(rows := rows[[row.tobytes() not in self.seen for row in rows]]):
-                left = np.min([ball.rough_costs(beacon, rows) for beacon in self.beacons], axis=0)
+                left = np.min([ball.float_costs(landmark, rows) for landmark in self.landmarks], axis=0)
                 for row, cost in zip(rows, left.tolist(), strict=True):
                     heapq.heappush(pending, (False, cost, len(self.worlds)))
                     self.seen.add(row.tobytes())
@@ -114,18 +114,18 @@ class _Search:
         return None
 
     def _likely_steps(self, here: Site) -> Floats:
-        """To the rows nearby, and along one feature: as far as a step goes, or to a beacon's value."""
+        """To the rows nearby, and along one feature: as far as a step goes, or to a landmark's value."""
         moves = [here.row[None, :]]
         for feature in here.space.features:
             index, domain = feature.index, feature.domain
             near = ball.positions(here, index, self.step)
-            wanted = [code for beacon in self.beacons if domain.contains(code := float(beacon.row[index]))]
+            wanted = [code for landmark in self.landmarks if domain.contains(code := float(landmark.row[index]))]
             codes = np.union1d(domain.at(np.array([*near[:1], *near[-1:]])), wanted)
             moves.append(here.row[None, :].repeat(len(codes), axis=0))
             moves[-1][:, index] = codes
         rows = np.concatenate(moves)
-        rows = rows[here.judge.truth(ball.lawful(here, self.label), Frame(Points(rows)))]
-        rows = np.concatenate([rows, self.stones])
+        rows = rows[here.judge.truth(ball.constrained(here, self.label), Frame(Points(rows)))]
+        rows = np.concatenate([rows, self.waypoints])
         return rows[ball.is_near(here, rows, self.step)]
 
     def _back_from(self, place: int) -> Iterator[Floats]:

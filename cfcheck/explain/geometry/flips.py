@@ -25,22 +25,29 @@ from cfcheck.search.extras import missable
 from cfcheck.search.finder import Over, finder
 
 # Up to this many worlds are all read. Beyond, a solver looks for ever longer paths.
-LISTED = 2**20
+_LISTED = 2**20
 
 
 @analysis(local=True)
 def flip_degree(site: Site, goal: Goal, within: Fraction | None = None, over: tuple[Var, ...] = ()) -> int:
     """The most changes in the goal's truth along a path that changes each feature at most once."""
-    return _degree(site, goal, within, over)
+    return count_flips(site, goal, within, over)
 
 
 @analysis(local=True)
 def nearly_constant(site: Site, goal: Goal, within: Fraction | None = None, over: tuple[Var, ...] = ()) -> bool:
     """Whether the flip degree is at most 1."""
-    return _degree(site, goal, within, over, enough=2) < 2
+    return count_flips(site, goal, within, over, enough=2) < 2
 
 
-def _degree(site: Site, goal: Term, within: Fraction | None, over: Sequence[Var], enough: int | None = None) -> int:
+def count_flips(
+    site: Site,
+    goal: Term,
+    within: Fraction | None,
+    over: Sequence[Var],
+    enough: int | None = None,
+    listed: int = _LISTED,
+) -> int:
     """The degree, or `enough` if it is at least that. A path changes only the features `over`, if any are given."""
     read = site.judge.depends_on(goal)
     if within is not None and isinstance(site.cost, Metric):
@@ -51,7 +58,7 @@ def _degree(site: Site, goal: Term, within: Fraction | None, over: Sequence[Var]
         for index in sorted(read & {feature.index for feature in over} if over else read)
     }
     features = [index for index, size in sizes.items() if size]
-    flips = _by_listing if math.prod(size + 1 for size in sizes.values()) <= LISTED else _by_search
+    flips = _by_listing if math.prod(size + 1 for size in sizes.values()) <= listed else _by_search
     degree = 0
     try:
         for _ in islice(flips(site, goal, within, features), min(len(features), enough or len(features))):
@@ -71,7 +78,7 @@ def _by_listing(site: Site, goal: Term, within: Fraction | None, features: list[
         allowed = np.flatnonzero(site.judge.truth(build.conjunction(site.space.constraints), Frame(Points(rows))))
         allowed = allowed if within is None else allowed[ball.is_near(site, rows[allowed], within)]
         parts.append(np.zeros(len(rows), dtype=np.int8))
-        parts[-1][allowed] = np.where(site.judge.truth(goal, ball.seen_from(site, rows[allowed])), 1, -1)
+        parts[-1][allowed] = np.where(site.judge.truth(goal, site.seen_from_here(rows[allowed])), 1, -1)
     truth = np.concatenate(parts).reshape(shape)
     reached, wanted = np.zeros(shape, dtype=np.bool_), -truth[own]
     reached[own] = True

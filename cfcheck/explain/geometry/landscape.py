@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfcheck.evaluate.analysis import Finding, Goal, Site, analysis
-from cfcheck.explain.geometry.ball import seen_from
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, same
 from cfcheck.formula.domains import Value, decode
@@ -45,10 +44,10 @@ def landscape(site: Site, goal: Goal, across: Var, up: Var) -> Landscape:
 
     xs, ys = values(across), values(up)
     rows = Block(site.row, {across.index: xs, up.index: ys}).rows()
-    frame = seen_from(site, rows)
-    lawful = np.flatnonzero(site.judge.truth(build.conjunction(site.space.constraints), frame))
+    frame = site.seen_from_here(rows)
+    allowed = np.flatnonzero(site.judge.truth(build.conjunction(site.space.constraints), frame))
     truths = np.full(len(rows), None)
-    truths[lawful] = site.judge.truth(goal, frame.take(lawful)).tolist()
+    truths[allowed] = site.judge.truth(goal, frame.take(allowed)).tolist()
     grid = truths.reshape(len(ys), len(xs)) if up.index < across.index else truths.reshape(len(xs), len(ys)).T
     return Landscape(
         site.text(goal),

@@ -27,7 +27,7 @@ _LISTED = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Worlds(Gathering):
+class WorldSet(Gathering):
     """A set of equally weighted worlds around `origin`, of which the `first` few are spelled out."""
 
     origin: World
@@ -36,7 +36,7 @@ class Worlds(Gathering):
     is_real: bool = False
 
     @classmethod
-    def of(cls, site: Site, rows: Floats) -> Worlds:
+    def of(cls, site: Site, rows: Floats) -> WorldSet:
         return cls(site.world, tuple(map(site.space.world, rows[:_LISTED])), rows, bool(site.space.real))
 
     def count(self) -> int:
@@ -47,11 +47,11 @@ class Worlds(Gathering):
 
 
 @analysis()
-def boundary(site: Site, goal: Goal, within: Fraction | None = None) -> Worlds:
+def boundary(site: Site, goal: Goal, within: Fraction | None = None) -> WorldSet:
     """For every set of features, the closest worlds that reach the goal by changing only those. Also a group."""
     reach, width = Reach(site, goal, within, measured=True), len(site.row)
     if reach.already:
-        return Worlds.of(site, site.row[None, :])
+        return WorldSet.of(site, site.row[None, :])
     found, count = [np.empty((0, width))], 0
     # Each entry stands for the sets between `fixed` and `free`. Those that hold a closest world's changes add nothing.
     pending = [(0, mask(range(width)))]
@@ -66,20 +66,20 @@ def boundary(site: Site, goal: Goal, within: Fraction | None = None) -> Worlds:
                 pending.append((fixed, free ^ feature))
                 fixed |= feature
     rows = np.concatenate(found)
-    return Worlds.of(site, rows[distinct_rows(rows)[0]])
+    return WorldSet.of(site, rows[distinct_rows(rows)[0]])
 
 
 @analysis()
-def neighbourhood(site: Site, goal: Goal, within: Fraction | None = None) -> Worlds:
+def neighbourhood(site: Site, goal: Goal, within: Fraction | None = None) -> WorldSet:
     """The worlds nearby with this world's label. Also a group."""
-    return Worlds.of(site, ball.ball(site, focal_label(site, goal), within, range(len(site.row)), missable(goal)))
+    return WorldSet.of(site, ball.ball(site, focal_label(site, goal), within, range(len(site.row)), missable(goal)))
 
 
 @analysis()
-def outcome_space(site: Site, goal: Goal, within: Fraction | None = None) -> Worlds:
+def outcome_space(site: Site, goal: Goal, within: Fraction | None = None) -> WorldSet:
     """The worlds nearby that reach the goal. Also a group."""
     free = set(range(len(site.row))) - site.finder(goal, measured=False).pinned
-    return Worlds.of(site, ball.ball(site, goal, within, free, missable(goal)))
+    return WorldSet.of(site, ball.ball(site, goal, within, free, missable(goal)))
 
 
 def focal_label(site: Site, goal: Term) -> Term:

@@ -12,8 +12,8 @@ from cfcheck.report.findings import counted, lines
 
 if TYPE_CHECKING:
     from cfcheck.explain.account import Account
+    from cfcheck.explain.enumeration import Enumeration
     from cfcheck.explain.guarantees import Confidence, Guarantee
-    from cfcheck.explain.listing import Listing
     from cfcheck.explain.nearest import Nearest, NoWay, Way
     from cfcheck.explain.reasons import Reason
     from cfcheck.explain.regions import Interval, Region
@@ -82,7 +82,7 @@ def _intervals(region: Region | None) -> dict[str, object]:
     return {} if region is None else {"intervals": region}
 
 
-def listing(found: Listing[Any]) -> list[str]:
+def enumeration(found: Enumeration[Any]) -> list[str]:
     noun, items = _NOUNS[found.kind.__name__], found.items
     if not items:
         return [f"no {noun} was found; the list is incomplete" if found.cut_off else f"no {noun} (proved)"]
@@ -91,7 +91,7 @@ def listing(found: Listing[Any]) -> list[str]:
     return [heading, *(line for item in items[:_LISTED] for line in lines(item)), *rest]
 
 
-def listing_json(found: Listing[Any]) -> object:
+def enumeration_json(found: Enumeration[Any]) -> object:
     return found.items
 
 

@@ -10,7 +10,7 @@ from cfcheck.report.findings import counted
 from cfcheck.syntax.quoting import quote_name
 
 if TYPE_CHECKING:
-    from cfcheck.explain.fairness.adequacy import FairExplanation, Judgement, Standing
+    from cfcheck.explain.fairness.adequacy import Disclosure, FairExplanation, Judgement
     from cfcheck.explain.fairness.bias import Dependency
     from cfcheck.explain.fairness.definitions import Definition
     from cfcheck.explain.fairness.proxies import Proxies
@@ -73,27 +73,27 @@ def demanded(condition: str, about: tuple[str, ...]) -> str:
     )
 
 
-def titled(found: Standing) -> str:
+def titled(found: Disclosure) -> str:
     return f"{found.condition} ({demanded(found.condition, found.about)})"
 
 
-def standing(found: Standing) -> str:
+def disclosure(found: Disclosure) -> str:
     if found.way is None:
         return f"{titled(found)} cannot be met: no way does that (proved)"
     return f"{titled(found)} {'is met by' if found.status == 'met' else 'is NOT met. Hidden:'} {found.way}"
 
 
-def standing_json(found: Standing) -> object:
+def disclosure_json(found: Disclosure) -> object:
     return vars(found) | {"about": demanded(found.condition, found.about)}
 
 
 def fair_explanation(found: FairExplanation) -> list[str]:
     heading = f"{counted(len(found.ways), 'counterfactual')}, and no fewer will do" if found.ways else "no way at all"
-    return [f"{heading}:", *map(standing, found.standings)]
+    return [f"{heading}:", *map(disclosure, found.disclosures)]
 
 
 def fair_explanation_json(found: FairExplanation) -> object:
-    return {"counterfactuals": found.ways, "conditions": found.standings}
+    return {"counterfactuals": found.ways, "conditions": found.disclosures}
 
 
 def judgement(found: Judgement) -> Iterator[str]:
@@ -104,10 +104,10 @@ def judgement(found: Judgement) -> Iterator[str]:
     else:
         yield f"not true, and {faults}" if faults else "not true"
     yield from (f"{text} would not be enough" for text, true in found.offered if not true)
-    yield from map(standing, found.standings)
+    yield from map(disclosure, found.disclosures)
 
 
 def judgement_json(found: Judgement) -> object:
     verdicts = {"true": found.true, "fair": found.fair, "adequate": found.adequate}
     offered = [{"antecedent": text, "true": true} for text, true in found.offered]
-    return {**verdicts, "offered": offered, "conditions": found.standings}
+    return {**verdicts, "offered": offered, "conditions": found.disclosures}

@@ -70,4 +70,10 @@ def transcript(found: Transcript) -> list[str]:
 
 def transcript_json(found: Transcript) -> object:
     turns = [exchange(turn)._asdict() for turn in found.turns]
-    return {"won": found.won, "moves": len(turns), "calls": found.calls, "turns": turns, "conditions": found.standings}
+    return {
+        "won": found.won,
+        "moves": len(turns),
+        "calls": found.calls,
+        "turns": turns,
+        "conditions": found.disclosures,
+    }

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from cfcheck.explain.geometry.connection import Connection
     from cfcheck.explain.geometry.landscape import Landscape
     from cfcheck.explain.geometry.specificity import Specificity
-    from cfcheck.explain.geometry.surroundings import Worlds
+    from cfcheck.explain.geometry.surroundings import WorldSet
 
 _SHAPES = {
     "no alternation": "the verdicts do not alternate, so nothing is required",
@@ -22,14 +22,14 @@ _SHAPES = {
 }
 
 
-def worlds(found: Worlds) -> list[str]:
+def world_set(found: WorldSet) -> list[str]:
     if not found.first:
         return ["no such world on the steps (proved)" if found.is_real else "no such world (proved)"]
     listed = f", of which {len(found.first)} are" if found.count() > len(found.first) else ""
     return [f"{counted(found.count(), 'world')}{listed}:", *(changes_text(found.origin, w) for w in found.first)]
 
 
-def worlds_json(found: Worlds) -> object:
+def world_set_json(found: WorldSet) -> object:
     return {"count": found.count(), "worlds": found.first}
 
 

@@ -18,7 +18,7 @@ Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
-class Listing(Finding, Generic[Item]):
+class Enumeration(Finding, Generic[Item]):
     """`cut_off` says why there may be more than `items`. That is no failure if a limit was asked for."""
 
     kind: type[Item]
@@ -35,8 +35,8 @@ def collect(
     site: Site,
     found: Iterable[Found],
     limit: Fraction | None,
-    finish: Callable[[list[Found], str | None], Listing[Item]],
-) -> Listing[Item]:
+    finish: Callable[[list[Found], str | None], Enumeration[Item]],
+) -> Enumeration[Item]:
     """What `finish` makes of the items. If the search gives up, that goes with the error as its partial result."""
     most = None if limit is None else whole(limit, "limit")
     items: list[Found] = []
