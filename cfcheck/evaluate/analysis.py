@@ -10,11 +10,12 @@ from enum import Enum
 from fractions import Fraction
 from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar, get_args, get_origin
+from typing import Annotated, Any, ClassVar, TypeVar, get_args, get_origin
 
 import numpy as np
 
 from cfcheck.closeness.protocol import Closeness
+from cfcheck.evaluate.judge import Judge
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import BOOL, FINDING, NUMBER, Sort
 from cfcheck.formula.points import Frame, Points
@@ -27,9 +28,6 @@ from cfcheck.model.space import Space, World
 from cfcheck.runtime.errors import InputError
 from cfcheck.search.cost import Cost
 from cfcheck.search.finder import Finder, Over, finder
-
-if TYPE_CHECKING:
-    from cfcheck.evaluate.evaluator import Evaluator
 
 
 class Kind(Enum):
@@ -157,7 +155,7 @@ class Gathering(Finding, ABC):
     """A finding that is also a group: `group g = name(WORLD, arguments…)`."""
 
     @abstractmethod
-    def members(self, judge: Evaluator) -> Sample: ...
+    def members(self, judge: Judge) -> Sample: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +165,7 @@ class Site:
     `counted` is set when only the size of the finding is wanted, and then no list should be cut short.
     """
 
-    judge: Evaluator
+    judge: Judge
     origin: Frame
     group: Population | None
     closeness_name: str

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfcheck.evaluate import whenever
-from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.evaluate.judge import Judge
 from cfcheck.formula import values as ops
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.points import Frame, Points
@@ -29,7 +29,7 @@ class TraceLine:
     worlds: tuple[World, ...] = ()
 
 
-def blame(formula: Term, frame: Frame, judge: Evaluator) -> tuple[str, tuple[TraceLine, ...]]:
+def blame(formula: Term, frame: Frame, judge: Judge) -> tuple[str, tuple[TraceLine, ...]]:
     """The failing subformula of a false formula, and the trace of how it came to be false."""
     account = _Tracer(judge)
     failed = account.culprit(formula, frame, False)
@@ -37,7 +37,7 @@ def blame(formula: Term, frame: Frame, judge: Evaluator) -> tuple[str, tuple[Tra
 
 
 class _Tracer:
-    def __init__(self, judge: Evaluator) -> None:
+    def __init__(self, judge: Judge) -> None:
         self.judge = judge
         self._bindings: list[str] = []
 

@@ -18,17 +18,10 @@ from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index
 from cfcheck.formula.terms import Changes, Compare, Old, Term, Trait, Var, number
 from cfcheck.model.space import Space
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import InputError
 from cfcheck.search.finder import Over
 from cfcheck.search.protocol import Bounds, Optimum
-
-# The first batch tries every value of a feature that has no more than this, and both ends of any other.
-_FEW_VALUES = 8
-# For a way of this many features, the search for its closest world is told that all of them change.
-_LONG_WAY = 4
-# Past this many reasons for each way, listing the ways no longer goes through the reasons.
-_MANY_REASONS = 16
 
 
 class Reach:
@@ -82,7 +75,7 @@ class Reach:
             return Optimum(Fraction(0), self.site.row, lambda: iter(()))
         self.calls += 1
         finder = self.finder if self._over is Over.ORDINARY else self.site.finder(self.goal)
-        if is_way and free.bit_count() >= _LONG_WAY and self.goal.has(Trait.TRAINED):
+        if is_way and free.bit_count() >= tuning.LONG_WAY and self.goal.has(Trait.TRAINED):
             # Told that they all change, the search need not prove again that fewer will not do.
             every_one = Compare(">=", Changes(tuple(self.features(self.movable))), number(free.bit_count()))
             finder = self.site.finder(build.conjunction([every_one, self.goal]))
@@ -134,8 +127,8 @@ class Reach:
             if is_way:
                 found.append(features)
                 yield features
-            elif order is Order.ANY and seen >= _MANY_REASONS * (len(found) + 16):
-                yield from self.ways_besides(found)
+            elif order is Order.ANY and seen >= tuning.REASONS_PER_WAY * (len(found) + 16):
+                yield from self._ways_besides(found)
                 return
 
     def reasons(self, order: Order = Order.ANY) -> Iterator[int]:
@@ -153,7 +146,7 @@ class Reach:
                 self.finder.replay(self.site.origin, np.array(self._unconfirmed))
         self._unconfirmed.clear()
 
-    def ways_besides(self, found: list[int]) -> Iterator[int]:
+    def _ways_besides(self, found: list[int]) -> Iterator[int]:
         """A few ways can have exponentially many reasons. These searches skip them, but each needs a new engine."""
         while True:
             kept = ([Compare("=", feature, Old(feature)) for feature in self.features(way)] for way in found)
@@ -203,7 +196,7 @@ def _single_changes(space: Space, features: int) -> tuple[Index, Floats]:
     codes: list[float] = []
     for index in members(features):
         domain = space.features[index].domain
-        few = domain.size <= _FEW_VALUES
+        few = domain.size <= tuning.SINGLE_CHANGES_TRIED
         tried = domain.at(np.arange(domain.size) if few else np.array([0, domain.size - 1])).tolist()
         codes += [code for code in tried if code not in domain.special]
         columns += [index] * (len(codes) - len(columns))

@@ -17,10 +17,9 @@ from cfcheck.formula import build
 from cfcheck.formula.domains import decode, is_possible
 from cfcheck.formula.terms import Term, Trait, Var
 from cfcheck.model.space import World
+from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import InputError
 from cfcheck.search.finder import Over
-
-_SHARED_PROOFS = 2**20
 
 
 @dataclass(frozen=True)
@@ -151,7 +150,7 @@ class _SharedReach(Reach):
     def confirm(self) -> None:
         """Other rows get an answer only once its witness has been replayed."""
         super().confirm()
-        if len(self._shared) > _SHARED_PROOFS:
+        if len(self._shared) > tuning.SHARED_PROOFS_KEPT:
             self._shared.clear()
         self._shared.update(self._learnt)
 

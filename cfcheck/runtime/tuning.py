@@ -125,6 +125,21 @@ ELIMINATED_WORK = 2**24
 # A gate that is deeper than this becomes a feature of the search, since passes over terms are recursive.
 GATE_DEPTH = 40
 
+# --- Explanations ---
+# Before any search, a feature with up to this many values is tried at each, and any other at both ends.
+SINGLE_CHANGES_TRIED = 8
+# For a way of this many features, the search for its closest world is told that all of them change.
+LONG_WAY = 4
+# Past this many reasons for each way, listing the ways no longer goes through the reasons.
+REASONS_PER_WAY = 16
+# The answers that `grounds` keeps for other rows.
+SHARED_PROOFS_KEPT = 2**20
+# Up to this many worlds are all read for a flip degree, and so many members gone through in an investigation.
+FLIPS_LISTED = 2**20
+SUSPECTS_LISTED = 2**16
+# The search for a path to the data steers by this many of the nearest rows. It ends at any that it comes close to.
+PATH_LANDMARKS = 8
+
 # --- Causal models ---
 # Equations with at most this many cases are tried at all of them once, which spares every query a check.
 SCM_CASES_TRIED = 2**12

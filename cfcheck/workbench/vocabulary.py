@@ -33,6 +33,8 @@ _LOAD_OPTIONS = {
     "function": 'function: "name": which function of a Python file is the model.',
     "batch": "batch: true: the Python function takes many rows at once.",
     "rounds": 'rounds: "best" or "all": which trees of an XGBoost file to use, after early stopping.',
+    "output": 'output: "points": a scorecard\'s points, as a regressor.',
+    "steps": "steps: {own: {pay, ratio}}: the outputs of a pipeline step of your own, each a feature or a define.",
 }
 _KEYWORDS = {
     "feature": "Declares a dimension of the space: bool, {x, y}, ordered {low, high}, 0..200 step 10, real 0..1.",

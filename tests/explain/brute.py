@@ -5,9 +5,6 @@ import itertools
 import math
 from fractions import Fraction
 
-from cfcheck.evaluate.analysis import Site
-from cfcheck.evaluate.statistics import some_member
-from cfcheck.formula.points import Frame
 from tests import naive
 from tests.random_specs import RandomSpec
 
@@ -52,12 +49,6 @@ class Case:
         near = "" if self.within is None else f", within: {self.within}"
         text = term.replace("GOAL", naive.text(self.goal)).replace(", NEAR", near)
         return self.random.spec.ask(text, self.row).value
-
-    def site(self):
-        """Where an analysis of this case is taken, and the goal as a term."""
-        query = self.random.spec.query(f"nearest({naive.text(self.goal)})", f"rows[{self.row}]")
-        (call,), judge = query.terms, query.context.judge
-        return Site(judge, Frame(some_member(query.group, judge)), None, call.closeness), dict(call.arguments)["goal"]
 
     def holds(self, world, formula=None):
         return naive.holds(self.model, formula or self.goal, (world, self.here))

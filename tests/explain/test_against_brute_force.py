@@ -8,8 +8,6 @@ from fractions import Fraction
 import pytest
 
 from cfcheck import InputError
-from cfcheck.explain import reach
-from cfcheck.explain.geometry import flips
 from tests import naive
 from tests.explain.brute import APPROVED, Case, keys, subsets
 
@@ -25,14 +23,9 @@ def engine(request, tuned):
 
 
 @every_seed
-def test_ways_without_their_reasons(seed):
-    case = Case(seed).aim_elsewhere()
-    search = reach.Reach(*case.site(), case.within)
-    assert sorted(sorted(search.names(way)) for way in search.ways_besides([])) == sorted(map(sorted, case.ways()))
-
-
-@every_seed
-def test_ways(seed):
+def test_ways(seed, tuned):
+    if seed % 3 == 0:
+        tuned(REASONS_PER_WAY=0)
     case = Case(seed)
     expected = case.ways()
     found = case.ask("ways(GOAL, NEAR)").items
@@ -116,9 +109,10 @@ def test_flip_degree(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS[::4])
-def test_flip_degree_by_search(seed):
+def test_flip_degree_by_search(seed, tuned):
+    tuned(FLIPS_LISTED=0)
     case = Case(seed, arrows=False)
-    assert flips.count_flips(*case.site(), case.within, (), listed=0) == case.flip_degree()
+    assert case.ask("flip_degree(GOAL, NEAR)") == case.flip_degree()
 
 
 @every_seed

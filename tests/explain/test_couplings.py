@@ -130,3 +130,15 @@ def test_principles_shows_that_cautious_monotonicity_fails():
 
 def test_equivalent_antecedents_with_different_sources_have_different_counterparts():
     assert not load("causes").ask("same_counterparts(dial = bright, lamp)")
+
+
+def test_a_special_value_is_no_amount_in_a_shift(tmp_path):
+    def disparity(absent, domain):
+        (tmp_path / "t.csv").write_text(f"s,k,n\nfalse,0,1\nfalse,1,{absent}\ntrue,0,3\ntrue,1,4\n")
+        text = f'feature n : 0..9 {domain}  data t = "t.csv"  closeness c = transport(t)'
+        return cfcheck.loads(text, folder=tmp_path).ask("disparity(n >= 3, not s)", "t").value
+
+    special, missing = disparity(-7, "special {-7}"), disparity("NA", "or missing")
+    assert [(shift.feature, shift.flips) for shift in special.directions[0].gain.shifts] == [("n", 2)]
+    assert special.directions[0].gain.shifts == missing.directions[0].gain.shifts
+    assert special.sampled[0].values == missing.sampled[0].values == (1, 3, 4, None)

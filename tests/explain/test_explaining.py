@@ -16,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 import cfcheck
 from cfcheck.evaluate.analysis import Site
 from cfcheck.explain import reasons, sets
+from cfcheck.explain.reach import Reach
 from cfcheck.formula.points import Frame
 from cfcheck.report.json import plain
 
@@ -36,6 +37,14 @@ def switches(count, rule, more=""):
 
 def at_least(needed, count):
     return " + ".join(f"(if x{n} then 1 else 0)" for n in range(count)) + f" >= {needed}"
+
+
+def at_w(spec, formula):
+    """The site of the world w, and the formula as a term."""
+    query, judge = spec.query(formula, "w"), spec.context.judge
+    return Site(
+        judge, Frame(query.group.sample(None, judge).points), None, spec.context.default_closeness
+    ), *query.terms
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -62,10 +71,10 @@ def test_many_ways_and_reasons():
     assert spec.ask("count(ways(on)) = 126 and count(reasons(not on)) = 84 and count(reason(not on)) = 6", "w")
 
 
-def test_a_few_ways_are_listed_without_all_their_reasons():
-    """There are 2**24 reasons."""
-    spec = switches(48, " or ".join(f"x{n} and x{n + 1}" for n in range(0, 48, 2)))
-    assert spec.ask("count(ways(on)) = 24 and overdetermined(on)", "w")
+def test_a_few_ways_are_listed_without_all_their_reasons(tuned):
+    tuned(REASONS_PER_WAY=1)
+    reach = Reach(*at_w(switches(24, " or ".join(f"x{n} and x{n + 1}" for n in range(0, 24, 2))), "on"))
+    assert len(list(reach.ways())) == 12 and reach.calls < 2**12 / 4
 
 
 def test_long_ways_of_a_trained_model():
@@ -77,19 +86,16 @@ def test_long_ways_of_a_trained_model():
 
 
 def test_one_reason_takes_a_search_per_feature_at_most():
-    query = switches(12, at_least(4, 12)).query("not on", "w")
-    judge = query.context.judge
-    site = Site(judge, Frame(query.group.sample(None, judge).points), None, query.context.default_closeness)
-    reach = reasons.against(site, *query.terms)
+    reach = reasons.against(*at_w(switches(12, at_least(4, 12)), "not on"))
     assert reasons.minimal(reach).bit_count() == 9 and reach.calls <= 12
 
 
 def test_a_list_that_runs_out_of_time_says_so():
-    spec = switches(24, at_least(12, 24))
-    assert spec.ask("overdetermined(on) and distance(on) = 12", "w")  # So that the engines are ready.
+    spec = switches(16, at_least(8, 16))
+    assert spec.ask("overdetermined(on) and distance(on) = 8", "w")  # So that the engines are ready.
     verdict = spec.ask("ways(on)", "w", timeout=1)
     assert verdict.status == "unknown" and "incomplete" in str(verdict)
-    assert {len(way.changes) for way in verdict.value.items} == {12}
+    assert all(len(way.changes) == 8 for way in verdict.value.items)
 
 
 def test_a_list_that_is_cut_off_cannot_be_counted(bank):

@@ -17,6 +17,7 @@ from cfcheck.explain.coupling.pairs import (
     atypicality,
     extremes,
     is_nominal,
+    quantities,
     share,
     support,
     tell_apart,
@@ -27,7 +28,7 @@ from cfcheck.formula.domains import Value, decode
 from cfcheck.formula.points import Frame
 from cfcheck.formula.terms import Term, Trait, Var, Would
 from cfcheck.model.space import Space, World
-from cfcheck.runtime.errors import InputError, TooLarge
+from cfcheck.runtime.errors import Declined, InputError
 
 _TYPICAL = 3
 _SHIFTS = 3
@@ -91,7 +92,7 @@ class SampledPairs:
 
     @classmethod
     def of(cls, feature: Var, before: Floats, after: Floats, flips: Index) -> SampledPairs:
-        codes, places = np.unique(np.r_[before, after], return_inverse=True)
+        codes, places = np.unique(quantities(feature, np.r_[before, after]), return_inverse=True)
         values = tuple(decode(code, feature.sort) for code in codes.tolist())
         return cls(feature.name, values, *(tuple(column.tolist()) for column in (*np.split(places, 2), flips)))
 
@@ -132,7 +133,7 @@ def _direction(site: Site, outcome: Term, start: Term, end: Term) -> tuple[Direc
     def flips(mask: Mask, before: Term, after: Term) -> Flips:
         bounds = None
         if isinstance(judge.closeness(closeness), Transport):
-            with contextlib.suppress(TooLarge):
+            with contextlib.suppress(Declined):
                 low, high = extremes(build.conjunction([before, Would(end, after, closeness)]), sample, judge)
                 bounds = share(low), share(high)
         if not mask.any():
@@ -171,7 +172,7 @@ class _Moves:
         changed = ~same(old, new)
         if not changed[flipped].any():
             return None
-        move, change = None, new - old
+        move, change = None, quantities(feature, new) - quantities(feature, old)
         if is_nominal(feature) or np.isnan(change[flipped & changed]).all():
             first, kind = distinct_rows(np.column_stack([old, new]))
             inside = np.bincount(kind, self.weights * flipped)

@@ -14,7 +14,7 @@ from cfcheck.closeness.transport.members import columns_in, merged
 from cfcheck.closeness.transport.sources import Impossible
 from cfcheck.evaluate import drawing
 from cfcheck.evaluate.analysis import Finding, Formula, Site, analysis
-from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.evaluate.judge import Judge
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows
@@ -40,11 +40,11 @@ def share(value: Values) -> Share:
     return found
 
 
-def written(term: Term, judge: Evaluator) -> str:
+def written(term: Term, judge: Judge) -> str:
     return term_text(term, judge.declarations.names)
 
 
-def transport(name: str, judge: Evaluator) -> Transport:
+def transport(name: str, judge: Judge) -> Transport:
     closeness = judge.closeness(name)
     if not isinstance(closeness, Transport):
         raise InputError(
@@ -54,12 +54,12 @@ def transport(name: str, judge: Evaluator) -> Transport:
     return closeness
 
 
-def tell_apart(judge: Evaluator, *terms: Term) -> None:
+def tell_apart(judge: Judge, *terms: Term) -> None:
     """Keep rows from being merged if they differ in a column that these terms read."""
     judge.columns.update(columns_in(*terms))
 
 
-def support(group: Population, judge: Evaluator, where: Term = TRUE) -> Sample:
+def support(group: Population, judge: Judge, where: Term = TRUE) -> Sample:
     """The group's distinct members of positive weight, in an order that does not depend on the rows'."""
     group.require_weights()
     sample = merged(group.sample(None, judge), judge.columns)
@@ -79,7 +79,7 @@ class Pairs:
     weights: Rationals
 
     @classmethod
-    def of(cls, sample: Sample, antecedent: Term, closeness: str, judge: Evaluator) -> Pairs:
+    def of(cls, sample: Sample, antecedent: Term, closeness: str, judge: Judge) -> Pairs:
         frame = Frame(sample.points)
         found = drawing.drawn(Would(antecedent, TRUE, closeness), frame, judge)
         weights = sample.weights.take(found.source) * found.chances / Rationals.of([sample.weights.total()])
@@ -89,7 +89,7 @@ class Pairs:
         return Rationals.of([self.weights.take(np.flatnonzero(mask)).total()], self.weights.blur)
 
 
-def chance_after(arrow: Would, group: Population, judge: Evaluator) -> Values | None:
+def chance_after(arrow: Would, group: Population, judge: Judge) -> Values | None:
     """The arrow's probability, or None if its antecedent leaves some member without a counterpart."""
     try:
         if not isinstance(judge.closeness(arrow.closeness), Transport):
@@ -101,7 +101,7 @@ def chance_after(arrow: Would, group: Population, judge: Evaluator) -> Values | 
         return None
 
 
-def settings(features: Sequence[Var], group: Population, closeness: str, judge: Evaluator) -> Iterator[Term]:
+def settings(features: Sequence[Var], group: Population, closeness: str, judge: Judge) -> Iterator[Term]:
     """Antecedents that set one feature: to each of its values, or for a number with many, to each quartile.
 
     Transport needs members in the target, so there a number goes above or below a quartile of the population.
@@ -113,7 +113,7 @@ def settings(features: Sequence[Var], group: Population, closeness: str, judge: 
             yield from (build.has_code(feature, code) for code in domain.at(np.arange(domain.size)).tolist())
             continue
         usual = found.members(judge) if isinstance(found, Transport) else support(group, judge)
-        known = ~np.isnan(usual.points.codes[:, feature.index])
+        known = ~np.isnan(quantities(feature, usual.points.codes[:, feature.index]))
         column, weights = usual.points.codes[known, feature.index], usual.weights.floats()[known]
         if len(values := np.unique(column)) > _FEW_VALUES:
             values = np.unique(np.quantile(column, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf"))
@@ -128,11 +128,16 @@ def is_nominal(feature: Var) -> bool:
     return isinstance(feature.domain, Categories) and not feature.domain.ordered
 
 
+def quantities(feature: Var, codes: Floats) -> Floats:
+    """A special value is no amount of anything, so statistics read it as missing."""
+    return np.where(np.isin(codes, feature.domain.special), np.nan, codes)
+
+
 def atypicality(space: Space, rows: Floats, weights: Floats) -> Floats:
     """How unlike the others each row is: squared standard scores, and for categories the share that differs."""
     weights, total = weights / (weights.sum() or 1), np.zeros(len(rows))
     for feature, column in zip(space.features, rows.T, strict=True):
-        known = ~np.isnan(column)
+        known = ~np.isnan(quantities(feature, column))
         kind = np.unique(column if is_nominal(feature) else known, return_inverse=True)[1]
         total += 1 - np.bincount(kind, weights)[kind]
         if not is_nominal(feature) and len(np.unique(column[known])) > 1 and weights[known].any():
@@ -186,7 +191,7 @@ def _range(site: Site, formula: Term) -> tuple[Rationals, Rationals]:
     return extremes(formula, support(site.population, site.judge), site.judge)
 
 
-def extremes(formula: Term, sample: Sample, judge: Evaluator) -> tuple[Rationals, Rationals]:
+def extremes(formula: Term, sample: Sample, judge: Judge) -> tuple[Rationals, Rationals]:
     """The least and the greatest `P(formula)` in the sample, over all optimal plans."""
     arrows = drawing.drawn_arrows(formula)
     if len({(a.antecedent, a.closeness) for a in arrows}) != 1 or any(a.consequent.has(Trait.ARROW) for a in arrows):

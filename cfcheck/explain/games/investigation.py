@@ -17,12 +17,9 @@ from cfcheck.formula.arrays import Floats
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.terms import TRUE, Compare, Not, Old, Term, Var, Whenever
 from cfcheck.model.groups import Listed
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import InputError, OutOfTime
 from cfcheck.search.finder import Over
-
-# A larger population is not gone through. A search finds the member to ask about.
-_LISTED = 2**16
 
 
 class Investigation(BaseGame):
@@ -61,7 +58,7 @@ class Investigation(BaseGame):
     def _suspects(self, property: Term) -> Points:
         group, judge = self.site.population, self.site.judge
         read = judge.depends_on(property) | judge.depends_on(self.decision) | self.features
-        if group.size(read) > _LISTED and self.allows("P-REQUEST") and not isinstance(group, Listed):
+        if group.size(read) > tuning.SUSPECTS_LISTED and self.allows("P-REQUEST") and not isinstance(group, Listed):
             steady = Whenever(TRUE, Compare("=", self.decision, Old(self.decision)), self.features)
             return group.find(build.conjunction([property, Not(steady)]), judge) or Points(self.site.row[None, :][:0])
         points = group.members(read, judge).points

@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
-from fractions import Fraction
 from itertools import combinations
 from typing import TypeVar
 
@@ -15,13 +14,13 @@ import numpy as np
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.explain.fairness.adequacy import Disclosure, disclosures
 from cfcheck.explain.fairness.explainee import Inquiry, Offer
+from cfcheck.explain.geometry.ball import exact_costs
 from cfcheck.explain.nearest import Way
 from cfcheck.explain.sets import mask, members
 from cfcheck.formula.terms import TRUE, Term
 from cfcheck.model.space import World
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, did_you_mean
-from cfcheck.search.cost import Norm
 from cfcheck.search.extras import missable
 
 # The moves that each game allows besides ACCEPT.
@@ -225,7 +224,7 @@ class Game(BaseGame):
 def _sets_in_reach(inquiry: Inquiry) -> Iterator[int]:
     """The sets of features that can all change without going too far, smallest first."""
     site, budget = inquiry.site, inquiry.reach.budget
-    norm, steps = site.cost, {}
+    steps = {}
     for feature in site.space.features:
         own, domain = float(site.row[feature.index]), feature.domain
         below = domain.between(-math.inf, math.nextafter(own, -math.inf))
@@ -236,10 +235,9 @@ def _sets_in_reach(inquiry: Inquiry) -> Iterator[int]:
         ]
         moved = [np.where(np.arange(len(site.row)) == feature.index, code, site.row) for code in codes]
         if moved:
-            steps[feature.index] = min(
-                norm.between(site.row, row) if isinstance(norm, Norm) else Fraction(0) for row in moved
-            )
-    total = max if isinstance(norm, Norm) and norm.power == math.inf else sum
+            # Under a metric, the cost of one change says nothing about that of several.
+            steps[feature.index] = 0 if site.cost.power is None else min(exact_costs(site, np.array(moved)))
+    total = max if site.cost.power == math.inf else sum
     for size in range(1, len(steps) + 1):
         if budget is not None and total(sorted(steps.values())[:size]) > budget:
             return

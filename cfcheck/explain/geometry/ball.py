@@ -12,17 +12,14 @@ from cfcheck.evaluate.analysis import Site
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Mask, runs, same
-from cfcheck.formula.domains import NUMBER, decimal
+from cfcheck.formula.domains import NUMBER
 from cfcheck.formula.points import Points
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import Compare, Term, number
 from cfcheck.model.space import Block, require_listable
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, rounding
 from cfcheck.runtime.errors import InputError
 from cfcheck.search.cost import Norm
-
-# Costs in floats are trusted only when they are further than this share from a limit.
-_NEAR = 1e-6
 
 
 def moved_to(site: Site, row: Floats) -> Site:
@@ -57,14 +54,12 @@ def is_near(site: Site, rows: Floats, distance: Fraction) -> Mask:
 
 def positions(site: Site, index: int, distance: Fraction | None) -> range:
     """The positions in a feature's domain that are not too far even when nothing else changes."""
-    domain, own = site.space.features[index].domain, float(site.row[index])
-    if distance is not None and distance < 0:
+    feature = site.space.features[index]
+    if distance is None:
+        return range(feature.domain.size)
+    if distance < 0:
         raise InputError("a distance must not be negative")
-    if distance is None or not isinstance(cost := site.cost, Norm):
-        return range(domain.size)
-    if (rate := cost.rates[index]) and own == own and own not in domain.special:
-        return domain.around(decimal(own), distance / rate)
-    return range(domain.size if cost.weights[index] <= distance else 0)
+    return site.cost.affordable(feature, float(site.row[index]), distance)
 
 
 def choices(site: Site, index: int, distance: Fraction | None, missable: bool = False) -> Floats:
@@ -112,4 +107,6 @@ def _within_budget(site: Site, norm: Norm, values: dict[int, Floats], budget: Fr
 
 def _error_bound(site: Site, budget: Fraction) -> float:
     cost, own = site.cost, enumerate(site.row.tolist())
-    return _NEAR * nearest_float(budget) + (sum(cost.noise(*pair) for pair in own) if isinstance(cost, Norm) else 0)
+    return rounding.SUM * nearest_float(budget) + (
+        sum(cost.noise(*pair) for pair in own) if isinstance(cost, Norm) else 0
+    )

@@ -17,12 +17,9 @@ from cfcheck.formula.arrays import Floats, same
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.terms import TRUE, Term
 from cfcheck.model.space import World, require_listable
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import InputError
 from cfcheck.search.cost import Norm
-
-# The search steers by this many of the nearest rows. It ends at any that it comes close to.
-_LANDMARKS = 8
 
 
 @dataclass(frozen=True)
@@ -83,7 +80,7 @@ class _PathSearch:
 
     def __init__(self, site: Site, label: Term, step: Fraction, waypoints: Floats, goals: Floats) -> None:
         self.site, self.label, self.step, self.waypoints, self.goals = site, label, step, waypoints, goals
-        nearest = goals[np.argsort(ball.float_costs(site, goals), kind="stable")[:_LANDMARKS]]
+        nearest = goals[np.argsort(ball.float_costs(site, goals), kind="stable")[: tuning.PATH_LANDMARKS]]
         self.landmarks = [ball.moved_to(site, row) for row in nearest]
         self.worlds, self.came_from, self.seen = [site.row], [-1], {site.row.tobytes()}
 

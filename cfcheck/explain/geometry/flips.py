@@ -17,48 +17,43 @@ from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import substitute
 from cfcheck.formula.terms import And, Compare, Keep, Old, Term, Trait, Var, number
 from cfcheck.model.space import Block, Space
-from cfcheck.runtime import clock
-from cfcheck.runtime.errors import TooLarge, Undecided
+from cfcheck.runtime import clock, tuning
+from cfcheck.runtime.errors import Declined, Undecided
 from cfcheck.search import binding
-from cfcheck.search.cost import Metric
 from cfcheck.search.extras import missable
 from cfcheck.search.finder import Over, finder
-
-# Up to this many worlds are all read. Beyond, a solver looks for ever longer paths.
-_LISTED = 2**20
 
 
 @analysis(local=True)
 def flip_degree(site: Site, goal: Goal, within: Fraction | None = None, over: tuple[Var, ...] = ()) -> int:
     """The most changes in the goal's truth along a path that changes each feature at most once."""
-    return count_flips(site, goal, within, over)
+    return _degree(site, goal, within, over)
 
 
 @analysis(local=True)
 def nearly_constant(site: Site, goal: Goal, within: Fraction | None = None, over: tuple[Var, ...] = ()) -> bool:
     """Whether the flip degree is at most 1."""
-    return count_flips(site, goal, within, over, enough=2) < 2
+    return _degree(site, goal, within, over, enough=2) < 2
 
 
-def count_flips(
+def _degree(
     site: Site,
     goal: Term,
     within: Fraction | None,
     over: Sequence[Var],
     enough: int | None = None,
-    listed: int = _LISTED,
 ) -> int:
     """The degree, or `enough` if it is at least that. A path changes only the features `over`, if any are given."""
     read = site.judge.depends_on(goal)
-    if within is not None and isinstance(site.cost, Metric):
-        read |= site.cost.term.reads
+    if within is not None:
+        read = read.union(*site.cost.levels)
     read = site.space.linked(read)[0]
     sizes = {
         index: len(ball.positions(site, index, within)) + (index in missable(goal))
         for index in sorted(read & {feature.index for feature in over} if over else read)
     }
     features = [index for index, size in sizes.items() if size]
-    flips = _by_listing if math.prod(size + 1 for size in sizes.values()) <= listed else _by_search
+    flips = _by_listing if math.prod(size + 1 for size in sizes.values()) <= tuning.FLIPS_LISTED else _by_search
     degree = 0
     try:
         for _ in islice(flips(site, goal, within, features), min(len(features), enough or len(features))):
@@ -98,7 +93,7 @@ def _by_search(site: Site, goal: Term, within: Fraction | None, features: list[i
     truths = [binding.bound(binding.change_olds(goal, binding.pushed_in), site.origin, site.judge)]
     truths = [site.judge.unfold(truths[0])] if site.space.has(site.origin.points.codes)[0] else truths
     if truths[0].has(Trait.MODAL):
-        raise TooLarge("there are too many worlds to follow a goal with arrows along every path")
+        raise Declined("there are too many worlds to follow a goal with arrows along every path")
     truths.insert(not site.holds(goal), build.negation(truths[0]))
     near = [] if within is None else [Compare("<=", site.cost.term, number(site.cost.budget(within)))]
     own = site.space.features

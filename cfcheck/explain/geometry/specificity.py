@@ -14,7 +14,6 @@ from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.terms import Term, Would
 from cfcheck.runtime.errors import InputError
-from cfcheck.search.cost import Norm
 from cfcheck.search.finder import Closest
 
 
@@ -90,6 +89,6 @@ def _counterparts(site: Site, closest: Closest) -> Floats:
 def _add_up(site: Site, first: Fraction, second: Fraction, whole: Fraction) -> bool:
     """Whether the distances at two costs sum to that at a third."""
     excess = whole - first - second
-    if isinstance(site.cost, Norm) and site.cost.power == 2:
+    if site.cost.power == 2:
         return excess >= 0 and excess**2 == 4 * first * second
     return excess == 0

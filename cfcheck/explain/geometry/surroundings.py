@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from cfcheck.evaluate.analysis import Gathering, Goal, Site, analysis
-from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.evaluate.judge import Judge
 from cfcheck.explain.geometry import ball
 from cfcheck.explain.reach import Reach, freeing
 from cfcheck.explain.sets import mask, singletons
@@ -42,7 +42,7 @@ class WorldSet(Gathering):
     def count(self) -> int:
         return len(self.rows)
 
-    def members(self, judge: Evaluator) -> Sample:
+    def members(self, judge: Judge) -> Sample:
         return Sample.evenly(Points(self.rows))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from cfcheck.closeness.transport.closeness import Transport
 from cfcheck.evaluate.analysis import Finding, Goal, Site, analysis
-from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.evaluate.judge import Judge
 from cfcheck.explain.coupling.pairs import Share, chance_after, settings, share
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
@@ -118,7 +118,7 @@ def screening(
     return Screening(share(chance), at_least, holds, screens, rivals, len(narrower), len(others))
 
 
-def _refinements(arrow: Would, controls: tuple[Var, ...], group: Population, judge: Evaluator) -> Iterator[Term]:
+def _refinements(arrow: Would, controls: tuple[Var, ...], group: Population, judge: Judge) -> Iterator[Term]:
     """The antecedent with any set of the controls kept, and with any one of them set."""
     for size in range(1, len(controls) + 1):
         for kept in combinations(controls, size):
@@ -127,7 +127,7 @@ def _refinements(arrow: Would, controls: tuple[Var, ...], group: Population, jud
         yield build.conjunction([arrow.antecedent, setting])
 
 
-def _alternatives(antecedent: Term, judge: Evaluator) -> Iterator[Term]:
+def _alternatives(antecedent: Term, judge: Judge) -> Iterator[Term]:
     """The other assignments to the features that the antecedent sets, or where those are many, its negation."""
     parts = build.conjuncts(antecedent)
     kept = [part for part in parts if isinstance(part, Keep)]

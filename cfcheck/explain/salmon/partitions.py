@@ -9,7 +9,7 @@ import numpy as np
 
 from cfcheck.closeness.transport.members import keys, table
 from cfcheck.evaluate.analysis import Finding, Formula, GroupName, Site, analysis
-from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.evaluate.judge import Judge
 from cfcheck.explain.coupling.pairs import Share, share, written
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Index, distinct_rows
@@ -101,7 +101,7 @@ class _Stratification:
     """A group cut by the values of the factors, with cells of one chance merged into parts."""
 
     def __init__(
-        self, outcome: Term, factors: tuple[Term, ...], level: Fraction | None, group: Population, judge: Evaluator
+        self, outcome: Term, factors: tuple[Term, ...], level: Fraction | None, group: Population, judge: Judge
     ) -> None:
         if level is not None and not 0 < level <= 1:
             raise InputError("`level` must be above 0 and at most 1, where 1 merges only equal chances")
@@ -139,7 +139,7 @@ class _Stratification:
         tested = None if observations is None else level
         self.partition = Partition(written(outcome, judge), share(self._overall), parts, unneeded, tested, observations)
 
-    def relevance(self, origin: Frame, times: Fraction, judge: Evaluator) -> Relevance:
+    def relevance(self, origin: Frame, times: Fraction, judge: Judge) -> Relevance:
         cell = np.flatnonzero(keys(self._values) == keys(table(self.factors, origin, judge)))
         if not len(cell):
             raise InputError("no member of the group agrees with this world on the factors, so it is in no part")
