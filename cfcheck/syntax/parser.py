@@ -9,6 +9,7 @@ import re
 import sys
 from functools import cache
 from importlib import resources
+from operator import itemgetter
 
 import lark
 import platformdirs
@@ -56,7 +57,18 @@ sys.setrecursionlimit(max(sys.getrecursionlimit(), 40 * limits.NESTING))
 
 @cache
 def grammar() -> lark.Lark:
-    """The parser. Its table is a pickle, so it is cached in the user's own folder, not a shared one."""
+    """The parser. Most of its steps only pass an operand up one level of precedence, so those skip the tree builder."""
+    parser = _tables()
+    builders = parser.parse_interactive("", "spec").parser_state.parse_conf.callbacks
+    for rule in parser.rules:
+        only, *more = rule.expansion or [None]
+        if rule.options.expand1 and not (rule.alias or more) and only and not (only.is_term or only.name[0] == "_"):
+            builders[rule] = itemgetter(0)
+    return parser
+
+
+def _tables() -> lark.Lark:
+    """The table is a pickle, so it is cached in the user's own folder, not a shared one."""
     text = resources.files("cfcheck.grammar").joinpath("cf.lark").read_text(encoding="utf-8")
     starts = ["spec", "terms", "entailment", "target"]
 
