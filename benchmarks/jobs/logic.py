@@ -6,6 +6,8 @@ SMT-LIB text. Shrinking, replay and the search for needed premises have no count
 
 from __future__ import annotations
 
+import os
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -17,9 +19,11 @@ from benchmarks.formulas import Problem
 from benchmarks.harness import Ratio, process_seconds, timed
 from cfcheck.prove.entailment import Entailment, Prover
 from cfcheck.prove.logics import LOGICS, Logic
+from cfcheck.spec.principles import COLUMNS
 
 PEER = "Z3, one ranked witness per conditional"
 PATIENCE = 10.0
+CFCHECK = (sys.executable, "-c", "from cfcheck.cli import main; main()")
 
 # Conditionals, letters, clauses per conditional and the most letters in a part, near where half have a model.
 FLAT = [(20, 4, 2.5, 2), (40, 8, 3.0, 2), (80, 10, 2.4, 2), (120, 20, 2.7, 2), (120, 12, 2.2, 3)]
@@ -41,8 +45,34 @@ def run(data: Path | None, quick: bool) -> Iterator[Ratio]:
         yield _at_worst(f"random flat formulas, {logic}", flat, logic)
         nested = [formulas.nested_clauses(r, *shape) for shape in NESTED[: 1 if quick else None] for r in seeds]
         yield _at_worst(f"random nested formulas, {logic}", nested, logic)
-    whole = process_seconds(sys.executable, "-c", "from cfcheck.cli import main; main()", "principles")
-    yield Ratio("logic", "the 315 cells of `cfcheck principles`, whole process", whole, "a budget of 10 s", 10.0, 1)
+    yield _slowest_column(COLUMNS[-1:] if quick else COLUMNS)
+    yield from _belief_bases(data, quick)
+
+
+def _slowest_column(logics: Sequence[str]) -> Ratio:
+    seconds = {logic: process_seconds(*CFCHECK, "principles", "--logic", logic, repeats=3) for logic in logics}
+    slowest = max(seconds, key=seconds.__getitem__)
+    case = "one logic's column of `cfcheck principles`, whole process"
+    return Ratio("logic", case, seconds[slowest], "a budget of 1 s", 1.0, 1, f"the slowest of {len(logics)}, {slowest}")
+
+
+def _belief_bases(data: Path | None, quick: bool) -> Iterator[Ratio]:
+    """The specs in the folder `infocf` of DATA, or in the one that `CFCHECK_INFOCF` names, against an earlier release.
+
+    They are random belief bases from InfOCF (github.com/jonasphilipp/InfOCF), with each query written
+    `check in V: premises |= conclusion` or `refute …`. `CFCHECK_RELEASE` is the `cfcheck` command of the release.
+    """
+    folder = Path(os.environ.get("CFCHECK_INFOCF") or (data or Path()) / "infocf")
+    specs, release = sorted(folder.glob("*.cf"))[: 1 if quick else None], os.environ.get("CFCHECK_RELEASE")
+    if not (specs and release):
+        print("belief bases are skipped: they need CFCHECK_INFOCF and CFCHECK_RELEASE", file=sys.stderr)
+        return
+    ours, theirs = (
+        sum(process_seconds(*command, "check", spec, repeats=1 if quick else 3) for spec in specs)
+        for command in (CFCHECK, shlex.split(release))
+    )
+    note = f"total of {len(specs)}, with the premises repeated in each query"
+    yield Ratio("logic", "InfOCF's belief bases, whole process", ours, "the previous release", theirs, 5, note)
 
 
 def _in_total(case: str, problems: Sequence[Problem], logic: str) -> Ratio:

@@ -60,14 +60,8 @@ class SphereAccount:
 
     def spec(self, formula: str) -> str:
         """A spec in which this text of a formula is refuted at the first world."""
-        declarations = self.declarations(list(self.model.letters), self._closeness)
-        return f"{declarations}\nrefute at {self.names[0]}: {formula}\n"
-
-    def declarations(self, letters: Sequence[str], closeness: str) -> str:
-        """The model in the language of specs, with its features in the order of `letters`."""
         # A world needs a feature even when the formula has no letter.
-        facts = map(self.model.valuation, range(len(self.model)))
-        valuations = [{name: true[name] for name in letters} or {"p": False} for true in facts]
+        valuations = [self.model.valuation(world) or {"p": False} for world in range(len(self.model))]
         lines = [
             f"# A countermodel in {self.logic.name}.",
             f"feature {', '.join(map(quote_name, valuations[0]))} : bool",
@@ -79,9 +73,9 @@ class SphereAccount:
                 changes = {name: value for name, value in valuation.items() if value != valuations[world - 1][name]}
                 written = self.names[world - 1] + (f" with {world_text(changes)}" if changes else "")
             lines.append(f"world {self.names[world]} = {written}")
-        lines += ["", f"closeness {quote_name(closeness)} = spheres {{"]
+        lines += ["", f"closeness {self._closeness} = spheres {{"]
         lines += [f"  {self._line(world)}" for world in range(len(self.model))]
-        return "\n".join([*lines, "}", ""])
+        return "\n".join([*lines, "}", "", f"refute at {self.names[0]}: {formula}", ""])
 
     def _facts(self, world: int, negation: str) -> str:
         return _facts(self.model.valuation(world), negation)

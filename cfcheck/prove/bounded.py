@@ -9,7 +9,7 @@ from cfcheck.formula.terms import Term, Var, Would
 from cfcheck.prove.gates import NO, YES, Gates
 from cfcheck.prove.logics import Centring, Logic
 from cfcheck.prove.models import Ranking, SphereModel, mask, plain_ranking
-from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime.errors import Declined
 
 _CONFLICTS = 2_000
 
@@ -47,7 +47,7 @@ class _Order:
 
 
 def model_of_size(formula: Term, letters: list[str], size: int, logic: Logic) -> SphereModel | None:
-    """None when it is proved that there is none. Raises `TooLarge` when that is not cheap to settle."""
+    """None when it is proved that there is none. Raises `Declined` when that is not cheap to settle."""
     gates, worlds = Gates(), range(size)
     values = {name: [gates.variable() for _ in worlds] for name in letters}
     orders = dict.fromkeys(worlds, _Order(gates, 0, size, logic)) if logic.absolute else {}
@@ -70,7 +70,7 @@ def model_of_size(formula: Term, letters: list[str], size: int, logic: Logic) ->
     readers = [gates.reader(partial(atom, world)) for world in worlds]
     answer = gates.attempt([readers[0](formula)], _CONFLICTS)
     if answer is None:
-        raise TooLarge(f"models of {size} worlds are hard to search")
+        raise Declined(f"models of {size} worlds are hard to search")
     if not answer:
         return None
     model = gates.model()

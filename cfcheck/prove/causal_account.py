@@ -19,7 +19,7 @@ class CausalAccount:
         self.model, self._variables = model, model.signature.variables
         # One spec has one space of names, so the world and the closeness avoid the variables.
         taken = {variable.name for variable in self._variables}
-        self.world, self._closeness = (
+        self._world, self._closeness = (
             next(name for length in count() if (name := stem + "_" * length) not in taken)
             for stem in ("actual", "causes")
         )
@@ -32,16 +32,14 @@ class CausalAccount:
 
     def spec(self, formula: str) -> str:
         """A spec in which this text of a formula is refuted at the actual world."""
-        return f"{self.declarations(self._closeness)}\nrefute at {self.world}: {formula}\n"
-
-    def declarations(self, closeness: str) -> str:
         solution = self.model.solution(self.model.signature.nothing)
         actual = {v.name: decode(code, v.sort) for v, code in zip(self._variables, solution, strict=True)}
         features = [f"feature {quote_name(variable.name)} : {self._domain(variable)}" for variable in self._variables]
         # A world needs a feature even when the formula has no variable.
         lines = ["# A countermodel in scm.", *(features or ["feature p : bool"]), ""]
-        lines += [f"closeness {quote_name(closeness)} = scm {{", *(f"  {line}" for line in self._equations()), "}"]
-        return "\n".join([*lines, "", f"world {self.world} = {world_text(actual or {'p': False})}", ""])
+        lines += [f"closeness {self._closeness} = scm {{", *(f"  {line}" for line in self._equations()), "}"]
+        lines += ["", f"world {self._world} = {world_text(actual or {'p': False})}"]
+        return "\n".join([*lines, "", f"refute at {self._world}: {formula}", ""])
 
     def _domain(self, variable: Var) -> str:
         domain = variable.domain

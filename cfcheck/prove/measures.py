@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import reduce
 from typing import Any
 
+from cfcheck.formula.operators import Binary, Exactly, apply
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import TRUE, Alone, And, Chance, Compare, Const, If, Math, Not, Or, Term, Var, Would
-from cfcheck.formula.values import OPERATIONS, RELATIONS
+from cfcheck.formula.values import RELATIONS
 
 # A `Fraction`, or an `Algebraic` where a formula such as `P(a) * P(a) = 1/2` leaves no choice.
 Real = Any
 
-_ARITHMETIC: dict[str, Callable[..., Real]] = {**OPERATIONS, "min": min, "max": max}
+
+class _Reals(Exactly):
+    """The reference arithmetic, but for division, where a root must not be taken for a fraction."""
+
+    def combine(self, operation: Binary, left: Real, right: Real) -> Real:
+        return left / right if operation == "/" else super().combine(operation, left, right)
 
 
 @dataclass(frozen=True)
@@ -58,12 +63,8 @@ class MeasureModel:
                 return parts[1] if parts[0] else parts[2]
             case Compare(relation):
                 return RELATIONS[relation](*parts)
-            case Math("negate"):
-                return -parts[0]
-            case Math("abs"):
-                return max(parts[0], -parts[0])
         assert isinstance(term, Math)
-        return reduce(_ARITHMETIC[term.operation], parts)
+        return apply(term.operation, parts, _Reals())
 
     def _weight(self, event: Term) -> Real:
         antecedents = [part.antecedent for part in subterms(event) if isinstance(part, Would)]

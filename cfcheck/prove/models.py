@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cached_property, reduce
 from string import digits
 
 from cfcheck.formula.rewrite import subterms
@@ -64,34 +64,43 @@ class SphereModel:
         return 0
 
     def satisfies(self, formula: Term) -> bool:
-        return bool(self.extension(formula) & 1)
+        """A denied conclusion is the last conjunct and the likeliest to fail, so they are read from the end."""
+        conjuncts = reversed(formula.terms) if isinstance(formula, And) else [formula]
+        return all(self.extension(conjunct) & 1 for conjunct in conjuncts)
 
     def extension(self, formula: Term) -> int:
         """The worlds at which the formula is true."""
-        everywhere = (1 << len(self)) - 1
+        if isinstance(formula, Var):
+            return self.letters[formula.name]
+        if (worlds := self._known.get(formula)) is None:
+            worlds = self._known[formula] = self._where(formula, (1 << len(self.rankings)) - 1)
+        return worlds
 
-        @cache
-        def where(term: Term) -> int:
-            match term:
-                case Var():
-                    return self.letters[term.name]
-                case Const():
-                    return everywhere if term is TRUE else 0
-                case Not(body):
-                    return everywhere ^ where(body)
-                case And(terms):
-                    return reduce(operator.and_, map(where, terms), everywhere)
-                case Or(terms):
-                    return reduce(operator.or_, map(where, terms), 0)
-                case Compare(_, left, right):
-                    return everywhere ^ where(left) ^ where(right)
-                case If(condition, then, otherwise):
-                    return where(condition) & where(then) | ~where(condition) & where(otherwise)
-            assert isinstance(term, Would)
-            candidates, exceptions = where(term.antecedent), ~where(term.consequent)
-            return mask(world for world in range(len(self)) if not self.closest(world, candidates) & exceptions)
+    @cached_property
+    def _known(self) -> dict[Term, int]:
+        return {}
 
-        return where(formula)
+    def _where(self, term: Term, everywhere: int) -> int:
+        where = self.extension
+        match term:
+            case Not():
+                return everywhere ^ where(term.body)
+            case And():
+                return reduce(operator.and_, map(where, term.terms), everywhere)
+            case Or():
+                return reduce(operator.or_, map(where, term.terms), 0)
+            case Would():
+                candidates = where(term.antecedent)
+                exceptions = candidates and candidates & ~where(term.consequent)
+                if not exceptions:
+                    return everywhere
+                return mask(world for world in range(len(self)) if not self.closest(world, candidates) & exceptions)
+            case Compare(_, left, right):
+                return everywhere ^ where(left) ^ where(right)
+            case If(condition, then, otherwise):
+                return where(condition) & where(then) | ~where(condition) & where(otherwise)
+        assert isinstance(term, Const)
+        return everywhere if term is TRUE else 0
 
     def belongs_to(self, logic: Logic) -> bool:
         if logic.absolute and len(set(self.rankings)) > 1:

@@ -10,12 +10,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, assert_never
 
 import z3
 
 from cfcheck.formula.domains import BOOL
+from cfcheck.formula.operators import Binary, Unary, apply
 from cfcheck.formula.rewrite import bottom_up, subterms
 from cfcheck.formula.terms import (
     TRUE,
@@ -34,18 +34,20 @@ from cfcheck.formula.terms import (
     Var,
     Would,
 )
-from cfcheck.formula.values import OPERATIONS, RELATIONS
+from cfcheck.formula.values import RELATIONS
 from cfcheck.prove.algebraic import Algebraic, exact
 from cfcheck.prove.measures import MeasureModel, Real
 from cfcheck.prove.models import members
 from cfcheck.prove.premises import Proof, proof
 from cfcheck.prove.valuations import Valuations, arrows
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import InputError, Undecided
+from cfcheck.runtime.errors import Declined, InputError, Undecided
 
 # Z3's own count of work that one attempt at a simpler countermodel may take, and the number of attempts.
 _EFFORT = 200_000
 _ATTEMPTS = 200
+
+NO_SUCH_NUMBER = "the logic of probability has only numbers, `P`, `+ - * /`, `abs`, `min` and `max`"
 
 
 def prove(premises: Sequence[Term], conclusion: Term) -> Proof | MeasureModel:
@@ -69,6 +71,43 @@ class _Ratio(NamedTuple):
 
     above: Any
     below: Any
+
+
+class _Ratios:
+    """Arithmetic on ratios of Z3's terms."""
+
+    def constant(self, value: Fraction, like: _Ratio) -> _Ratio:
+        return _Ratio(z3.RealVal(str(value), like.above.ctx), z3.RealVal(1, like.above.ctx))
+
+    def transform(self, operation: Unary, value: _Ratio) -> _Ratio:
+        match operation:
+            case "negate":
+                return _Ratio(-value.above, value.below)
+            case "abs":
+                return _Ratio(z3.Abs(value.above), value.below)
+            case "floor":
+                raise InputError(NO_SUCH_NUMBER)
+        assert_never(operation)
+
+    def combine(self, operation: Binary, left: _Ratio, right: _Ratio) -> _Ratio:
+        first, second, below = _aligned(left, right)
+        match operation:
+            case "+" | "-":
+                return _Ratio(first + second if operation == "+" else first - second, below)
+            case "*":
+                return _Ratio(left.above * right.above, z3.simplify(left.below * right.below))
+            case "/":
+                return _Ratio(z3.If(second > 0, first, -first), z3.simplify(z3.Abs(second)))
+            case "min" | "max":
+                return _Ratio(z3.If(first < second if operation == "min" else first > second, first, second), below)
+        assert_never(operation)
+
+
+def _aligned(left: _Ratio, right: _Ratio) -> tuple[Any, Any, Any]:
+    """Two numerators over one denominator."""
+    if left.below.eq(right.below):
+        return left.above, right.above, left.below
+    return left.above * right.below, right.above * left.below, z3.simplify(left.below * right.below)
 
 
 class Problem:
@@ -115,8 +154,7 @@ class Problem:
         total = z3.Sum([self._number(factor) * self.unknowns[position] for position, factor in factors.items()])
         try:
             return self._solve([*self._premises, total != self._number(value)], effort) is None
-        except Undecided:
-            clock.check()
+        except Declined:
             return False
 
     def countermodel(self) -> MeasureModel | None:
@@ -139,7 +177,7 @@ class Problem:
             clock.check()
             if "keyboard" in solver.reason_unknown():  # Z3 catches Ctrl-C itself.
                 raise KeyboardInterrupt
-            raise Undecided(f"Z3 gave up ({solver.reason_unknown()})")
+            raise Declined(f"Z3 gave up ({solver.reason_unknown()})")
         if answer == z3.unsat:
             return None
         model = solver.model()
@@ -214,7 +252,7 @@ class Problem:
             case If():
                 return z3.If(*parts)
             case Compare(relation, left):
-                return parts[0] == parts[1] if left.sort == BOOL else RELATIONS[relation](*self._aligned(*parts)[:2])
+                return parts[0] == parts[1] if left.sort == BOOL else RELATIONS[relation](*_aligned(*parts)[:2])
         what = f"`{term.name}`" if isinstance(term, Var) else "this formula"
         raise InputError(
             f"{what} is outside `P`, but the logic of probability only compares probabilities",
@@ -230,36 +268,12 @@ class Problem:
                 conditions += [] if given is TRUE else [below > 0]
                 return _Ratio(self._weight(And((given, body))), below)
             case If():
-                return self._choice(*parts)
-            case Math("negate"):
-                return _Ratio(-parts[0].above, parts[0].below)
-            case Math("abs"):
-                return _Ratio(z3.Abs(parts[0].above), parts[0].below)
-            case Math("+" | "-" | "*" | "/" | "min" | "max" as operation):
+                first, second, below = _aligned(*parts[1:])
+                return _Ratio(z3.If(parts[0], first, second), below)
+            case Math(operation):
                 conditions += [divisor.above != 0 for divisor in parts[1:] if operation == "/"]
-                result: _Ratio = reduce(lambda left, right: self._combined(operation, left, right), parts)
-                return result
-        raise InputError("the logic of probability has only numbers, `P`, `+ - * /`, `abs`, `min` and `max`")
-
-    def _combined(self, operation: str, left: _Ratio, right: _Ratio) -> _Ratio:
-        if operation == "*":
-            return _Ratio(left.above * right.above, z3.simplify(left.below * right.below))
-        first, second, below = self._aligned(left, right)
-        if operation == "/":
-            return _Ratio(z3.If(second > 0, first, -first), z3.simplify(z3.Abs(second)))
-        if operation in OPERATIONS:
-            return _Ratio(OPERATIONS[operation](first, second), below)
-        return _Ratio(z3.If(first < second if operation == "min" else first > second, first, second), below)
-
-    def _choice(self, condition: Any, then: _Ratio, otherwise: _Ratio) -> _Ratio:
-        first, second, below = self._aligned(then, otherwise)
-        return _Ratio(z3.If(condition, first, second), below)
-
-    def _aligned(self, left: _Ratio, right: _Ratio) -> tuple[Any, Any, Any]:
-        """Two numerators over one denominator."""
-        if left.below.eq(right.below):
-            return left.above, right.above, left.below
-        return left.above * right.below, right.above * left.below, z3.simplify(left.below * right.below)
+                return apply(operation, parts, _Ratios())
+        raise InputError(NO_SUCH_NUMBER)
 
     def summands(self, event: Term) -> list[int]:
         """The positions of the unknowns whose sum is the probability of the event."""

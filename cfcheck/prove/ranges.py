@@ -12,17 +12,18 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from functools import cache, reduce
-from typing import NamedTuple
+from functools import cache
+from typing import NamedTuple, assert_never
 
 from cfcheck.formula.bounds import Bounds
 from cfcheck.formula.domains import BOOL
+from cfcheck.formula.operators import Binary, Unary, apply
 from cfcheck.formula.terms import FALSE, TRUE, And, Chance, Compare, Const, If, Math, Not, Or, Term, number
 from cfcheck.formula.values import RELATIONS
 from cfcheck.prove.premises import Proof, proof
-from cfcheck.prove.probability import Problem
+from cfcheck.prove.probability import NO_SUCH_NUMBER, Problem
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import Undecided
+from cfcheck.runtime.errors import InputError, Undecided
 from cfcheck.weigh.linear import Constraint, Program
 
 # Bisection stops at this width, and takes a number that passes `_FAR` to have no bound.
@@ -157,7 +158,7 @@ class _Polytope:
             case Compare(_, left, right) if left.sort == BOOL:
                 return self.keep(left) == self.keep(right)
             case Compare(relation, left, right):
-                gap = self._combined("-", self.number(left), self.number(right)).above
+                gap = self.combine("-", self.number(left), self.number(right)).above
                 truth = bool(RELATIONS[relation](self._at(gap), 0))
                 if relation != "=":
                     self.faces.append(_scaled(gap, 1 if truth == (relation in (">", ">=")) else -1))
@@ -174,13 +175,23 @@ class _Polytope:
                 return _Quotient(self._weight(And((given, body))), _UNIT if given is TRUE else self._weight(given))
             case If(condition, then, otherwise):
                 return (self.number(otherwise), self.number(then))[self.keep(condition)]
-            case Math("negate" | "abs" as operation, (only,)):
-                above, below = self.number(only)
-                return _Quotient(_scaled(above, -1 if operation == "negate" else self._side(above)), below)
         assert isinstance(term, Math)
-        return reduce(lambda left, right: self._combined(term.operation, left, right), map(self.number, term.terms))
+        return apply(term.operation, list(map(self.number, term.terms)), self)
 
-    def _combined(self, operation: str, left: _Quotient, right: _Quotient) -> _Quotient:
+    def constant(self, value: Fraction, like: _Quotient) -> _Quotient:
+        return _Quotient({_ONE: value}, _UNIT)
+
+    def transform(self, operation: Unary, value: _Quotient) -> _Quotient:
+        match operation:
+            case "negate" | "abs":
+                return _Quotient(
+                    _scaled(value.above, -1 if operation == "negate" else self._side(value.above)), value.below
+                )
+            case "floor":
+                raise InputError(NO_SUCH_NUMBER)
+        assert_never(operation)
+
+    def combine(self, operation: Binary, left: _Quotient, right: _Quotient) -> _Quotient:
         try:
             return self._linear(operation, left, right)
         except _NotLinear:
@@ -199,25 +210,32 @@ class _Polytope:
         self.faces += [gap, _scaled(gap, -1)]
         return True
 
-    def _linear(self, operation: str, left: _Quotient, right: _Quotient) -> _Quotient:
-        if operation == "*":
-            if left.below == right.above:  # As in `P(b | a) * P(a)`.
+    def _linear(self, operation: Binary, left: _Quotient, right: _Quotient) -> _Quotient:
+        match operation:
+            case "*" if left.below == right.above:  # As in `P(b | a) * P(a)`.
                 return _Quotient(left.above, right.below)
-            if left.above == right.below:
+            case "*" if left.above == right.below:
                 return _Quotient(right.above, left.below)
-            return _Quotient(self._product(left.above, right.above), self._product(left.below, right.below))
-        first, second, below = left.above, right.above, left.below
-        if left.below != right.below:
-            first, second = self._product(first, right.below), self._product(second, left.below)
-        if operation == "/":
-            side = self._side(second)
-            return _Quotient(_scaled(first, side), _scaled(second, side))
-        if operation in ("min", "max"):
-            is_left_greater = self._side(_added(first, _scaled(second, -1))) > 0
-            return left if is_left_greater == (operation == "max") else right
-        if left.below != right.below:
-            below = self._product(left.below, right.below)
-        return _Quotient(_added(first, _scaled(second, 1 if operation == "+" else -1)), below)
+            case "*":
+                return _Quotient(self._product(left.above, right.above), self._product(left.below, right.below))
+            case "+" | "-":
+                first, second = self._numerators(left, right)
+                below = left.below if left.below == right.below else self._product(left.below, right.below)
+                return _Quotient(_added(first, _scaled(second, 1 if operation == "+" else -1)), below)
+            case "/":
+                first, second = self._numerators(left, right)
+                side = self._side(second)
+                return _Quotient(_scaled(first, side), _scaled(second, side))
+            case "min" | "max":
+                is_left_greater = self._side(self._linear("-", left, right).above) > 0
+                return left if is_left_greater == (operation == "max") else right
+        assert_never(operation)
+
+    def _numerators(self, left: _Quotient, right: _Quotient) -> tuple[_Sum, _Sum]:
+        """Over one denominator."""
+        if left.below == right.below:
+            return left.above, right.above
+        return self._product(left.above, right.below), self._product(right.above, left.below)
 
     def _product(self, one: _Sum, other: _Sum) -> _Sum:
         for factor, rest in sorted([(one, other), (other, one)], key=lambda pair: pair[0].keys() - {_ONE} != set()):

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from cfcheck.evaluate.blame import TraceLine
-from cfcheck.evaluate.judge import Record
-from cfcheck.formula.points import Frame
 from cfcheck.formula.quantified import Quantified
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import And, Math, Not, Or, Term, Trait
@@ -14,17 +12,16 @@ from cfcheck.prove.account import SphereAccount, measure_steps
 from cfcheck.prove.entailment import Prover
 from cfcheck.prove.logics import CAUSAL, LOGICS, PROBABILITY
 from cfcheck.prove.premises import Proof
+from cfcheck.prove.replay import holds_for_evaluator
 from cfcheck.runtime.errors import InputError, Undecided
 from cfcheck.spec import macros
 from cfcheck.spec.context import Context, Supplies
 from cfcheck.spec.queries import Query
-from cfcheck.spec.sequents import CLOSENESS, Sequent, asks_for_bounds
+from cfcheck.spec.sequents import Sequent, asks_for_bounds
 from cfcheck.spec.statements import statements
 from cfcheck.spec.verdict import Outcome, Witness
 from cfcheck.syntax.parser import parse
 from cfcheck.syntax.tree import Node, Source
-
-_NOT_REPLAYED = "a countermodel was found, but did not survive its replay"
 
 
 def logic_query(text: str, logic: str, premises: Sequence[str] = ()) -> Query:
@@ -57,12 +54,10 @@ def _in_causal_models(query: Query, asked: Sequent) -> Outcome:
     if isinstance(found, Proof):
         return Outcome(True, "in every acyclic causal model", notes=_about_premises(found, asked))
     account = CausalAccount(found)
-    _replay(account.declarations(CLOSENESS), account.world, asked)
+    spec = account.spec(_implication(query, asked))
+    _replay(lambda: _passes(spec))
     steps = account.steps(And((*asked.premises.terms, asked.conclusion)))
-    witness = Witness(
-        steps=(*_instance(query, asked.conclusion, found.satisfies), *steps),
-        spec=account.spec(_implication(query, asked)),
-    )
+    witness = Witness(steps=(*_instance(query, asked.conclusion, found.satisfies), *steps), spec=spec)
     return Outcome(False, "in an acyclic causal model", witness)
 
 
@@ -104,9 +99,8 @@ def _in_spheres(query: Query, asked: Sequent) -> Outcome:
     if isinstance(found := premises.prover.prove(asked.conclusion), Proof):
         return Outcome(True, f"in every model of {logic.name}", notes=_about_premises(found, asked))
     model, account = found.model, SphereAccount(found.model, logic)
-    if not model.belongs_to(logic):
-        raise Undecided(_NOT_REPLAYED)
-    _replay(account.declarations(list(asked.letters), CLOSENESS), account.names[0], asked)
+    failure, letters = And((*premises.terms, Not(asked.conclusion))), list(asked.letters.values())
+    _replay(lambda: model.belongs_to(logic) and holds_for_evaluator(failure, letters, model))
     size = f"{_worlds(len(model))}, {'the fewest possible' if found.smallest else 'perhaps not the fewest'}"
     steps = account.steps(And((*premises.terms, asked.conclusion)))
     witness = Witness(
@@ -118,22 +112,26 @@ def _in_spheres(query: Query, asked: Sequent) -> Outcome:
     return Outcome(False, f"in a model of {logic.name} with {size}", witness)
 
 
-def _replay(declarations: str, world: str, asked: Sequent) -> None:
-    """Load the countermodel as any other spec, so that the evaluator has the last word.
-
-    Its features must be the letters in their own order, and its closeness must be called `CLOSENESS`.
-    """
+def _replay(holds: Callable[[], bool]) -> None:
     try:
-        context = Context(statements(Source("<countermodel>", declarations)), Supplies())
-        context.judge.record = Record()
-        failure = And((*asked.premises.terms, Not(asked.conclusion)))
-        is_refuted = context.judge.truth(failure, Frame(context.world(world)))[0]
+        is_countermodel = holds()
     except InputError as error:
         raise Undecided(f"a countermodel was found, but cannot be replayed: {error.diagnostics[0].message}") from None
     except Undecided as error:
         raise type(error)(f"a countermodel was found, but its replay was cut short: {error.reason}") from None
-    if not is_refuted:
-        raise Undecided(_NOT_REPLAYED)
+    if not is_countermodel:
+        raise Undecided("a countermodel was found, but did not survive its replay")
+
+
+def _passes(spec: str) -> bool:
+    """Load a countermodel as any other spec, and run its query."""
+    written = statements(Source("<countermodel>", spec))
+    verdict = Query.of(next(node for node in written if node.kind == "query"), Context(written, Supplies())).run(None)
+    if verdict.errors:
+        raise InputError.of(verdict.errors)
+    if verdict.status == "unknown":
+        raise Undecided(str(verdict.reason))
+    return bool(verdict)
 
 
 def _implication(query: Query, asked: Sequent) -> str:

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from cfcheck.prove.entailment import Prover
     from cfcheck.spec.queries import Query
 
-# What the arrows of a logic give as their closeness. A countermodel is replayed with a closeness of this name.
-CLOSENESS = "the closeness of a logic"
+# The arrows of a logic name no closeness.
+_ANY = ""
 # How many lists of premises are kept resolved, each with its solver.
 _KEPT = 8
 
@@ -100,7 +100,7 @@ def _resolver(query: Query, logic: str, letters: dict[str, Var], formulas: list[
                     letters.setdefault(feature.name, Var(len(letters), feature.name, feature.domain))
     causation = ("necessity", "sufficiency", "necessity_and_sufficiency")
     calls = {name: partial(_probability_of_causation, name) for name in causation}
-    return Resolver(query.context, CLOSENESS, calls={**calls, "bounds": _misplaced_bounds}, letters=letters)
+    return Resolver(query.context, _ANY, calls={**calls, "bounds": _misplaced_bounds}, letters=letters)
 
 
 def _probability_of_causation(name: str, node: Node, resolver: Resolver) -> Term:
@@ -110,7 +110,7 @@ def _probability_of_causation(name: str, node: Node, resolver: Resolver) -> Term
     if len(given) != 2:
         raise node.error(f"`{name}` takes 2 arguments: a cause and an effect")
     cause, effect = (resolver.antecedent(given[part], f"the {part}") for part in ("cause", "effect"))
-    brings, undoes = Would(cause, effect, CLOSENESS), Would(Not(cause), Not(effect), CLOSENESS)
+    brings, undoes = Would(cause, effect, _ANY), Would(Not(cause), Not(effect), _ANY)
     return {
         "necessity": Chance(undoes, And((cause, effect))),
         "sufficiency": Chance(brings, And((Not(cause), Not(effect)))),

@@ -10,6 +10,7 @@ import sys
 from functools import cache
 from importlib import resources
 from operator import itemgetter
+from typing import Any
 
 import lark
 import platformdirs
@@ -59,10 +60,10 @@ sys.setrecursionlimit(max(sys.getrecursionlimit(), 40 * limits.NESTING))
 def grammar() -> lark.Lark:
     """The parser. Most of its steps only pass an operand up one level of precedence, so those skip the tree builder."""
     parser = _tables()
-    builders = parser.parse_interactive("", "spec").parser_state.parse_conf.callbacks
+    builders: dict[Any, Any] = parser.parse_interactive("", "spec").parser_state.parse_conf.callbacks
     for rule in parser.rules:
-        only, *more = rule.expansion or [None]
-        if rule.options.expand1 and not (rule.alias or more) and only and not (only.is_term or only.name[0] == "_"):
+        operands = [part for part in rule.expansion if not (part.is_term or part.name.startswith("_"))]
+        if rule.options.expand1 and not rule.alias and len(rule.expansion) == len(operands) == 1:
             builders[rule] = itemgetter(0)
     return parser
 

@@ -63,6 +63,7 @@ def test_every_countermodel_of_the_table_is_a_spec_of_the_listed_size(logic):
         assert verdict.value == (row[logic] == "valid")
         if not verdict.value:
             assert verdict.witness.spec.count("\nworld ") == int(row[logic]) and "the fewest possible" in verdict.scope
+            assert all(cfcheck.loads(verdict.witness.spec).check())
 
 
 def test_excluded_middle_as_a_spec_and_a_picture(tmp_path):
