@@ -249,9 +249,7 @@ class Resolver:
         order = t.Compare(relation, sorts.ordered(first, left), sorts.ordered(second, right))
         guarded = build.conjunction([*map(build.free_of_special, order.children), order])
         return (
-            order
-            if guarded is order
-            else self.context.called(guarded, Verbatim(f"({term_text(order, self.context.names)})"))
+            order if guarded is order else self.context.called(guarded, Verbatim(term_text(order, self.context.names)))
         )
 
     def _membership(self, subject: Node, values: Node) -> Term:

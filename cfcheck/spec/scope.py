@@ -13,10 +13,11 @@ import numpy as np
 from cfcheck.classifiers.forms import TreeEnsemble
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats
-from cfcheck.formula.domains import Categories, Domain, Grid
+from cfcheck.formula.domains import Categories, Domain, Grid, only_steps
 from cfcheck.formula.printer import literal_text
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import Call, Changes, Compare, Const, Keep, Old, Predict, Term, Trait, Var, Would
+from cfcheck.spec.literals import described
 from cfcheck.syntax.quoting import quote_name
 
 if TYPE_CHECKING:
@@ -31,11 +32,14 @@ _LARGEST = 3e38
 def covered(terms: Sequence[Term], context: Context) -> str:
     """The inputs at which these terms were read. A feature's limits are left out where they cannot matter.
 
-    In a spec of rules alone, the declarations are all that there is to say about what is possible.
+    For a rule, the declarations say what is possible, unless a row of the data shows otherwise.
     """
-    if not context.data and not any(term.has(Trait.TRAINED) for term in terms):
-        return EVERY_INPUT
     read, constraints = context.space.linked(frozenset[int]().union(*map(context.judge.depends_on, terms)))
+    is_declared = context.inferred.isdisjoint(context.space.features[index].name for index in read)
+    if is_declared and not any(term.has(Trait.TRAINED) for term in terms):
+        strays = (context.everything.strays(rows.points, term) for rows in context.rows.values() for term in terms)
+        if not any(map(len, strays)):
+            return EVERY_INPUT
     uses = _Uses([*terms, constraints])
     whole, stepped, ranged, narrowed = [], [], [], []
     for index in sorted(read):
@@ -45,11 +49,11 @@ def covered(terms: Sequence[Term], context: Context) -> str:
         if not isinstance(grid, Grid) or feature.name in context.listed or _is_flag(grid):
             continue
         inside, outside = uses.stands_for(index, grid)
-        if not inside and grid.scaled[1:] == (1, 1):
-            whole.append(name)
-        elif not inside:
-            stepped.append(f"{name} in steps of {literal_text(grid.step)}")
-        if not outside:
+        is_whole = grid.scaled[1:] == (1, 1)
+        whole += [name] * (is_whole and not inside)
+        if not (inside or is_whole):
+            stepped.append(f"{name} in {described(only_steps(grid))}")
+        elif not outside:
             ranged.append(f"{name} within {literal_text(grid.low)}..{literal_text(grid.high)}")
     if len(whole) > _NAMED:
         whole = [f"values of {len(whole)} features"]
