@@ -30,15 +30,18 @@ def merged(parts: Sequence[Verdict], members: int, noun: str, strict: bool) -> V
         unintended=(unintended or None) if unread or any(part.unintended is None for part in parts) else unintended,
         notes=_notes(parts),
         members=members,
+        undecided=tuple(member for part in parts for member in part.undecided),
+        advice=next((part.advice for part in parts if part.advice), None),
     )
     if last.verb == "show":
         whole = replace(whole, value=joined(part.value for part in parts), scope=answers.listed_scope(noun, members, 0))
+        if not whole.value.members and (whole.undecided or not finished):
+            whole = replace(whole, value=None)  # An empty table would say that there are no members.
         if not finished:
-            done = sum(part.members or len(joined([part.value]).members) for part in parts)
-            why = answers.cut_short(last.reason or "", done, members)
-            rows = whole.value if whole.value.members else None  # An empty table would say that there are no members.
-            return replace(whole, value=rows, status="unknown", reason=why, scope="", members=None)
-        cut_off = next((part.reason for part in parts if part.status == "unknown"), None)
+            done = sum(part.members or 0 for part in parts) - len(whole.undecided)
+            why = f"{last.reason}, after {done:,} of {members:,} members"
+            return replace(whole, status="unknown", reason=why, scope="", members=None)
+        cut_off = next((part.reason for part in parts if part.status == "unknown" and not whole.undecided), None)
         status, reason = ("unknown", cut_off) if cut_off else judged(last.verb, whole, strict)
         return replace(whole, status=status, reason=reason)
     counted = finished and all(part.failures is not None for part in parts)

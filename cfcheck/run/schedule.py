@@ -119,7 +119,8 @@ class Schedule:
                 and len(query.started) < _AHEAD * self.workers.count
             ):
                 spent = query.seconds / self.workers.count
-                task = replace(query.task, stretch=query.waiting.popleft(), spent=spent)
+                share = min(1.0, self.workers.count / len(query.waiting))
+                task = replace(query.task, stretch=query.waiting.popleft(), spent=spent, share=share)
                 undivided = 2 * _LENGTHS[0] if several else PIECE if query.heading.verb == "show" else math.inf
                 query.started.append(self.workers.submit(self.timeout - spent, tasks.perform, task, undivided))
                 self._busy.add(query.started[-1])

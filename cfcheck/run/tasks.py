@@ -14,6 +14,7 @@ from cfcheck.formula.terms import Trait
 from cfcheck.model.groups import Listed
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, Undecided
+from cfcheck.spec import rows
 from cfcheck.spec.context import Supplies
 from cfcheck.spec.queries import Query
 from cfcheck.spec.statements import input_files
@@ -63,6 +64,8 @@ class Task:
     strict: bool
     stretch: tuple[int, int] | None = None
     spent: float = 0.0
+    # The part of the time left that is this stretch's to spend on hard members.
+    share: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,7 @@ def perform(task: Task, undivided: float) -> Verdict | Division:
     """Run a task, unless it has more than `undivided` members that can be read apart from one another."""
     query = task.job.queries()[task.index]
     run = partial(query.run, None, task.strict, engines=task.job.engines)
+    rows.SHARE.set(task.share)
     clock.progress(clock.STARTED)
     with clock.TimeLimit(task.timeout):
         clock.extend(-task.spent)

@@ -30,6 +30,8 @@ HINTS_WITH_ARROWS = 32
 GUESSING_SECONDS = 15
 # With no moves to learn from, each refinement rules out a single kind of world, which soon proves hopeless.
 BLIND_ROUNDS = 32
+# The first try at one member of a table, which is doubled after each member that needs more.
+ROW_SECONDS = 0.25
 
 # --- The front of the searches ---
 # Up to this many candidates, the grid goes before the other engines.

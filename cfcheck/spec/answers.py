@@ -19,14 +19,13 @@ from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import distinct_rows
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.points import Frame, Points
-from cfcheck.formula.printer import term_text, world_text
-from cfcheck.formula.rewrite import subterms
-from cfcheck.formula.terms import Call, Term, Trait
-from cfcheck.model.groups import NAME_TAG, Listed, Population, first_true, row_tag, stretches
+from cfcheck.formula.printer import term_text
+from cfcheck.formula.terms import Term, Trait
+from cfcheck.model.groups import Listed, Population, first_true
 from cfcheck.model.space import spoken
 from cfcheck.runtime import clock, trace
 from cfcheck.runtime.errors import InputError, Undecided
-from cfcheck.spec import scope
+from cfcheck.spec import rows, scope
 from cfcheck.spec.context import Context
 from cfcheck.spec.verdict import Outcome, Rows, Witness
 
@@ -54,10 +53,14 @@ def check(terms: Sequence[Term], group: Population, each: bool, context: Context
 
 def show(terms: Sequence[Term], group: Population, each: bool, context: Context) -> Outcome:
     judge = context.judge
-    members = None
+    value: Any
+    undecided: tuple[str, ...] = ()
     if each:
-        value: Any = _table(terms, group.sample(None, judge).points, context)
-        members = len(value.members)
+        points = group.sample(None, judge).points
+        value, undecided = rows.table(terms, points, context)
+        members: int | None = len(points)
+        # An empty table would say that there are no members.
+        value = value if value.members or not undecided else None
         if not group.lists_all(None):
             judge.note("a real feature is shown only at its steps")
     else:
@@ -68,7 +71,9 @@ def show(terms: Sequence[Term], group: Population, each: bool, context: Context)
     read_once = each or (members == 1)
     found = vacuity.after_reading(terms, group, judge) if read_once else vacuity.by_formula(terms, group, judge)
     covered = _scope(terms, Truth(None, members), group, not each and members != 1, context)
-    return Outcome(value, covered, None, found.members, found.unintended, (*notes, *_counting(found)), members)
+    return Outcome(
+        value, covered, None, found.members, found.unintended, (*notes, *_counting(found)), members, undecided=undecided
+    )
 
 
 def _counting(found: Vacuity) -> tuple[str, ...]:
@@ -101,17 +106,17 @@ def _truth(formula: Term, group: Population, each: bool, context: Context) -> Tr
     return truth
 
 
-def _stray(formula: Term, rows: Points, group: Population | None, context: Context) -> Points | None:
+def _stray(formula: Term, points: Points, group: Population | None, context: Context) -> Points | None:
     """A row at which the formula is true, among those that may not be worlds of `all`."""
     judge = context.judge
     if context.all is context.everything:
-        return first_true(formula, rows.take(context.everything.strays(rows, formula)), judge, group)
+        return first_true(formula, points.take(context.everything.strays(points, formula)), judge, group)
     with contextlib.suppress(InputError):
-        return first_true(formula, rows, judge, group)
+        return first_true(formula, points, judge, group)
     # A closeness that says which worlds there are has no counterparts for any other, so such a row decides nothing.
-    for index in distinct_rows(rows.codes)[0].tolist():
+    for index in distinct_rows(points.codes)[0].tolist():
         with contextlib.suppress(InputError):
-            if row := first_true(formula, rows.take(slice(index, index + 1)), judge, group):
+            if row := first_true(formula, points.take(slice(index, index + 1)), judge, group):
                 return row
     return None
 
@@ -123,27 +128,6 @@ def incomplete(value: object) -> str | None:
         value = tuple(row[i] for row in value.values for i in columns) if columns else ()
     findings = value if isinstance(value, tuple) else (value,)
     return next((why for found in findings if isinstance(found, Finding) and (why := found.incomplete())), None)
-
-
-def cut_short(reason: str, done: int, members: int) -> str:
-    """Why a table is incomplete, in place of any count that a stretch of it gave."""
-    return f"{reason.partition(', after ')[0]}, after {done:,} of {members:,} members"
-
-
-def naming(points: Points, context: Context) -> tuple[list[int | None], list[str | None]]:
-    """Each point's row number and name, where it has them."""
-    numbers: list[int | None] = [None] * len(points)
-    names: list[str | None] = [None] * len(points)
-    for table in context.data:
-        for index, number in enumerate(points.tags[row_tag(table)].tolist() if row_tag(table) in points.tags else ()):
-            if number >= 0:
-                numbers[index], names[index] = number, f"{table}[{number}]"
-    if NAME_TAG in points.tags:
-        worlds = context.of_kind("world")
-        names = [
-            worlds[tag] if tag >= 0 else name for tag, name in zip(points.tags[NAME_TAG].tolist(), names, strict=True)
-        ]
-    return numbers, names
 
 
 def _value(term: Term, group: Population, context: Context) -> Any:
@@ -161,31 +145,8 @@ def _value(term: Term, group: Population, context: Context) -> Any:
     )
 
 
-def _table(terms: Sequence[Term], points: Points, context: Context) -> Rows:
-    judge = context.judge
-    values: list[tuple[Any, ...]] = []
-
-    def table() -> Rows:
-        done = points.take(slice(len(values)))
-        numbers, names = naming(done, context)
-        members = [name or world_text(context.space.world(done.codes[i])) for i, name in enumerate(names)]
-        return Rows(tuple(numbers), tuple(members), tuple(values))
-
-    try:
-        # A search per member is slow enough that a time limit should find some lines finished.
-        searching = any(
-            isinstance(t, Call) and not context.analysis(t.name).batched for term in terms for t in subterms(term)
-        )
-        for part in stretches(len(points), 2 if searching else 1024):
-            frame = Frame(points.take(part), members=np.arange(part.start, part.stop))
-            values += zip(*(ops.items(judge.values(term, frame), term.sort) for term in terms), strict=True)
-    except Undecided as error:
-        raise type(error)(cut_short(error.reason, len(values), len(points)), table()) from None
-    return table()
-
-
 def _witness(formula: Term, frame: Frame, of_group: bool, context: Context) -> Witness:
-    (number,), (name,) = naming(frame.points, context)
+    (number,), (name,) = rows.naming(frame.points, context)
     world = context.space.world(frame.points.codes[0])
     try:
         with clock.overtime(2), trace.aside():
@@ -218,5 +179,5 @@ def _scope(terms: Sequence[Term], truth: Truth, group: Population, of_group: boo
             covered, counted = "every input on the steps", ""
         return covered + group.description.removeprefix(scope.EVERY_INPUT) + counted
     if truth.members == 1:
-        return naming(group.sample(None, context.judge).points, context)[1][0] or f"one {group.noun}"
+        return rows.naming(group.sample(None, context.judge).points, context)[1][0] or f"one {group.noun}"
     return listed_scope(group.noun, truth.members, failures)

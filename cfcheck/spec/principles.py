@@ -27,9 +27,9 @@ from cfcheck.prove.logics import CAUSAL, LOGICS
 from cfcheck.prove.premises import Proof
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, did_you_mean
-from cfcheck.spec.answers import naming
 from cfcheck.spec.context import IMPLICIT, Context, Supplies
 from cfcheck.spec.queries import DEFAULT_TIMEOUT, Query
+from cfcheck.spec.rows import naming
 from cfcheck.syntax.parser import parse
 from cfcheck.syntax.quoting import quote_name
 from cfcheck.syntax.tree import Source

@@ -15,12 +15,12 @@ from cfcheck.runtime import clock
 from cfcheck.runtime.errors import Diagnostic, InputError, OutOfTime, Undecided
 from cfcheck.runtime.trace import Trace, attempt
 from cfcheck.search.engines import advice
-from cfcheck.spec import answers, groups
+from cfcheck.spec import answers, groups, rows
 from cfcheck.spec.context import Context
 from cfcheck.spec.problems import each
 from cfcheck.spec.resolver import Resolver
 from cfcheck.spec.sequents import Sequent, sequent
-from cfcheck.spec.verdict import Outcome, Rows, Status, Verdict
+from cfcheck.spec.verdict import Outcome, Status, Verdict
 from cfcheck.syntax.tree import Node
 
 DEFAULT_TIMEOUT = 60.0
@@ -106,13 +106,12 @@ class Query:
             with clock.TimeLimit(timeout), self.context.lock, trace:
                 outcome = self._outcome(at)
             status, reason = judged(self.verb, outcome, strict)
+            hint = advice(trace, clock.now() - started, True) if outcome.undecided else None
         except InputError as error:
             outcome, status, errors = Outcome(), "error", error.at(self.node.place).diagnostics
         except Undecided as error:
             hint = None if self.logic else advice(trace, clock.now() - started, isinstance(error, OutOfTime))
-            is_answer = isinstance(error.partial, Rows) or (
-                isinstance(error.partial, Finding) and len(self.columns) == 1
-            )
+            is_answer = isinstance(error.partial, Finding) and len(self.columns) == 1
             outcome, status, reason = (
                 Outcome(error.partial if is_answer and self.verb == "show" else None),
                 "unknown",
@@ -156,6 +155,8 @@ class Query:
 def judged(verb: str, outcome: Outcome, strict: bool) -> tuple[Status, str | None]:
     if verb != "show" and outcome.value != (verb == "check"):
         return "fail", None
+    if outcome.undecided:
+        return "unknown", rows.left_out(outcome.undecided, outcome.members or 0)
     if verb == "show" and (cut_off := answers.incomplete(outcome.value)):
         return "unknown", cut_off
     if strict and outcome.unintended is None:

@@ -70,6 +70,8 @@ class Outcome:
     notes: tuple[str, ...] = ()
     members: int | None = None
     failures: int | None = None
+    # The members that a table has no line for.
+    undecided: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -133,7 +133,7 @@ def test_a_streamed_table_says_what_a_whole_one_does(cli, tmp_path, monkeypatch,
     assert report() == whole
 
 
-def test_a_table_that_is_cut_short_counts_all_its_members(cli, tmp_path, monkeypatch):
+def test_a_hard_member_of_a_table_is_unknown_alone(cli, tmp_path, monkeypatch):
     (tmp_path / "d.csv").write_text("x\n" + "".join(f"{n}\n" for n in range(45)))
     (tmp_path / "s.cf").write_text('data d = "d.csv" show at each d: distance(x = 44)')
     monkeypatch.setattr(schedule, "PIECE", 20)
@@ -141,14 +141,14 @@ def test_a_table_that_is_cut_short_counts_all_its_members(cli, tmp_path, monkeyp
     closest = Finder.closest
 
     def runs_out_at_22(finder, origin, **more):
-        if origin.points.codes[0, 0] == 22:
-            raise clock.expired()
+        while origin.points.codes[0, 0] == 22:
+            clock.check()
         return closest(finder, origin, **more)
 
     monkeypatch.setattr(Finder, "closest", runs_out_at_22)
-    (result,) = json.loads(cli("check", tmp_path / "s.cf", "--format", "json").stdout)["results"]
-    assert (result["status"], result["rows"]) == ("unknown", list(range(22)))
-    assert result["message"].endswith("after 22 of 45 members")
+    (result,) = json.loads(cli("check", tmp_path / "s.cf", "--format", "json", "--timeout", 3).stdout)["results"]
+    assert (result["status"], result["rows"]) == ("unknown", [*range(22), *range(23, 45)])
+    assert result["message"].startswith("1 of 45 members could not be decided, and have no line: d[22]")
 
 
 @pytest.mark.parametrize("divided", [False, True])

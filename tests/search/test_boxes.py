@@ -234,7 +234,7 @@ def test_thinned_masks_and_the_relaxation_change_no_answer(cancer, tuned):
                 if optimum is not REFUTED
             ]
         )
-    assert search._plan(()).whole.idle[0].layout["stride"].max() > 1
+    assert search._layouts(()).whole.idle[0].layout["stride"].max() > 1
     assert answers[0] == answers[1]
     assert len(answers[0]) > 10
 
