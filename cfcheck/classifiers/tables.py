@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from cfcheck.classifiers.forms import Classifier, Trees
 from cfcheck.classifiers.network import Layered
 from cfcheck.classifiers.structure import assemble
 from cfcheck.classifiers.wires import Wire
-from cfcheck.formula.arrays import Floats
+from cfcheck.formula.arrays import Floats, Index
 
 
 def tabulated(tables: Sequence[tuple[Sequence[int], Floats]], width: int, base: Floats) -> Trees:
@@ -55,31 +56,47 @@ def as_tables(model: Classifier) -> Classifier:
     return replace(found, head=head, encoder=model.encoder, inexact=True) if isinstance(found, Ensemble) else model
 
 
-def _grown(inputs: np.ndarray, table: Floats) -> tuple[np.ndarray, Floats]:
+def _grown(inputs: Index, table: Floats) -> tuple[Index, Floats]:
     """Each node's (input, last position on the left, left child), and its value.
 
-    A block is halved on the axis along which it changes most often, until it is constant.
+    A block is halved on the axis along which it changes most often, until it is constant. A level's blocks, from `low`
+    up to but not including `high`, are halved all at once.
     """
-    axes = range(len(inputs))
-    tests, values, blocks = [], [], [(np.zeros(len(inputs), np.intp), table)]
-    for corner, block in blocks:
-        values.append(block[(0,) * len(inputs)])
-        steps = [_steps(block, axis) for axis in axes]
-        axis = max(axes, key=lambda axis: len(steps[axis]))
-        if not len(steps[axis]):
-            tests.append((-1, 0, -1))
-            continue
-        last = steps[axis][(len(steps[axis]) - 1) // 2]
-        tests.append((inputs[axis], corner[axis] + last, len(blocks)))
-        before, further = (slice(None),) * axis, corner.copy()
-        further[axis] += last + 1
-        blocks += [(corner, block[*before, : last + 1]), (further, block[*before, last + 1 :])]
-    return np.array(tests), np.array(values)
+    changes = _Changes(table)
+    low, high = np.zeros((1, len(inputs)), np.intp), np.array([table.shape[:-1]])
+    tests, values, count = [], [], 0
+    while len(low):
+        count += len(low)
+        counts = np.column_stack([changes.within(np.full(len(low), axis), low, high) for axis in range(len(inputs))])
+        inner = counts.any(axis=1)
+        values.append(table[*low.T])
+        low, high, axis, half = low[inner], high[inner], counts[inner].argmax(axis=1), counts[inner].max(axis=1) / 2
+        # Bisect for the first cut that has half of the changes at or before it.
+        at = np.arange(len(low)), axis
+        first, last, reach = low[at], high[at] - 2, high.copy()
+        while (first < last).any():
+            reach[at] = (middle := (first + last) // 2) + 2
+            enough = changes.within(axis, low, reach) >= half
+            first, last = np.where(enough, first, middle + 1), np.where(enough, middle, last)
+        tests.append(np.full((len(counts), 3), -1))
+        tests[-1][inner] = np.column_stack([inputs[axis], last, count + 2 * at[0]])
+        low, high = low.repeat(2, axis=0), high.repeat(2, axis=0)
+        low[1::2][at] = high[::2][at] = last + 1
+    return np.concatenate(tests), np.concatenate(values)
 
 
-def _steps(block: Floats, axis: int) -> Sequence[int]:
-    """The positions after which the block changes along this axis."""
-    if block.shape[axis] == 1:
-        return ()
-    slices = block.swapaxes(0, axis).reshape(block.shape[axis], -1)
-    return (slices[1:] != slices[:-1]).any(axis=1).nonzero()[0].tolist()  # type: ignore[no-any-return]
+class _Changes:
+    """Per axis, a summed-area table of the cells that differ from the next one."""
+
+    def __init__(self, table: Floats) -> None:
+        axes = range(table.ndim - 1)
+        differing = np.array([(table != np.roll(table, -1, axis)).any(axis=-1) for axis in axes])
+        self._sums = np.pad(differing.astype(np.intp), [(0, 0), *[(1, 0)] * len(axes)])
+        for axis in axes:
+            self._sums = self._sums.cumsum(axis=axis + 1)
+
+    def within(self, axis: Index, low: Index, high: Index) -> Index:
+        """How many neighbours along its own axis differ, in each block."""
+        high = high - np.eye(low.shape[1], dtype=np.intp)[axis]
+        corners = product((False, True), repeat=low.shape[1])
+        return np.sum([(-1) ** sum(c) * self._sums[axis, *np.where(c, low, high).T] for c in corners], axis=0)  # type: ignore[no-any-return]

@@ -10,6 +10,8 @@ from sklearn.linear_model import LogisticRegression
 import cfcheck
 from cfcheck.classifiers.forms import TreeEnsemble
 from cfcheck.classifiers.load import load_classifier
+from cfcheck.classifiers.tables import tabulated
+from cfcheck.classifiers.walker import walk
 from cfcheck.formula.domains import Categories
 from cfcheck.runtime.errors import InputError
 from tests.classifiers.families import COLUMNS, FAMILIES, RAW, Family, fitted, inputs, scorecard, worlds
@@ -68,3 +70,13 @@ def test_highs_loads_beside_or_tools():
     """Some of their releases ship different libraries under one name."""
     script = "from ortools.linear_solver import pywraplp; import highspy; highspy.Highs().run()"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize("shape", [(1,), (9,), (5, 7), (3, 1, 4)])
+def test_a_table_as_a_tree(shape):
+    table = np.random.default_rng(0).integers(0, 2, (*shape, 2)).astype(float).repeat(2, axis=0)
+    trees = tabulated([(range(len(shape)), table)], len(shape), np.zeros(2))
+    cells = np.array(list(np.ndindex(table.shape[:-1])), float)
+    assert np.array_equal(walk(trees, cells, False), table.reshape(-1, 2))
+    # Equal neighbours are never told apart.
+    assert (trees.threshold[trees.column == 0] % 2 == 1).all()

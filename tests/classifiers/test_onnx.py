@@ -373,3 +373,22 @@ def test_trees_that_are_no_sum(change, message):
     source = graph([(kind, ["x"], "y", options | change | {"n_targets": 1, "domain": "ai.onnx.ml"})])
     with pytest.raises(InputError, match=message):
         load_classifier(source, COLUMNS, trust=False, options=OPTIONS)
+
+
+def test_a_set_as_a_chain_of_tests_that_share_a_branch():
+    """As LightGBM's categories are exported: `rooms` is 0, 2 or 3, and then `rate` decides."""
+    options = {
+        "nodes_modes": ["BRANCH_EQ"] * 3 + ["BRANCH_LEQ"] + ["LEAF"] * 3,
+        "nodes_featureids": [1, 1, 1, 0, 0, 0, 0],
+        "nodes_values": [0.0, 2.0, 3.0, 0.45, 0.0, 0.0, 0.0],
+        "nodes_truenodeids": [3, 3, 3, 5, 0, 0, 0],
+        "nodes_falsenodeids": [1, 2, 4, 6, 0, 0, 0],
+        "nodes_missing_value_tracks_true": [0, 1, 0, 0, 0, 0, 0],
+        "nodes_nodeids": range(7),
+        "nodes_treeids": [0] * 7,
+        "target_nodeids": [4, 5, 6],
+        "target_weights": [1.0, 0.0, 5.0],
+        **dict.fromkeys(("target_treeids", "target_ids"), (0, 0, 0)),
+    }
+    source = graph([("TreeEnsembleRegressor", ["x"], "y", options | {"n_targets": 1, "domain": "ai.onnx.ml"})])
+    assert_read(source, TreeEnsemble, codes := worlds(missing=True), run(source, dummies(frame(codes)))[0])

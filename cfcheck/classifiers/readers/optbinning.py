@@ -44,7 +44,11 @@ def binned(process: Any, supply: Supply, **metrics: Any) -> Bundle:
     size = max((len(values) for _, values in cut.values()), default=0)
     rows = pd.DataFrame({name: pd.Series(np.resize(v, size), dtype=v.dtype) for name, (_, v) in cut.items()})
     table = np.asarray(process.transform(rows, **metrics))
-    return Bundle([wire.stepped(_typed(table[: len(values), i])) for i, (wire, values) in enumerate(cut.values())])
+    if table.dtype.kind not in "iuf":
+        raise unsupported("a `BinningProcess` with the metric `bins`, in place of `indices`,")
+    return Bundle(
+        [wire.stepped(table[: len(values), i].astype(np.float64)) for i, (wire, values) in enumerate(cut.values())]
+    )
 
 
 def scorecard(card: Any, supply: Supply) -> Bundle:
@@ -103,11 +107,6 @@ def _numbers(codes: list[Any]) -> list[float]:
 def _flat(groups: Any) -> list[Any]:
     members = (group if np.iterable(group) and not isinstance(group, str) else [group] for group in groups)
     return [value for group in members for value in group if not is_blank(value)]
-
-
-def _typed(values: Array) -> Array:
-    """Numbers, unless the metric gives the bins' names."""
-    return values if values.dtype == object else values.astype(np.float64)
 
 
 def _require_fitted(model: Any) -> None:
