@@ -18,7 +18,7 @@ from cfcheck.classifiers.names import Columns
 from cfcheck.classifiers.opaque import Opaque
 from cfcheck.classifiers.parts import parts
 from cfcheck.classifiers.provenance import Unsupported
-from cfcheck.classifiers.readers.scikit.common import classes_of
+from cfcheck.classifiers.readers.scikit.common import classes_of, names_of
 from cfcheck.classifiers.thresholds import has_scores
 from cfcheck.classifiers.wires import Source, Wire
 from cfcheck.formula.arrays import Array, Floats
@@ -76,7 +76,7 @@ def release(model: Any) -> str:
 
 def unread(model: Any, columns: Columns, labels: tuple[Label, ...] | None) -> Opaque:
     """An estimator that we only ask."""
-    names = getattr(model, "feature_names_in_", None)
+    names = names_of(model)
     if names is None and not hasattr(model, "n_features_in_") and (names := columns.given) is None:
         hint = 'list them in order, as in `load("file", inputs: {age, income, sex})`'
         raise InputError("the model does not say what its inputs are", hint=hint)

@@ -34,7 +34,7 @@ def grid(low, high, step="1"):
     return Grid(Fraction(low), Fraction(high), Fraction(step), Fraction(low))
 
 
-# No model is trained on the job `pilot`. Training skips every other rate, so the rest lie on thresholds.
+# Few models are trained on the job `pilot`. Training skips every other rate, so the rest lie on thresholds.
 COLUMNS = {
     "rate": grid("0", "0.8", "0.1"),
     "rooms": grid(0, 4),
@@ -112,9 +112,12 @@ class Family:
     target: str = "two"
     missing: bool = False
     form: str = "TreeEnsemble"
+    pilots: bool = False
 
     def fit(self):
         table, target = training(self.target, self.missing)
+        if self.pilots:
+            table = table.assign(job=table["job"].mask(table.index < 20, "pilot"))
         with warnings.catch_warnings(action="ignore"):
             return self.make().fit(self.encode(table), target)
 
@@ -219,9 +222,9 @@ FAMILIES = {
     "boosting, exponential": Family(lambda: boosted(loss="exponential", init="zero")),
     "boosting, three": Family(boosted, target="three named"),
     "boosting regressor": Family(lambda: boosted(ensemble.GradientBoostingRegressor), target="value"),
-    "histogram": Family(hist, native, missing=True),
+    "histogram": Family(hist, native, missing=True, pilots=True),
     "histogram, numbers as categories": Family(
-        lambda: hist(categorical_features=["rooms", "job"]), target="three", **RAW
+        lambda: hist(categorical_features=["rooms", "job"]), target="three", pilots=True, **RAW
     ),
     "histogram, a bool passed through": Family(
         lambda: make_pipeline(

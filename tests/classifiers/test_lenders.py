@@ -34,6 +34,13 @@ def test_a_scorecards_points(scaling):
     assert spec.ask(f"model <= {most - 1e-6:.7f}").status == "fail"
 
 
+def test_a_scorecard_can_be_only_asked():
+    card, codes = fitted("scorecard"), worlds()
+    model = load_classifier(card, COLUMNS, trust=False, options={"opaque": True})
+    assert model.classes == (0, 1)
+    assert np.array_equal(model.predict(inputs(model, codes)), FAMILIES["scorecard"].ask(card.predict, codes))
+
+
 def test_only_a_scorecard_has_points():
     with pytest.raises(InputError, match="only for optbinning's `Scorecard`"):
         load_classifier(fitted("forest"), COLUMNS, trust=False, options={"output": "points"})

@@ -101,7 +101,7 @@ def test_categories_are_matched_despite_spaces_but_not_despite_case(name):
         jobs = pd.CategoricalDtype([f" {job}" for job in COLUMNS["job"].names])
         return table if known.encode is as_is else table.astype({"job": jobs})
 
-    family = Family(known.make, spaced, known.target)
+    family = Family(known.make, spaced, known.target, pilots=known.pilots)
     model, expected = load(library := family.fit()), family.ask(library.predict, worlds())
     if model.classes:
         assert decided(model, worlds()) == expected.tolist()

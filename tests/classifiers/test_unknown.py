@@ -17,7 +17,7 @@ from sklearn.svm import SVC
 from cfcheck.classifiers.load import load_classifier
 from cfcheck.classifiers.provenance import Unsupported
 from cfcheck.runtime.errors import InputError
-from tests.classifiers.families import COLUMNS, Family, adaptive, as_is, fitted, piped
+from tests.classifiers.families import COLUMNS, Family, adaptive, as_is, fitted, hist, inputs, native, piped
 
 
 def load(source):
@@ -84,6 +84,12 @@ def test_a_calibration_from_across_the_release_that_changed_it(tmp_path, monkeyp
         joblib.dump(fitted("calibrated"), tmp_path / "m.joblib")
     with pytest.raises(InputError, match=f"`CalibratedClassifierCV` was saved by scikit-learn {other}"):
         load(tmp_path / "m.joblib")
+
+
+def test_a_category_that_a_histogram_booster_has_not_seen_is_not_missing():
+    model = load(Family(hist, native).fit())
+    with pytest.raises(InputError, match="`job` is pilot: the model was not trained on that category"):
+        model.predict(inputs(model, np.array([[0.0, 1, 4, 0]])))
 
 
 def test_trees_that_hold_counts():

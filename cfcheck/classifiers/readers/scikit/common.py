@@ -28,8 +28,15 @@ def inputs_of(model: Any, supply: Supply) -> list[Wire]:
     return supply.wires(None if names is None else [str(name) for name in names], int(model.n_features_in_))
 
 
+def names_of(model: Any) -> Any:
+    """The columns that a model was fitted on, if it says. optbinning has a word of its own for them."""
+    first = model.steps[0][1] if kind_of(model) == "Pipeline" else model
+    process = getattr(first, "binning_process_", first)
+    return process.variable_names if kind_of(process) == "BinningProcess" else getattr(model, "feature_names_in_", None)
+
+
 def classes_of(model: Any) -> tuple[Label, ...] | None:
-    classes = getattr(model, "classes_", None)
+    classes = getattr(model.estimator_ if kind_of(model) == "Scorecard" else model, "classes_", None)
     if classes is None:
         return None
     single_target(np.ndim(classes[0]) == 0)

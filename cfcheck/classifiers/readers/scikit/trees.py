@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cfcheck.classifiers.categories import numbered
+from cfcheck.classifiers.categories import UNKNOWN, is_blank, locate
 from cfcheck.classifiers.ensemble import ensemble
 from cfcheck.classifiers.floats import last_single
 from cfcheck.classifiers.forms import Trees
@@ -86,7 +86,7 @@ def histogram(model: Any, supply: Supply) -> Headed:
     wires = inputs_of(model, supply)
     listed = np.zeros(len(wires), np.bool_) if model.is_categorical_ is None else np.asarray(model.is_categorical_)
     if listed.any():
-        # The model moves its categorical inputs to the front, and reads an unknown category as missing.
+        # The model moves its categorical inputs to the front.
         known = model._preprocessor.named_transformers_["encoder"].categories_
         if known[0].dtype == object:
             # NumPy joins bools and numbers as objects, and the model's encoder then takes nothing else.
@@ -96,7 +96,7 @@ def histogram(model: Any, supply: Supply) -> Headed:
         for i, values, bins in zip(np.flatnonzero(listed), known, model._bin_mapper.bin_thresholds_, strict=False):
             values = [value for value in values if value == value]
             require(len(values) < _BINS and np.array_equal(bins, range(len(values))), "its categories do not fit")
-            encoded.append(numbered(wires[i], values))
+            encoded.append(_categories(wires[i], values))
         wires = encoded + [wires[i] for i in np.flatnonzero(~listed)]
 
     predictors = [predictor for iteration in model._predictors for predictor in iteration]
@@ -127,6 +127,16 @@ def histogram(model: Any, supply: Supply) -> Headed:
     )
     head = _head(model, len(base), np.greater) if classes_of(model) else Regression(model._loss.link.inverse)
     return ensemble(trees, wires, classes_of(model), head)
+
+
+def _categories(wire: Wire, known: list[Any]) -> Wire:
+    """The library reads any other value as missing. That is meant only where an encoder has marked it as unknown."""
+    is_encoded = wire.is_stepped and wire.table.dtype != object and wire.source.domain != BOOL
+    wire, position = locate(wire, known)
+    if not is_encoded:
+        blank = np.array([is_blank(value) for value in wire.samples().tolist()])
+        wire = wire.refusing((position == UNKNOWN) & ~blank, "the model was not trained on that category")
+    return wire.stepped(np.where(position == UNKNOWN, np.nan, position))
 
 
 def _head(model: Any, outputs: int, beats: np.ufunc) -> Link:
