@@ -17,7 +17,19 @@ from sklearn.svm import SVC
 from cfcheck.classifiers.load import load_classifier
 from cfcheck.classifiers.provenance import Unsupported
 from cfcheck.runtime.errors import InputError
-from tests.classifiers.families import COLUMNS, Family, adaptive, as_is, fitted, hist, inputs, native, piped
+from tests.classifiers.families import (
+    COLUMNS,
+    Family,
+    adaptive,
+    as_is,
+    fitted,
+    forest,
+    hist,
+    inputs,
+    native,
+    piped,
+    voting,
+)
 
 
 def load(source):
@@ -56,6 +68,7 @@ def test_a_parameter_of_a_later_release():
     ("family", "message"),
     [
         (Family(SVC), "`kernel='rbf'`"),
+        (Family(lambda: voting(SVC(kernel="linear", probability=True), forest(), voting="soft")), "probabilities"),
         (Family(RANSACRegressor, target="value"), "model `RANSACRegressor`"),
         (Family(lambda: adaptive(estimator=LogisticRegression())), "AdaBoost over `LogisticRegression`"),
         (Family(lambda: TransformedTargetRegressor(func=np.sqrt, inverse_func=np.square), target="value"), "target"),

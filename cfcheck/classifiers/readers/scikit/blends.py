@@ -12,7 +12,7 @@ from cfcheck.classifiers.forms import Classifier
 from cfcheck.classifiers.headed import Headed
 from cfcheck.classifiers.panels import Average, Vote
 from cfcheck.classifiers.readers.scikit import trees
-from cfcheck.classifiers.readers.scikit.common import classes_of, inputs_of, kind_of, unsupported
+from cfcheck.classifiers.readers.scikit.common import classes_of, inputs_of, kind_of, require_chances, unsupported
 from cfcheck.classifiers.readers.scikit.steps import is_idle
 from cfcheck.classifiers.wires import Bundle, Supply
 from cfcheck.formula.arrays import Index
@@ -28,6 +28,7 @@ def voting(model: Any, supply: Supply, read: Read) -> Headed:
     weights = None if model.weights is None else np.asarray(model._weights_not_none, np.float64)
     if classes and model.voting == "hard":
         return committee(members, classes, Vote(*panel, weights))
+    require_chances(model, members if classes else ())
     return committee(members, classes, Average(*panel, weights, _precision(members)))
 
 
@@ -40,6 +41,7 @@ def bagging(model: Any, supply: Supply, read: Read) -> Headed:
     members, panel = _panel(model, list(map(read, estimators, given)))
     if classes and not hasattr(estimators[0], "predict_proba"):
         return committee(members, classes, Vote(*panel, None, lambda tallies: tallies / len(members)))
+    require_chances(model, members if classes else ())
     return committee(members, classes, Average(*panel, None, np.float64 if classes else _precision(members)))
 
 

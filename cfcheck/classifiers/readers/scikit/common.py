@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from cfcheck.classifiers import limits
-from cfcheck.classifiers.forms import Label
+from cfcheck.classifiers.forms import Classifier, Label
 from cfcheck.classifiers.provenance import Unsupported
+from cfcheck.classifiers.thresholds import has_scores
 from cfcheck.classifiers.wires import Supply, Wire
 from cfcheck.runtime.errors import InputError
 
@@ -53,6 +55,12 @@ def label(value: Any) -> Label:
 def single_target(holds: bool) -> None:
     if not holds:
         raise InputError("the model has several targets, and only one is supported")
+
+
+def require_chances(model: Any, members: Iterable[Classifier]) -> None:
+    """For a model that reads its members' chances. Those of an `SVC` come from an iteration that we do not repeat."""
+    if not all(map(has_scores, members)):
+        raise unsupported(f"a `{type(model).__name__}` over the probabilities of this model")
 
 
 def unsupported(what: str) -> Unsupported:

@@ -15,7 +15,14 @@ from cfcheck.classifiers.headed import Headed
 from cfcheck.classifiers.heads import Argmax, Binary, Link, Regression, expit, normalised, paired, softmax
 from cfcheck.classifiers.opaque import Mean
 from cfcheck.classifiers.panels import Panel
-from cfcheck.classifiers.readers.scikit.common import classes_of, kind_of, label, single_target, unsupported
+from cfcheck.classifiers.readers.scikit.common import (
+    classes_of,
+    kind_of,
+    label,
+    require_chances,
+    single_target,
+    unsupported,
+)
 from cfcheck.classifiers.readers.scikit.known import require_known
 from cfcheck.classifiers.thresholds import thresholded
 from cfcheck.formula.arrays import Array, Floats
@@ -49,6 +56,7 @@ def tuned(model: Any, read: Read) -> Classifier:
         # NumPy compares float32 scores with a plain Python number in float32.
         cutoff = np.float32(cutoff)
     if by_chance:
+        require_chances(model, [inner])
         return thresholded(inner, position, float(cutoff))
     if not isinstance(inner, Headed) or not isinstance(inner.head, Binary):
         raise unsupported(f"a threshold on the decision function of `{type(estimator).__name__}`")
@@ -95,6 +103,7 @@ def _calibrated(fold: Any, inner: Classifier) -> Headed:
     by_raw = not hasattr(fold.estimator, "predict_proba") if logits else hasattr(fold.estimator, "decision_function")
     if by_raw and isinstance(old, Panel):
         raise unsupported(f"a calibration of `{type(fold.estimator).__name__}`")
+    require_chances(fold, () if by_raw else [inner])
     outputs, precision = len(old.error), np.float32 if inner.single else np.float64
 
     def response(raw: Floats) -> Array:
