@@ -26,7 +26,7 @@ class AbsoluteLevel(Level):
 
     @cached_property
     def below(self) -> Level:
-        return _Ranked(self.logic, self._letter_for)
+        return _FlatLevel(self.logic, self._letter_for)
 
     def _arrow(self, arrow: Would) -> int:
         if self._centring == Centring.STRICT:
@@ -42,7 +42,7 @@ class AbsoluteLevel(Level):
         return letter
 
 
-class _Ranked(Level):
+class _FlatLevel(Level):
     """The worlds that are put in the spheres. They have no spheres of their own to build."""
 
     def __init__(self, logic: Logic, letter_for: Callable[[Would], int]) -> None:

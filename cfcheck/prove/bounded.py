@@ -14,7 +14,7 @@ from cfcheck.runtime.errors import Declined
 _CONFLICTS = 2_000
 
 
-class _Order:
+class _Preorder:
     """One world's spheres: `reaches[u]`, and `closer[u, v]`. What is out of reach comes last."""
 
     def __init__(self, gates: Gates, world: int, size: int, logic: Logic) -> None:
@@ -50,12 +50,12 @@ def model_of_size(formula: Term, letters: list[str], size: int, logic: Logic) ->
     """None when it is proved that there is none. Raises `Declined` when that is not cheap to settle."""
     gates, worlds = Gates(), range(size)
     values = {name: [gates.variable() for _ in worlds] for name in letters}
-    orders = dict.fromkeys(worlds, _Order(gates, 0, size, logic)) if logic.absolute else {}
+    orders = dict.fromkeys(worlds, _Preorder(gates, 0, size, logic)) if logic.absolute else {}
 
     @cache
     def closest(world: int, antecedent: Term) -> list[int]:
         if world not in orders:
-            orders[world] = _Order(gates, world, size, logic)
+            orders[world] = _Preorder(gates, world, size, logic)
         order, applies = orders[world], [read(antecedent) for read in readers]
         beaten = [[gates.all([applies[u], order.closer[u, v]]) for u in worlds if u != v] for v in worlds]
         return [gates.all([applies[v], order.reaches[v], *(-by for by in beaten[v])]) for v in worlds]

@@ -33,11 +33,11 @@ _Pairs = list[tuple[Intervention, Intervention]]
 
 
 def prove(premises: Sequence[Term], conclusion: Term, signature: Signature) -> Proof | Equations:
-    problem = _Problem(premises, conclusion, signature)
+    problem = _CausalEncoding(premises, conclusion, signature)
     return problem.countermodel() or proof(len(premises), problem.clash)
 
 
-class _Problem:
+class _CausalEncoding:
     def __init__(self, premises: Sequence[Term], conclusion: Term, signature: Signature) -> None:
         _require_causal(And((*premises, conclusion)))
         self._signature, self._gates = signature, Gates()

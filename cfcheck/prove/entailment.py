@@ -9,7 +9,7 @@ from cfcheck.formula.domains import BOOL
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import And, Compare, Const, If, Not, Or, Term, Trait, Var, Would
 from cfcheck.prove.absolute import AbsoluteLevel
-from cfcheck.prove.layers import World
+from cfcheck.prove.layers import BuiltWorld
 from cfcheck.prove.levels import Level
 from cfcheck.prove.logics import Centring, Logic
 from cfcheck.prove.models import Ranking, SphereModel, in_order, is_nested, mask
@@ -81,13 +81,15 @@ class Entailment:
     def countermodel(self) -> SphereModel | None:
         """The first one found, or None when the entailment is valid."""
         found = self._level.find([*self._premises, self._denial])
-        return self._model(found) if isinstance(found, World) else None
+        return self._model(found) if isinstance(found, BuiltWorld) else None
 
     def clash(self, premises: Sequence[int], denied: bool) -> list[int] | None:
         found = self._level.find([*(self._premises[index] for index in premises), *[self._denial] * denied])
-        return None if isinstance(found, World) else [index for index in premises if self._premises[index] in found]
+        return (
+            None if isinstance(found, BuiltWorld) else [index for index in premises if self._premises[index] in found]
+        )
 
-    def _model(self, root: World) -> SphereModel:
+    def _model(self, root: BuiltWorld) -> SphereModel:
         worlds, number = [root], {root: 0}
         for world in worlds:
             for other in (other for sphere in world.spheres for other in sphere if other not in number):

@@ -93,10 +93,10 @@ class Equations:
     def satisfies(self, formula: Term, intervention: Intervention | None = None) -> bool:
         intervention = intervention or self.signature.nothing
         world = Frame(Points(np.array([self.solution(intervention)])))
-        return bool(_Reading(self, intervention).truth(formula, world)[0])
+        return bool(_UnderIntervention(self, intervention).truth(formula, world)[0])
 
 
-class _Reading(Valuation):
+class _UnderIntervention(Valuation):
     def __init__(self, model: Equations, intervention: Intervention) -> None:
         self._model, self._intervention = model, intervention
 

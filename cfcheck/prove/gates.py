@@ -17,6 +17,8 @@ _SLICE = 5_000
 
 
 class Gates:
+    """A Tseitin encoding with structural hashing: equal gates are one variable. `require` adds a clause."""
+
     def __init__(self) -> None:
         # The calls are many and easy, and MiniSat has the least cost per call.
         self._solver = Minisat22()

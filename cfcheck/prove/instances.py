@@ -42,12 +42,12 @@ class Trial:
         return self.planned - self.held - self.rejections.total() - (self.failure is not None)
 
 
-class _Memory:
+class _CounterpartCache:
     """Worlds, with their counterparts for each antecedent so far. Instances are many, and antecedents few."""
 
     def __init__(self, frame: Frame, judge: Evaluator) -> None:
         self.frame, self._judge = frame, judge
-        self._counterparts: dict[Term, tuple[Index, _Memory] | None] = {}
+        self._counterparts: dict[Term, tuple[Index, _CounterpartCache] | None] = {}
 
     def truth(self, formula: Term) -> Mask:
         for part in subterms(formula, lambda term: isinstance(term, Would) or not term.has(Trait.ARROW)):
@@ -62,7 +62,7 @@ class _Memory:
             self._counterparts[arrow.antecedent] = None
             found = self._judge.closeness(arrow.closeness).counterparts(arrow.antecedent, self.frame, self._judge)
             if 0 < len(found) <= _MOST_REMEMBERED:
-                there = _Memory(self.frame.step(found.points, found.source), self._judge)
+                there = _CounterpartCache(self.frame.step(found.points, found.source), self._judge)
                 self._counterparts[arrow.antecedent] = found.source, there
         if remembered := self._counterparts[arrow.antecedent]:
             source, there = remembered
@@ -74,7 +74,7 @@ class _Memory:
 class Bench:
     def __init__(self, judge: Evaluator, closeness: str, worlds: Points, atoms: Sequence[Term]) -> None:
         self._judge, self._closeness, self._atoms = judge, closeness, atoms
-        self._memory = _Memory(Frame(worlds), judge)
+        self._memory = _CounterpartCache(Frame(worlds), judge)
 
     def trial(self, principle: Term) -> Trial:
         """Stops, with what it has covered, when the time runs out."""

@@ -28,27 +28,30 @@ class Demand(NamedTuple):
 
 
 @dataclass(eq=False)
-class World:
+class BuiltWorld:
     """`facts` are the literals that are sure to hold here, given `spheres`. `letters` are the letters' literals."""
 
     facts: Set[int]
     letters: dict[str, int]
-    spheres: list[list[World]] = field(default_factory=list)
+    spheres: list[list[BuiltWorld]] = field(default_factory=list)
 
 
+# An unsatisfiable core: literals that hold together at no world.
 Core = frozenset[int]
 # A world that satisfies a goal and some guards, or guards that rule out the goal.
-Supply = Callable[[int, Set[int]], World | Core]
+WorldFinder = Callable[[int, Set[int]], BuiltWorld | Core]
 
 
 class Layers:
-    def __init__(self, demands: Iterable[Demand], supply: Supply) -> None:
+    """`supply` finds the worlds to place. A demand is open until some sphere meets its goal."""
+
+    def __init__(self, demands: Iterable[Demand], supply: WorldFinder) -> None:
         self._supply = supply
         self._open = dict.fromkeys(demands)
         # The demands that cannot be met in the next sphere, each with the demands that are in its way.
         self._stuck: dict[Demand, list[Demand]] = {}
         self._guards: dict[int, Demand] = {}
-        self.spheres: list[list[World]] = []
+        self.spheres: list[list[BuiltWorld]] = []
         self._renew()
 
     def conflicts(self) -> list[list[Demand]]:
@@ -62,6 +65,7 @@ class Layers:
         return found
 
     def _meet(self, target: Demand) -> list[Demand] | None:
+        """Place spheres until the target is met, first for the demands in its way. Or give a set that is deadlocked."""
         while target in self._open:
             blockers, seen = [target], {target}
             for demand in blockers:
@@ -86,15 +90,15 @@ class Layers:
                 return False
         return True
 
-    def _sphere(self, first: Demand) -> list[World] | None:
+    def _sphere(self, first: Demand) -> list[BuiltWorld] | None:
         """Worlds that meet `first` and every demand that they rely on to tolerate them, unless one is stuck."""
-        sphere: list[World] = []
+        sphere: list[BuiltWorld] = []
         agenda, untouched = [first], [demand for demand in self._open if demand.tolerates]
         for demand in agenda:
             if any(demand.goal in world.facts for world in sphere):
                 continue
             found = self._supply(demand.goal, self._guards.keys())
-            if not isinstance(found, World):
+            if not isinstance(found, BuiltWorld):
                 self._stuck[demand] = [self._guards[guard] for guard in found if guard in self._guards]
                 self._guards.setdefault(demand.guard, demand)
                 return None

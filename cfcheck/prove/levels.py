@@ -13,17 +13,19 @@ from functools import cached_property
 
 from cfcheck.formula.terms import Term, Var, Would
 from cfcheck.prove.gates import NO, YES, Gates
-from cfcheck.prove.layers import Core, Demand, Layers, World
+from cfcheck.prove.inner_spheres import InnerSpheres
+from cfcheck.prove.layers import BuiltWorld, Core, Demand, Layers
 from cfcheck.prove.logics import Centring, Logic
 from cfcheck.prove.reliance import Reliance
-from cfcheck.prove.unrolling import Unrolling
 
 # How many recent worlds, and refutations of each goal, are tried before the solver is asked.
 _REMEMBERED = 32
 
 
 class Level:
-    """The worlds at one depth. After a `find`, call `reopen` before taking the `literal` of another formula.
+    """The worlds at one depth of nesting. `below` has the worlds that their spheres are made of.
+
+    `literal` gives the SAT literal of a formula. After a `find`, call `reopen` before taking the `literal` of another formula.
 
     A world's `spheres` leave out the world itself, whose place among them the logic fixes.
     """
@@ -35,8 +37,9 @@ class Level:
         self._letters: dict[str, int] = {}
         self._conditionals: dict[tuple[int, int], int] = {}
         self._demands: dict[int, Demand] = {}
+        # Literals that the logic asks of every world here, and that spheres must therefore be built for.
         self._always: set[int] = set()
-        self._worlds: deque[World] = deque(maxlen=_REMEMBERED)
+        self._worlds: deque[BuiltWorld] = deque(maxlen=_REMEMBERED)
         self._cores: dict[int, deque[Core]] = {}
 
     @cached_property
@@ -46,28 +49,29 @@ class Level:
     def reopen(self) -> None:
         """Forget what was worked out for the present formulas alone. The lemmas and the cores stay true."""
         self._worlds.clear()
-        for name in ("_reliance", "_unrolling"):
+        for name in ("_reliance", "_inner_spheres"):
             vars(self).pop(name, None)
         if vars(self).get("below", self) is not self:
             self.below.reopen()
 
-    def find(self, literals: Iterable[int]) -> World | Core:
+    def find(self, literals: Iterable[int]) -> BuiltWorld | Core:
         """A world where the literals hold, or some of them that hold together nowhere."""
         wanted, wasted = [*literals, *self._always], 0
         while self.gates.solve(wanted):
             model = self.gates.model()
             if not self._demands:
-                return World(model, self._letters)
+                return BuiltWorld(model, self._letters)
             relied_on = self._reliance.conditionals(wanted, model)
             layers = Layers([self._demands[literal] for literal in relied_on], self.below.supply)
             if not (conflicts := layers.conflicts()):
-                return World(self._reliance.facts(relied_on, model), self._letters, layers.spheres)
+                return BuiltWorld(self._reliance.facts(relied_on, model), self._letters, layers.spheres)
             wasted += self._learn(conflicts)
-            if self._unrolling.is_due(wasted):
-                self._unrolling.step()
+            if self._inner_spheres.is_due(wasted):
+                self._inner_spheres.step()
         return self.gates.core()
 
-    def supply(self, goal: int, guards: Set[int]) -> World | Core:
+    def supply(self, goal: int, guards: Set[int]) -> BuiltWorld | Core:
+        """`find` for the level above, which asks many alike questions. Recent answers are tried first."""
         for world in self._worlds:
             if goal in world.facts and guards <= world.facts:
                 return world
@@ -76,7 +80,7 @@ class Level:
             if core <= guards:
                 return core
         found = self.find([goal, *guards])
-        if isinstance(found, World):
+        if isinstance(found, BuiltWorld):
             self._worlds.appendleft(found)
             return found
         cores.appendleft(frozenset(guards & found))
@@ -87,10 +91,11 @@ class Level:
         return Reliance(self._demands, self.gates.inputs)
 
     @cached_property
-    def _unrolling(self) -> Unrolling:
-        return Unrolling(self.gates, self.below.gates, self._conditionals, self.logic.ties)
+    def _inner_spheres(self) -> InnerSpheres:
+        return InnerSpheres(self.gates, self.below.gates, self._conditionals, self.logic.ties)
 
     def _learn(self, conflicts: list[list[Demand]]) -> int:
+        """Add a lemma against each conflict, and give their total length as a measure of the wasted work."""
         for conflict in conflicts:
             self.gates.require([-demand.literal for demand in conflict])
         return sum(map(len, conflicts))
@@ -125,6 +130,7 @@ class Level:
         return gates.choice(applies, follows, elsewhere)
 
     def _conditional(self, antecedent: int, consequent: int) -> int:
+        """The variable for a conditional over literals of the level below, with what each truth value demands."""
         gates = self.below.gates
         exception = gates.all([antecedent, -consequent])
         if exception == NO:

@@ -51,7 +51,7 @@ NO_SUCH_NUMBER = "the logic of probability has only numbers, `P`, `+ - * /`, `ab
 
 
 def prove(premises: Sequence[Term], conclusion: Term) -> Proof | MeasureModel:
-    problem = Problem(premises, conclusion)
+    problem = ProbabilityEncoding(premises, conclusion)
     if (model := problem.countermodel()) is None:
         return proof(len(premises), problem.clash)
     if not (model.is_coherent() and model.value(And((*problem.premises, Not(problem.subject))))):
@@ -110,7 +110,7 @@ def _aligned(left: _Ratio, right: _Ratio) -> tuple[Any, Any, Any]:
     return left.above * right.below, right.above * left.below, z3.simplify(left.below * right.below)
 
 
-class Problem:
+class ProbabilityEncoding:
     """The models of some premises in which the `subject`, a formula or a number, has a value.
 
     The unknowns are the valuations' weights and then the flows. `balances` pairs the flows that leave each class of

@@ -21,7 +21,7 @@ from cfcheck.formula.operators import Binary, Unary, apply
 from cfcheck.formula.terms import FALSE, TRUE, And, Chance, Compare, Const, If, Math, Not, Or, Term, number
 from cfcheck.formula.values import RELATIONS
 from cfcheck.prove.premises import Proof, proof
-from cfcheck.prove.probability import NO_SUCH_NUMBER, Problem
+from cfcheck.prove.probability import NO_SUCH_NUMBER, ProbabilityEncoding
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, Undecided
 from cfcheck.weigh.linear import Constraint, Program
@@ -35,10 +35,10 @@ _EFFORT = 3_000_000
 
 def bounds(premises: Sequence[Term], subject: Term) -> Bounds | Proof:
     """If there is no model in which the subject has a value, the premises that rule them all out."""
-    problem = Problem(premises, subject)
+    problem = ProbabilityEncoding(premises, subject)
     if problem.solution() is None:
         return proof(len(premises), lambda kept, _: problem.clash(kept, False))
-    search = _Search(problem)
+    search = _Maximiser(problem)
     with clock.TimeLimit(clock.remaining() * 0.9):
         with clock.TimeLimit(clock.remaining() / 2):
             low, is_low_sharp = search.supremum(Math("negate", (problem.subject,)))
@@ -63,8 +63,8 @@ class _Quotient(NamedTuple):
     below: _Sum
 
 
-class _Search:
-    def __init__(self, problem: Problem) -> None:
+class _Maximiser:
+    def __init__(self, problem: ProbabilityEncoding) -> None:
         self._problem = problem
         self._fixed: dict[frozenset[tuple[int, Fraction]], bool] = {}
         self._axioms = [Constraint(dict.fromkeys(range(problem.worlds), 1), "=", 1)]
@@ -138,7 +138,7 @@ class _Search:
 class _Polytope:
     """The models around a point in which every choice goes as it does there. Each of the `faces` is at least 0."""
 
-    def __init__(self, problem: Problem, point: list[Fraction], is_zero: Callable[[_Sum], bool]) -> None:
+    def __init__(self, problem: ProbabilityEncoding, point: list[Fraction], is_zero: Callable[[_Sum], bool]) -> None:
         if not all(isinstance(value, Fraction) for value in point):
             raise _NotLinear
         # The last value is the one that `_ONE` finds.

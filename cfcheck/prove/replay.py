@@ -18,12 +18,12 @@ from cfcheck.prove.models import SphereModel, members
 
 def holds_for_evaluator(formula: Term, letters: Sequence[Var], model: SphereModel) -> bool:
     """At the first world. `letters[i].index` is i."""
-    declarations = _Declarations(letters, model)
+    declarations = _AsDeclared(letters, model)
     first = Frame(declarations.worlds.take(slice(1)))
     return bool(Evaluator(declarations, _undeclared).truth(formula, first)[0])
 
 
-class _Declarations:
+class _AsDeclared:
     """What the model's spec declares. Loading that text would cost more than deciding a large belief base does."""
 
     def __init__(self, letters: Sequence[Var], model: SphereModel) -> None:

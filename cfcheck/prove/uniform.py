@@ -13,7 +13,7 @@ from functools import cached_property
 
 from cfcheck.formula.terms import Would
 from cfcheck.prove.gates import NO
-from cfcheck.prove.layers import Core, Demand, Layers, World
+from cfcheck.prove.layers import BuiltWorld, Core, Demand, Layers
 from cfcheck.prove.levels import Level
 from cfcheck.prove.logics import Logic
 from cfcheck.runtime import clock
@@ -24,16 +24,18 @@ class UniformLevel(Level):
         super().__init__(logic)
         # The antecedent of each conditional that says "this is impossible", by that conditional's literal.
         self._impossible: dict[int, int] = {}
+        # The present guess at those conditionals, which all worlds share.
         self._shared: list[int] = []
-        self._trusted: dict[World, list[Demand]] = {}
-        self._waiting: dict[World, None] = {}
+        # The living worlds with their demands, and those of them that have yet to be given spheres.
+        self._trusted: dict[BuiltWorld, list[Demand]] = {}
+        self._waiting: dict[BuiltWorld, None] = {}
         self._shared_in_cores: set[int] = set()
 
     @cached_property
     def below(self) -> Level:
         return self
 
-    def find(self, literals: Iterable[int]) -> World | Core:
+    def find(self, literals: Iterable[int]) -> BuiltWorld | Core:
         wanted = list(literals)
         while self.gates.solve(wanted):
             model = self.gates.model()
@@ -46,7 +48,7 @@ class UniformLevel(Level):
                 return root
         return self.gates.core()
 
-    def supply(self, goal: int, guards: Set[int]) -> World | Core:
+    def supply(self, goal: int, guards: Set[int]) -> BuiltWorld | Core:
         for world in self._trusted:
             if goal in world.facts and guards <= world.facts:
                 return world
@@ -56,15 +58,15 @@ class UniformLevel(Level):
         self._shared_in_cores.update(core.intersection(self._shared))
         return core
 
-    def _trust(self, wanted: list[int], model: set[int]) -> World:
+    def _trust(self, wanted: list[int], model: set[int]) -> BuiltWorld:
         absent = [-self._impossible[literal] for literal in self._shared if literal > 0]
         relied_on = self._reliance.conditionals([*wanted, *absent, *self._shared], model)
-        world = World(self._reliance.facts(relied_on, model), self._letters)
+        world = BuiltWorld(self._reliance.facts(relied_on, model), self._letters)
         self._trusted[world] = [self._demands[literal] for literal in relied_on]
         self._waiting[world] = None
         return world
 
-    def _rank(self, world: World) -> None:
+    def _rank(self, world: BuiltWorld) -> None:
         clock.check()
         del self._waiting[world]
         self._shared_in_cores.clear()

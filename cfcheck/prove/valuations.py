@@ -19,7 +19,7 @@ MOST_FLOWS = 65_536
 
 
 @dataclass(frozen=True)
-class Moves:
+class MoveClasses:
     """The worlds that fail an antecedent and those that satisfy it, in classes that its events treat alike."""
 
     sources: list[int]
@@ -73,9 +73,9 @@ class Valuations:
     def _arrows(self, event: Term, antecedent: int) -> list[Would]:
         return [arrow for arrow in arrows(event) if self.where(arrow.antecedent) == antecedent]
 
-    def _moves(self, antecedent: int, events: list[Term]) -> Moves:
+    def _moves(self, antecedent: int, events: list[Term]) -> MoveClasses:
         if antecedent == self.everywhere:
-            return Moves([], [])
+            return MoveClasses([], [])
         consequents = {arrow.consequent for event in events for arrow in self._arrows(event, antecedent)}
         targets = _split(antecedent, set(map(self.where, consequents)))
         tests = {self.arriving(event, antecedent, target) for event in events for target in targets}
@@ -84,7 +84,7 @@ class Valuations:
             raise TooLarge(
                 f"an antecedent can move worlds in more than {MOST_FLOWS:,} ways that the formula tells apart"
             )
-        return Moves(sources, targets)
+        return MoveClasses(sources, targets)
 
 
 def arrows(event: Term) -> list[Would]:

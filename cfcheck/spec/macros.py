@@ -181,10 +181,10 @@ def _numbers(listed: Node) -> list[Node]:
     grid = literals.domain(listed)
     assert isinstance(grid, Grid)
     texts = (literal_text(grid.first + index * grid.step) for index in range(grid.size))
-    return [_Number("number", (), text, listed.source, listed.start, listed.end) for text in texts]
+    return [_RangeMember("number", (), text, listed.source, listed.start, listed.end) for text in texts]
 
 
-class _Number(Node):
+class _RangeMember(Node):
     @property
     def written(self) -> str:
         return self.text

@@ -11,9 +11,9 @@ from benchmarks import formulas, ranked_z3
 from cfcheck.formula.terms import FALSE, TRUE, And, Compare, Const, Not, Or, Var, Would
 from cfcheck.prove.bounded import model_of_size
 from cfcheck.prove.entailment import Countermodel, Entailment, Prover, prove
+from cfcheck.prove.inner_spheres import InnerSpheres
 from cfcheck.prove.logics import LOGICS
 from cfcheck.prove.premises import Proof
-from cfcheck.prove.unrolling import Unrolling
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import OutOfTime
 
@@ -113,7 +113,7 @@ def test_random_formulas_to_depth_three_agree_with_brute_force(logic):
 @pytest.mark.parametrize("eager", [False, True], ids=["lazy", "unrolled"])
 @unshared
 def test_hard_formulas_agree_with_the_ranked_encoding(logic, eager, monkeypatch):
-    monkeypatch.setattr(Unrolling, "is_due", lambda *_: eager)
+    monkeypatch.setattr(InnerSpheres, "is_due", lambda *_: eager)
     random, verdicts = Random(logic.name), set()
     for _ in range(6):
         problems = [formulas.flat_clauses(random, 14, 3, random.choice([2, 3, 4]))]

@@ -28,7 +28,9 @@ class _Sphere(NamedTuple):
     within: list[int]
 
 
-class Unrolling:
+class InnerSpheres:
+    """`top` guesses the `conditionals`, whose antecedents and consequents are literals of `below`."""
+
     def __init__(self, top: Gates, below: Gates, conditionals: Mapping[tuple[int, int], int], ties: bool) -> None:
         self._top, self._below, self._ties = top, below, ties
         self._parts, self._truths = list(conditionals), list(conditionals.values())
