@@ -9,9 +9,8 @@ from cfcheck.formula.terms import Term, Var, Would
 from cfcheck.prove.gates import NO, YES, Gates
 from cfcheck.prove.logics import Centring, Logic
 from cfcheck.prove.models import Ranking, SphereModel, mask, plain_ranking
+from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import Declined
-
-_CONFLICTS = 2_000
 
 
 class _Preorder:
@@ -68,7 +67,7 @@ def model_of_size(formula: Term, letters: list[str], size: int, logic: Logic) ->
         return gates.all([gates.any([-chosen, read(term.consequent)]) for chosen, read in cases])
 
     readers = [gates.reader(partial(atom, world)) for world in worlds]
-    answer = gates.attempt([readers[0](formula)], _CONFLICTS)
+    answer = gates.attempt([readers[0](formula)], tuning.SHRINKING_CONFLICTS)
     if answer is None:
         raise Declined(f"models of {size} worlds are hard to search")
     if not answer:

@@ -16,10 +16,8 @@ from cfcheck.prove.models import Ranking, SphereModel, in_order, is_nested, mask
 from cfcheck.prove.premises import Proof, proof
 from cfcheck.prove.shrink import shrink
 from cfcheck.prove.uniform import UniformLevel
+from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import InputError
-
-# The variables that earlier conclusions may leave in a solver, besides as many as its premises have.
-_SPARE_VARIABLES = 200
 
 
 @dataclass(frozen=True)
@@ -64,7 +62,7 @@ class Prover:
         level = self._level = kind(self.logic)
         for premise in self.premises:
             level.literal(premise)
-        self._most_variables = 2 * _variables(level) + _SPARE_VARIABLES
+        self._most_variables = 2 * _variables(level) + tuning.PROVER_SPARE_VARIABLES
         return level
 
 

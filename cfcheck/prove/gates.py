@@ -8,12 +8,9 @@ from pysat.solvers import Minisat22
 
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.terms import TRUE, And, Compare, Const, If, Not, Or, Term
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, tuning
 
 YES, NO = 1, -1
-
-# The clock is read after each slice of this many conflicts.
-_SLICE = 5_000
 
 
 class Gates:
@@ -85,7 +82,7 @@ class Gates:
         return read
 
     def solve(self, assumptions: Iterable[int]) -> bool:
-        while (answer := self.attempt(assumptions, _SLICE)) is None:
+        while (answer := self.attempt(assumptions, tuning.SAT_SLICE)) is None:
             pass
         return answer
 

@@ -12,13 +12,10 @@ from functools import cache
 from typing import NamedTuple
 
 from cfcheck.prove.gates import NO, YES, Gates
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, tuning
 
 # The literals of each conditional's antecedent and consequent at one world.
 Parts = list[tuple[int, int]]
-
-# Past this many copied gates the witnesses would take too much memory, and lemmas alone have to do.
-_MOST_COPIED = 1_000_000
 
 
 class _Sphere(NamedTuple):
@@ -52,7 +49,7 @@ class InnerSpheres:
         sphere = _Sphere([NO] * len(truths), [top.variable() for _ in truths])
         self._open(sphere)
         yield price
-        while copied > _MOST_COPIED:
+        while copied > tuning.PROVER_COPIED_GATES:
             yield (price := 4 * price)
         witnesses = [self._world() for _ in truths]
         for index, truth in enumerate(truths):

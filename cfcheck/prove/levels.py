@@ -17,15 +17,13 @@ from cfcheck.prove.inner_spheres import InnerSpheres
 from cfcheck.prove.layers import BuiltWorld, Core, Demand, Layers
 from cfcheck.prove.logics import Centring, Logic
 from cfcheck.prove.reliance import Reliance
-
-# How many recent worlds, and refutations of each goal, are tried before the solver is asked.
-_REMEMBERED = 32
+from cfcheck.runtime import tuning
 
 
 class Level:
     """The worlds at one depth of nesting. `below` has the worlds that their spheres are made of.
 
-    `literal` gives the SAT literal of a formula. After a `find`, call `reopen` before taking the `literal` of another formula.
+    `literal` gives the SAT literal of a formula. After a `find`, call `reopen` before asking for another.
 
     A world's `spheres` leave out the world itself, whose place among them the logic fixes.
     """
@@ -39,7 +37,7 @@ class Level:
         self._demands: dict[int, Demand] = {}
         # Literals that the logic asks of every world here, and that spheres must therefore be built for.
         self._always: set[int] = set()
-        self._worlds: deque[BuiltWorld] = deque(maxlen=_REMEMBERED)
+        self._worlds: deque[BuiltWorld] = deque(maxlen=tuning.PROVER_REMEMBERED)
         self._cores: dict[int, deque[Core]] = {}
 
     @cached_property
@@ -75,7 +73,7 @@ class Level:
         for world in self._worlds:
             if goal in world.facts and guards <= world.facts:
                 return world
-        cores = self._cores.setdefault(goal, deque(maxlen=_REMEMBERED))
+        cores = self._cores.setdefault(goal, deque(maxlen=tuning.PROVER_REMEMBERED))
         for core in cores:
             if core <= guards:
                 return core
@@ -102,7 +100,9 @@ class Level:
 
     def _atom(self, term: Term) -> int:
         if isinstance(term, Var):
-            self._letters[term.name] = self.gates.variable()
+            # Two queries may number the same letter differently, so it goes by its name.
+            if term.name not in self._letters:
+                self._letters[term.name] = self.gates.variable()
             return self._letters[term.name]
         assert isinstance(term, Would)
         return self._arrow(term)

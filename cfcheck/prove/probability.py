@@ -40,12 +40,8 @@ from cfcheck.prove.measures import MeasureModel, Real
 from cfcheck.prove.models import members
 from cfcheck.prove.premises import Proof, proof
 from cfcheck.prove.valuations import Valuations, arrows
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import Declined, InputError, Undecided
-
-# Z3's own count of work that one attempt at a simpler countermodel may take, and the number of attempts.
-_EFFORT = 200_000
-_ATTEMPTS = 200
 
 NO_SUCH_NUMBER = "the logic of probability has only numbers, `P`, `+ - * /`, `abs`, `min` and `max`"
 
@@ -186,14 +182,16 @@ class ProbabilityEncoding:
     def _simplified(self, facts: list[Any], values: list[Real]) -> list[Real]:
         """A solution with few worlds and small denominators, by fixing one unknown at a time."""
         pinned = [*facts, *(unknown == 0 for unknown, value in zip(self.unknowns, values, strict=True) if value == 0)]
-        attempts = _ATTEMPTS * 16 // max(16, len(values))
+        attempts = tuning.SIMPLIFYING_ATTEMPTS * 16 // max(16, len(values))
         with suppress(Undecided), clock.TimeLimit(clock.remaining() / 2):
             for index in [index for index, value in enumerate(values) if value != 0]:
                 for guess in _simple_values(values[index]):
                     pin = self.unknowns[index] == self._number(guess)
                     if (attempts := attempts - 1) < 0:
                         return values
-                    if found := (values if values[index] == guess else self._solve([*pinned, pin], _EFFORT)):
+                    if found := (
+                        values if values[index] == guess else self._solve([*pinned, pin], tuning.SIMPLIFYING_EFFORT)
+                    ):
                         values = found
                         pinned.append(pin)
                         break

@@ -10,12 +10,8 @@ from cfcheck.formula.terms import Term, Would
 from cfcheck.prove.bounded import model_of_size
 from cfcheck.prove.logics import Logic
 from cfcheck.prove.models import SphereModel, is_nested, members, plain_ranking
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import Undecided
-
-# The steps that one pass of trial and error may take, and the literals in all the searches by size.
-_STEPS = 200_000
-_LITERALS = 40_000
 
 
 def shrink(model: SphereModel, formula: Term, logic: Logic) -> tuple[SphereModel, bool]:
@@ -61,7 +57,7 @@ class _Shrinker:
         spent = 0
         while (size := self.least) < len(self.model):
             spent += size * self._length + (size if self._nested else 1) * size**2 * (2 * self._arrows + size)
-            if spent > _LITERALS:
+            if spent > tuning.SHRINKING_LITERALS:
                 return
             if found := model_of_size(self._formula, list(self.model.letters), size, self._logic):
                 self.model = found
@@ -74,7 +70,7 @@ class _Shrinker:
             clock.check()
             spheres = sum(map(len, self.model.rankings))
             spent += self._length + (self._arrows + len(self.model.letters)) * (len(self.model) + spheres)
-            if spent > _STEPS:
+            if spent > tuning.SHRINKING_STEPS:
                 return
             yield world
 

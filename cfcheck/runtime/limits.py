@@ -4,6 +4,8 @@ SPEC_BYTES = 4 * 2**20
 TABLE_BYTES = 2 * 2**30
 MODEL_BYTES = 2**30
 NESTING = 500
+# The names, values and operators in one `forall`, `exists` or call of a definition, once it is written out.
+EXPANSION = 200_000
 INCLUDE_DEPTH = 32
 NUMBER_DIGITS = 100
 NUMBER_BITS = 2**20

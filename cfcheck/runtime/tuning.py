@@ -158,6 +158,28 @@ SCM_COUNTERPARTS_LISTED = 64
 SCM_INTERVENTIONS = 16
 SCM_INTERVENTIONS_DRAWN = 4096
 
+# --- The provers ---
+# The clock is read after each slice of this many conflicts.
+SAT_SLICE = 5_000
+# How many recent worlds, and refutations of each goal, are tried before the solver is asked.
+PROVER_REMEMBERED = 32
+# Past this many copied gates the inner spheres would take too much memory, and lemmas alone have to do.
+PROVER_COPIED_GATES = 1_000_000
+# How many lists of premises are kept resolved, each with its solver.
+PREMISES_KEPT = 8
+# The variables that earlier conclusions may leave in a solver, besides as many as its premises have.
+PROVER_SPARE_VARIABLES = 200
+# Repeated premises of at least this many characters are parsed only once.
+PREMISES_PARSED_ONCE = 200
+# To shrink a countermodel: the steps of one pass of trial and error, the literals in all the searches by size, and the
+# conflicts in one of them.
+SHRINKING_STEPS = 200_000
+SHRINKING_LITERALS = 40_000
+SHRINKING_CONFLICTS = 2_000
+# Z3's own count of work for one attempt at simpler weights in a countermodel, and the number of attempts.
+SIMPLIFYING_EFFORT = 200_000
+SIMPLIFYING_ATTEMPTS = 200
+
 
 @contextmanager
 def overridden(**thresholds: float) -> Iterator[None]:

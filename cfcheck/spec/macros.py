@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from cfcheck.spec.context import Context
     from cfcheck.spec.resolver import Resolver
 
-# The names, values and operators that one quantifier or call may have once it is written out.
-MOST_PARTS = 200_000
 # Declarations recognise these calls by their spelling, so a definition could not take their place.
 _RESERVED = ("load", "fit", "counterparts")
 
@@ -43,9 +41,9 @@ class Expansion:
 
     def add(self, node: Node) -> None:
         self.size += self._size_of(node)
-        if self.size > MOST_PARTS:
+        if self.size > limits.EXPANSION:
             raise self.root.error(
-                f"written out, this has more than {MOST_PARTS:,} parts", "split it among several queries"
+                f"written out, this has more than {limits.EXPANSION:,} parts", "split it among several queries"
             )
 
     def _size_of(self, node: Node) -> int:
@@ -192,6 +190,6 @@ class _RangeMember(Node):
 
 def _within(error: InputError, instance: str, resolver: Resolver) -> InputError:
     """The error, saying which instance has it. Passing a limit is a fault of the whole."""
-    if resolver.expansion and resolver.expansion.size > MOST_PARTS:
+    if resolver.expansion and resolver.expansion.size > limits.EXPANSION:
         return error
     return InputError.of(replace(found, message=f"{found.message}, {instance}") for found in error.diagnostics)

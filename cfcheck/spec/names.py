@@ -8,7 +8,7 @@ from cfcheck.formula.domains import BOOL, NUMBER, Categories, Sort
 from cfcheck.formula.printer import literal_text
 from cfcheck.formula.terms import Column, Compare, Const, Term, Var, number
 from cfcheck.runtime.errors import InputError, did_you_mean
-from cfcheck.spec import classifiers, groups, literals
+from cfcheck.spec import classifiers, groups, literals, macros
 from cfcheck.spec.literals import described
 from cfcheck.syntax.quoting import quote_name
 from cfcheck.syntax.tree import Node
@@ -44,11 +44,15 @@ def is_loose(node: Node, resolver: Resolver) -> bool:
         return all(is_loose(part, resolver) for part in node.children[-2:])
     if node.kind != "name":
         return node.kind == "string" or literals.number_in(node) is not None
+    if resolver.letters is not None:
+        sorts = (letter.sort for letter in resolver.letters.values() if letter.sort != BOOL)
+        is_value = (isinstance(sort, Categories) and node.text in sort.positions for sort in sorts)
+        return node.text not in resolver.letters and any(is_value)
     context = resolver.context
     declared = node.text in context.nodes and context.nodes[node.text].kind in ("define", "classifier")
     known = declared or node.text in resolver.locals or node.text in context.space.named
     known = known or node.text in context.dummies
-    return not (known or resolver.letters is not None or context.column(node.text))
+    return not (known or context.column(node.text))
 
 
 def sort_of_strings(*nodes: Node) -> Categories | None:
@@ -117,6 +121,10 @@ def _unknown(node: Node, expected: Sort | None, resolver: Resolver) -> InputErro
         return node.error(f"`{name}` is not one of {described(expected)}", did_you_mean(name, expected.names))
     if name in context.nodes:
         return node.error(f"`{name}` is a {context.nodes[name].kind}, which is not a term here")
+    if name in macros.defined(node, context):
+        return node.error(f"`{name}` has parameters", f"write `{quote_name(name)}(…)`")
+    if name in macros.named_premises(node, context):
+        return node.error(f"`{name}` names premises, which only a query `in` a logic can assume")
     for feature in context.space.features:
         if isinstance(feature.sort, Categories) and name in feature.sort.positions:
             return node.error(f"`{name}` is a value, not a term", f"write `{quote_name(feature.name)} = {name}`")

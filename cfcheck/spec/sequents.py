@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from cfcheck.formula.domains import NUMBER
 from cfcheck.formula.terms import TRUE, And, Chance, Not, Term, Var, Would
 from cfcheck.prove.logics import CAUSAL, PROBABILITY, canonical
+from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import InputError
 from cfcheck.spec import arguments, macros
 from cfcheck.spec.problems import each
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
 
 # The arrows of a logic name no closeness.
 _ANY = ""
-# How many lists of premises are kept resolved, each with its solver.
-_KEPT = 8
 
 
 @dataclass
@@ -86,7 +85,7 @@ def _premises(query: Query, logic: str) -> Premises:
         letters: dict[str, Var] = {}
         kept[key] = Premises(written, tuple(each(written, _resolver(query, logic, letters, written).formula)), letters)
     kept[key] = kept.pop(key)
-    if len(kept) > _KEPT:
+    if len(kept) > tuning.PREMISES_KEPT:
         del kept[next(iter(kept))]
     return kept[key]
 

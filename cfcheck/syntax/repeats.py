@@ -10,12 +10,11 @@ import re
 from dataclasses import replace
 from functools import cached_property
 
+from cfcheck.runtime import tuning
 from cfcheck.syntax.tree import Node
 
 # This only guesses, since it may match in a comment or a string. The parsed tree confirms each guess.
 _HEADING_OR_TURNSTILE = re.compile(r"\bin\s+\w+\s*:\s*|(\|=|⊨)")
-# Shorter lists are not worth the trouble.
-_SHORTEST = 200
 
 
 class Repeats:
@@ -29,7 +28,11 @@ class Repeats:
         start = None
         for found in _HEADING_OR_TURNSTILE.finditer(text) if "|=" in text or "⊨" in text else ():
             premises = text[start : found.start()].rstrip() if found[1] and start is not None else ""
-            if start is not None and len(premises) >= _SHORTEST and first.setdefault(premises, start) != start:
+            if (
+                start is not None
+                and len(premises) >= tuning.PREMISES_PARSED_ONCE
+                and first.setdefault(premises, start) != start
+            ):
                 self._copies[start] = first[premises], len(premises)
             start = None if found[1] else found.end()
 

@@ -94,7 +94,7 @@ def run(text):
         ("p □→ k in {1, 2, 5}", True),
         ("k > 1 □→ k = 5", False),
         ("c > low □→ (actual □→ c = high or causes)", False),
-        ("c = low or c > low", True),
+        ("low = c or c > low", True),
         ("y != 0 and x / y = 2 □→ (p □→ y != 0 and x / y > 1)", True),
         ("x + y = 4 □→ x = y", True),
         ("false", False),

@@ -40,3 +40,8 @@ def test_queries_with_the_same_premises_share_a_solver():
     assert all(spec.check())
     first, second = (query.entailment().premises.prover for query in spec.queries)
     assert first is second is not None
+
+
+def test_conclusions_may_name_their_letters_in_any_order():
+    conclusions = ["a or not b", "b or not a", "a or not b", "c or b □→ a", "a or c □→ b", "c or b □→ a"]
+    assert all(cfcheck.loads("".join(f"refute in VC: p |= {text}\n" for text in conclusions)).check())

@@ -106,6 +106,8 @@ def test_columns_may_be_called_as_the_new_keywords_are(query):
     [
         ("check: forall f in {x, c}: f > 1", "for f = c"),
         ("check: helps(c + 1)", "in `helps(c + 1)`"),
+        ("check: helps", "has parameters"),
+        ("premises p = a\ncheck: p", "only a query `in` a logic"),
         ("check: is(x)", "takes 2 arguments"),
         ("check: twise(x) = 0", "did you mean `twice`"),
         ("check: forall f: a", "forall x in {a, b}"),
