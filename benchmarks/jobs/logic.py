@@ -57,15 +57,15 @@ def _slowest_column(logics: Sequence[str]) -> Ratio:
 
 
 def _belief_bases(data: Path | None, quick: bool) -> Iterator[Ratio]:
-    """The specs in the folder `infocf` of DATA, or in the one that `CFCHECK_INFOCF` names, against an earlier release.
+    """The specs in DATA or in its folder `infocf`, against an earlier release.
 
     They are random belief bases from InfOCF (github.com/jonasphilipp/InfOCF), with each query written
     `check in V: premises |= conclusion` or `refute …`. `CFCHECK_RELEASE` is the `cfcheck` command of the release.
     """
-    folder = Path(os.environ.get("CFCHECK_INFOCF") or (data or Path()) / "infocf")
-    specs, release = sorted(folder.glob("*.cf"))[: 1 if quick else None], os.environ.get("CFCHECK_RELEASE")
+    found = sorted([*data.glob("*.cf"), *data.glob("infocf/*.cf")]) if data else []
+    specs, release = found[: 1 if quick else None], os.environ.get("CFCHECK_RELEASE")
     if not (specs and release):
-        print("belief bases are skipped: they need CFCHECK_INFOCF and CFCHECK_RELEASE", file=sys.stderr)
+        print("belief bases are skipped: they need specs in DATA, and CFCHECK_RELEASE", file=sys.stderr)
         return
     ours, theirs = (
         sum(process_seconds(*command, "check", spec, repeats=1 if quick else 3) for spec in specs)

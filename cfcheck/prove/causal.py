@@ -89,8 +89,13 @@ class _CausalEncoding:
         for index, one, other in fresh:
             clock.check()
             # A variable that neither intervention sets can differ only if an earlier variable does.
-            reasons = [gates.all([self._before(i, index), self._differs(i, one, other)]) for i in indices if i != index]
-            gates.require([-self._differs(index, one, other), *reasons])
+            differs = self._differs(index, one, other)
+            reasons = {
+                i: gates.all([self._before(i, index), self._differs(i, one, other)]) for i in indices if i != index
+            }
+            gates.require([-differs, *reasons.values()])
+            # The earliest of those is one that they set differently. That follows, but the solver is slow to see it.
+            gates.require([-differs, *(reason for i, reason in reasons.items() if one[i] != other[i])])
         self._learnt.update(fresh)
         if fresh:
             return

@@ -56,7 +56,9 @@ def sequent(query: Query) -> Sequent:
     letters = dict(premises.letters)
     claimed = query.body.children[1]
     resolver = _resolver(query, logic, letters, [claimed])
-    is_range = query.verb == "show" and asks_for_bounds(claimed)
+    is_range = (
+        query.verb == "show" and asks_for_bounds(claimed) and "bounds" not in macros.defined(claimed, query.context)
+    )
     if is_range and len(claimed.children) != 2:
         raise claimed.error("`bounds` takes 1 argument")
     claimed = claimed.children[1] if is_range else claimed

@@ -72,7 +72,7 @@ def test_random_arguments_agree_with_brute_force(sizes):
     assert 3 < sum(verdicts) < 27
 
 
-@pytest.mark.parametrize("length", [2, 3, 4, 9])
+@pytest.mark.parametrize("length", [2, 3, 4, 20])
 def test_influence_never_runs_in_a_circle(length):
     links = [f"(p{i} □→ p{(i + 1) % length}) and (not p{i} □→ not p{(i + 1) % length})" for i in range(length)]
     assert logic_query(f"{', '.join(links)} |= false", "scm").run().notes[0] == "it needs every premise"
