@@ -7,21 +7,25 @@ from typing import cast
 
 import numpy as np
 
-from cfcheck.evaluate import statistics, unfolding, vacuity, whenever
+from cfcheck.evaluate import extremes, statistics, unfolding, vacuity, whenever
 from cfcheck.evaluate.analysis import Analysis, Finding, Site
 from cfcheck.evaluate.judge import Declarations, Judge
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows
 from cfcheck.formula.domains import BOOL, FINDING
 from cfcheck.formula.points import Frame
+from cfcheck.formula.printer import term_text, value_text, world_text
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import (
+    TRUE,
     Alone,
+    Arrow,
     Average,
     Call,
     Chance,
     Count,
+    Had,
     Member,
     Old,
     Term,
@@ -32,7 +36,7 @@ from cfcheck.formula.terms import (
 from cfcheck.formula.values import Values
 from cfcheck.model.groups import Listed, Population, Sample
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import Undecided
+from cfcheck.runtime.errors import InputError, Undecided
 
 
 class Evaluator(Judge):
@@ -50,7 +54,7 @@ class Evaluator(Judge):
             read = frozenset[int]().union(*part.levels)
             if isinstance(part, Call) and not self._analysis(part.name).local:
                 return everything
-            if isinstance(part, Would | Call):
+            if isinstance(part, Arrow | Call):
                 wider = self.closeness(part.closeness).reads(read)
                 features |= everything if wider is None else wider
             elif isinstance(part, Whenever):
@@ -61,10 +65,21 @@ class Evaluator(Judge):
         group = self.group(term.group) if isinstance(term, Member) else None
         return group.sample(None, self).points.codes if isinstance(group, Listed) else None
 
+    def _compute(self, term: Term, frame: Frame) -> Values:
+        if (
+            frame.group is None
+            or not term.has(Trait.PROBABILITY)
+            or (found := extremes.compared(term, frame.group, self)) is None
+        ):
+            return super()._compute(term, frame)
+        return ops.take(found, np.zeros(len(frame), dtype=np.intp))
+
     def modal(self, term: Term, frame: Frame) -> Values:
         match term:
             case Would():
                 return self._would(term, frame)
+            case Had():
+                return self._had(term, frame)
             case Whenever():
                 return whenever.truth(term, frame, self)
             case Alone(body):
@@ -111,6 +126,25 @@ class Evaluator(Judge):
             self._vacuous(arrow, frame, np.flatnonzero(vacuous))
         return holds
 
+    def _had(self, term: Had, frame: Frame) -> Values:
+        found = self.closeness(term.closeness).counterparts(term.antecedent, frame, self)
+        reached, first, owner = np.unique(found.source, return_index=True, return_inverse=True)
+        there = frame.step(found.points, found.source, counted=True)
+        values = self.values(term.consequent, there) if len(found) else np.zeros(0)
+        if len(odd := np.flatnonzero(~ops.compare("=", values, ops.take(values, first[owner])))):
+            pair = ops.items(ops.take(values, np.array([first[owner[odd[0]]], odd[0]])), term.sort)
+            raise InputError(
+                f"`{term_text(term, self.declarations.names)}` has no one value at "
+                f"{world_text(self.space.world(frame.points.codes[found.source[odd[0]]]))}: "
+                f"it is {value_text(pair[0])} at one counterpart, and {value_text(pair[1])} at another",
+                hint="take its `mean(…)`, or read it inside `P(…)`",
+            )
+        has_one = np.isin(np.arange(len(frame)), reached)
+        if not has_one.all():
+            self._vacuous(Would(term.antecedent, TRUE, term.closeness), frame, np.flatnonzero(~has_one))
+        absent = self.values(term.absent, frame.take(np.flatnonzero(~has_one)))
+        return ops.interleave(has_one, ops.take(values, first), absent) if len(found) else absent
+
     def _vacuous(self, arrow: Would, frame: Frame, index: Index) -> None:
         if frame.members is not None:
             self.record.vacuous.append(frame.members[index])
@@ -129,7 +163,7 @@ class Evaluator(Judge):
         results = []
         for origin in frame.alone().each():
             clock.check()
-            group = Listed.of("world", Sample.evenly(origin.points)) if call.of_group else None
+            group = Listed.of(extremes.ALONE, Sample.evenly(origin.points)) if call.of_group else None
             results.append(self._analyse(call, origin, group, counted))
         return _gathered(call, results)
 

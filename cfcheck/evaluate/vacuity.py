@@ -17,10 +17,12 @@ from cfcheck.formula.terms import (
     FALSE,
     TRUE,
     Alone,
+    Arrow,
     Average,
     Call,
     Chance,
     Const,
+    Had,
     If,
     Modal,
     Not,
@@ -88,9 +90,9 @@ def unmet(terms: Sequence[Term], group: Population, judge: Judge) -> list[Term]:
         found: dict[Term, Term] = {}
         if isinstance(term, Whenever) and term.consequent is not FALSE:
             found[term.antecedent] = Not(Whenever(term.antecedent, FALSE, term.free))
-        if isinstance(term, Would | Whenever):
+        if isinstance(term, Arrow | Whenever):
             for condition, met in meeting(term.consequent).items():
-                found.setdefault(condition, Not(type(term)(term.antecedent, build.negation(met), term.parts[2])))
+                found.setdefault(condition, _somewhere(term, met))
         elif term.has(Trait.MODAL) and not isinstance(term, Old | Call):
             for child in term.children:
                 found = meeting(child) | found
@@ -104,6 +106,12 @@ def unmet(terms: Sequence[Term], group: Population, judge: Judge) -> list[Term]:
             return True  # A guard keeps the condition from being read somewhere, so it cannot be judged without that.
 
     return [condition for term in terms for condition, met in meeting(term).items() if not is_met(met)]
+
+
+def _somewhere(term: Arrow | Whenever, formula: Term) -> Term:
+    """That the formula is true at one of the worlds to which the term leads."""
+    everywhere = Whenever if isinstance(term, Whenever) else Would
+    return Not(everywhere(term.antecedent, build.negation(formula), term.parts[2]))
 
 
 def _count(formula: Term, group: Population, judge: Judge, member: Points | None) -> tuple[int, bool]:
@@ -132,7 +140,7 @@ def _hides_arrows(term: Term) -> bool:
     """Whether the evaluator's record may miss an arrow: one read on no member's behalf, or at unlisted ties."""
     return any(
         part.consequent.has(Trait.ARROW)
-        if isinstance(part, Would)
+        if isinstance(part, Arrow)
         else isinstance(part, Whenever | Alone | Observe) and _met(part, False) is not FALSE
         for part in subterms(
             term, lambda part: not part.has(Trait.ARROW) or (isinstance(part, Chance) and not _takes_alone(part))
@@ -150,12 +158,12 @@ def _met(term: Term, every: bool) -> Term:
 
     def at(part: Term) -> Term | None:
         match part:
-            case Would(antecedent, consequent) | Whenever(antecedent, consequent):
+            case Arrow(antecedent, consequent) | Whenever(antecedent, consequent):
                 found: list[Term] = []
-                if isinstance(part, Would) and (every or not asks_for_none(part)):
+                if isinstance(part, Had) or (isinstance(part, Would) and (every or not asks_for_none(part))):
                     found.append(Would(antecedent, FALSE, part.closeness))
                 if (inner := _met(consequent, every)) is not FALSE:
-                    found.append(Not(type(part)(antecedent, build.negation(inner), part.parts[2])))
+                    found.append(_somewhere(part, inner))
                 return build.disjunction(found)
             case Chance(body, given) | Observe(body, given) if isinstance(part, Observe) or _takes_alone(part):
                 return _met(If(given, body, Const(None, body.sort)), every)

@@ -14,6 +14,8 @@ MODULES = {
     "reasons": "reason reasons grounds",
     "account": "explanation",
     "guarantees": "guarantee confidence",
+    "extent.extremes": "greatest least",
+    "extent.regions": "regions",
     "geometry.surroundings": "boundary neighbourhood outcome_space",
     "geometry.flips": "flip_degree nearly_constant",
     "geometry.specificity": "specificity respects_specificity",

@@ -122,6 +122,8 @@ class _Printer:
                 return self._joined("or", terms, _OR)
             case t.Would(antecedent, consequent):
                 return self._joined("□→", (antecedent, consequent), _ARROW)
+            case t.Had(antecedent, consequent):
+                return self._call("had", antecedent, consequent)
             case t.Compare("=", left, right) if left.sort == BOOL and not isinstance(right, t.Const | t.Old):
                 return self._joined("<->", (left, right), _IFF)
             case t.Compare(relation, left, right):

@@ -289,7 +289,9 @@ class Modal(Term):
         return Trait.MODAL | Trait.PARTIAL
 
 
-class Would(Modal):
+class Arrow(Modal):
+    """`consequent`, read at the counterparts for `antecedent`."""
+
     antecedent: Term
     consequent: Term
     closeness: str
@@ -300,6 +302,21 @@ class Would(Modal):
 
     def _traits(self) -> int:
         return super()._traits() | Trait.ARROW
+
+
+class Would(Arrow):
+    """True when the consequent is true at every counterpart."""
+
+
+class Had(Arrow):
+    """The value of the consequent at the counterpart, of any sort. With none it is `missing`, or a formula is false."""
+
+    def _sort(self) -> Sort:
+        return self.consequent.sort
+
+    @property
+    def absent(self) -> Term:
+        return FALSE if self.sort == BOOL else Const(None, self.sort)
 
 
 class Whenever(Modal):

@@ -142,6 +142,23 @@ SUSPECTS_LISTED = 2**16
 # The search for a path to the data steers by this many of the nearest rows. It ends at any that it comes close to.
 PATH_LANDMARKS = 8
 
+# --- Extremes and regions ---
+# The share of the time that goes to an extreme itself. The rest narrows the interval around it.
+EXTREME_SHARE = 0.8
+# The time and the questions that go to an extreme's last digits, once it is bracketed to within rounding.
+EXTREME_SECONDS = 0.5
+EXTREME_ROUNDS = 6
+# The random worlds that guide the choice of regions: fewer where each needs searches of its own.
+REGION_SAMPLE = 2**14
+REGION_SAMPLE_WITH_ARROWS = 2**8
+# For each region, so many members are shaken so many times, and boxes are grown around the steadiest few.
+REGION_SHAKEN = 48
+REGION_SEEDS = 3
+# The values tried between an exception and the seed.
+REGION_LEVELS = 16
+# How long the weight of the formula itself is worth.
+REGION_SECONDS = 3
+
 # --- Causal models ---
 # Equations with at most this many cases are tried at all of them once, which spares every query a check.
 SCM_CASES_TRIED = 2**12

@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cfcheck.evaluate.derived import alone
-from cfcheck.evaluate.drawing import drawn_arrows
+from cfcheck.evaluate.drawing import drawing_only_values, drawn_arrows
+from cfcheck.evaluate.extremes import SIGNS
 from cfcheck.evaluate.statistics import is_statistic
 from cfcheck.explain import HOMES, find_analysis
 from cfcheck.formula import build
@@ -31,6 +32,7 @@ BUILT_IN: dict[str, tuple[str, str]] = {
     "only": ("[feature], …", "All other features keep their old values."),
     "changes": ("", "How many features have changed."),
     "whenever": ("formula, formula", "The second holds wherever the first does, changing only what the first names."),
+    "had": ("formula, term", "The term's value at the counterpart for the formula."),
     "P": ("formula", "The chance of a formula, when a member is drawn and each antecedent draws a counterpart."),
     "share": ("formula", "The weight of the members at which a formula is true."),
     "mean": ("number", "The weighted mean of a number."),
@@ -74,6 +76,8 @@ def call(node: Node, expected: Sort | None, resolver: Resolver) -> Term:
             antecedent = resolver.antecedent(given[0])
             consequent = of_one_world(resolver.inside().formula(given[1]), given[1], name)
             return t.Whenever(antecedent, consequent, mentioned(antecedent))
+        case "had":
+            return _had(node, given[0], given[1], expected, resolver)
         case "P" | "share" | "mean" | "median":
             return _statistic(name, node, given[0], resolver)
         case "count":
@@ -103,7 +107,8 @@ def chance(node: Node, resolver: Resolver, body: Callable[[Resolver], Term], giv
 def of_one_world(formula: Term, node: Node, place: str) -> Term:
     """The formula, unless it has a statistic that draws nothing, and so must have been meant of a group."""
     for part in subterms(formula, lambda term: term.leaves_point or isinstance(term, t.Old) or is_statistic(term)):
-        if isinstance(part, t.Chance | t.Average) and not drawn_arrows(part.children[0]):
+        is_extreme = isinstance(part, t.Call) and part.name in SIGNS and len(part.children) == 1
+        if is_extreme or (isinstance(part, t.Chance | t.Average) and not drawn_arrows(part.children[0])):
             raise node.error(
                 f"`{place}` reads each member alone, so this would not be a figure of the group",
                 "compare it outside, as in `x > mean(x) -> …`, or write `old(mean(x))` in a consequent",
@@ -119,8 +124,36 @@ def analysis(node: Node, given: list[Node], resolver: Resolver) -> t.Call:
         raise head.error(f"unknown function `{head.text}`", did_you_mean(head.text, known))
     if found.of_group and resolver.trail and resolver.trail[-1].antecedent is not None:
         raise node.error(f"`{found.name}` is about the query's group, so it cannot follow an arrow")
-    values = arguments.bind(node, given, found.parameters, resolver)
+    values = (
+        _of_extreme(node, given, resolver)
+        if found.name in SIGNS
+        else arguments.bind(node, given, found.parameters, resolver)
+    )
     return t.Call(found.name, tuple(values.items()), resolver.closeness, found.sort, found.of_group)
+
+
+def _of_extreme(node: Node, given: list[Node], resolver: Resolver) -> dict[str, Term | None]:
+    """The arguments of `greatest` or `least`. With `whenever`, the number is read after a change, and may use `old`."""
+    nodes = arguments.matched(node, given, ["number", "whenever"])
+    if "number" not in nodes:
+        raise node.error("this needs `number`, a term")
+    member = replace(resolver, trail=(), drawing=False)
+    change = member.antecedent(nodes["whenever"]) if "whenever" in nodes else None
+    number = (member if change is None else member.inside()).typed(nodes["number"], NUMBER)
+    return {"number": of_one_world(number, nodes["number"], node.children[0].text), "whenever": change}
+
+
+def _had(node: Node, supposed: Node, value: Node, expected: Sort | None, resolver: Resolver) -> Term:
+    if resolver.letters is not None:
+        raise node.error("a logic has no values, so it has no `had`", "write `□→`")
+    antecedent = resolver.antecedent(supposed)
+    resolver.context.check_antecedent(antecedent, resolver.closeness, supposed)
+    term = replace(resolver.inside(), drawing=resolver.drawing).term(value, expected)
+    if term.has(Trait.PROBABILITY):
+        raise value.error("`had` cannot hold a figure of the group", "put it outside, as in `mean(had(…))`")
+    if term.sort is FINDING:
+        raise value.error("`had` cannot hold the result of an analysis", "ask at the group of `counterparts(…)`")
+    return t.Had(antecedent, build.truth_of(term) if term.sort == BOOL else term, resolver.closeness)
 
 
 def _statistic(name: str, node: Node, argument: Node, resolver: Resolver) -> Term:
@@ -132,11 +165,12 @@ def _statistic(name: str, node: Node, argument: Node, resolver: Resolver) -> Ter
     if resolver.drawing:
         raise node.error(f"`{name}` is not allowed inside P")
     inner = _at_one_member(resolver)
-    given = alone(inner.formula(condition)) if condition else t.TRUE
+    given = inner.formula(condition) if condition else t.TRUE
     if name == "share":
+        given = alone(given)
         formula = t.Alone(inner.formula(body))
         return _lifted(resolver, lambda moved: t.Chance(moved(formula), t.TRUE if given is t.TRUE else moved(given)))
-    value = inner.typed(body, NUMBER)
+    value, given = drawing_only_values(inner.typed(body, NUMBER)), drawing_only_values(given)
     observed = t.Observe(build.choice(build.free_of_special(value), value, t.Const(None, NUMBER)), given)
     return _lifted(resolver, lambda moved: t.Average(name, moved(observed)))
 
