@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from cfcheck.evaluate.derived import alone
 from cfcheck.evaluate.drawing import drawing_only_values, drawn_arrows
-from cfcheck.evaluate.extremes import SIGNS
+from cfcheck.evaluate.extremes import SIGNS, is_extreme
 from cfcheck.evaluate.statistics import is_statistic
 from cfcheck.explain import HOMES, find_analysis
 from cfcheck.formula import build
@@ -107,8 +107,8 @@ def chance(node: Node, resolver: Resolver, body: Callable[[Resolver], Term], giv
 def of_one_world(formula: Term, node: Node, place: str) -> Term:
     """The formula, unless it has a statistic that draws nothing, and so must have been meant of a group."""
     for part in subterms(formula, lambda term: term.leaves_point or isinstance(term, t.Old) or is_statistic(term)):
-        is_extreme = isinstance(part, t.Call) and part.name in SIGNS and len(part.children) == 1
-        if is_extreme or (isinstance(part, t.Chance | t.Average) and not drawn_arrows(part.children[0])):
+        is_unchanged = is_extreme(part) and len(part.children) == 1
+        if is_unchanged or (isinstance(part, t.Chance | t.Average) and not drawn_arrows(part.children[0])):
             raise node.error(
                 f"`{place}` reads each member alone, so this would not be a figure of the group",
                 "compare it outside, as in `x > mean(x) -> …`, or write `old(mean(x))` in a consequent",

@@ -1,0 +1,36 @@
+"""What extremes and regions add to a verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from cfcheck.evaluate import derived
+from cfcheck.evaluate.extremes import is_extreme, last_reported
+from cfcheck.formula.rewrite import subterms
+from cfcheck.formula.terms import Term, Trait
+from cfcheck.model.groups import Population
+from cfcheck.spec import rows
+from cfcheck.spec.context import Context
+from cfcheck.spec.verdict import Outcome, Witness
+
+POINTER = "to see where it fails, show `regions(not (…))`"
+
+
+def located(outcome: Outcome, verb: str, terms: Sequence[Term], group: Population, context: Context) -> Outcome:
+    """The outcome with the world that attains its one extreme or, if a check failed at `all`, with what to ask next."""
+    if verb == "check" and not outcome.value and not terms[0].has(Trait.PROBABILITY | Trait.ROW):
+        is_all = derived.unfiltered(group)[0] is context.all and outcome.failures != 1
+        return replace(outcome, notes=(*outcome.notes, POINTER)) if is_all else outcome
+    extreme = last_reported(context.judge)
+    calls = {part for term in terms for part in subterms(term) if is_extreme(part)}
+    if len(calls) != 1 or extreme is None or extreme.best is None or (outcome.witness and outcome.witness.member):
+        return outcome
+    best, world = extreme.best, context.space.world
+    changed = () if best.changed is None else (world(best.changed.codes[0]),)
+    found = {
+        "world": world(best.member.codes[0]),
+        "counterparts": changed,
+        "row": rows.naming(best.member, context)[0][0],
+    }
+    return replace(outcome, witness=replace(outcome.witness or Witness(), **found))  # type: ignore[arg-type]
