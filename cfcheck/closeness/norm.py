@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,13 +13,14 @@ from cfcheck.closeness import ties
 from cfcheck.closeness.direct import direct_move
 from cfcheck.closeness.protocol import Closeness, Counterparts
 from cfcheck.formula import build
-from cfcheck.formula.arrays import Floats, Index, distinct_rows, runs
+from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows, runs
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import substitute
-from cfcheck.formula.terms import TRUE, Compare, Const, Not, Term, Trait, Would, number
+from cfcheck.formula.terms import FALSE, TRUE, Compare, Const, Not, Term, Trait, Would, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.model.space import Space, every_value, require_listable
 from cfcheck.runtime import clock, tuning
+from cfcheck.runtime.errors import TooLarge
 from cfcheck.search.cost import Cost
 from cfcheck.search.finder import Closest, Finder, Over, finder
 
@@ -39,13 +41,28 @@ class Distance(Closeness):
         source, points, _ = self._closest(antecedent, frame, judge, Closest.rows)
         return ties.weighted(source, points, self.weigh, judge)
 
+    def truth(self, arrow: Would, frame: Frame, judge: Valuation) -> tuple[Mask, Mask] | None:
+        """Whether there is a counterpart at all needs no closest one."""
+        if arrow.consequent not in (FALSE, Not(TRUE)) or not arrow.antecedent.has(Trait.TRAINED):
+            return None
+        search = self._finder(arrow.antecedent, judge)
+        vacuous = ~judge.truth(arrow.antecedent, frame.stay())
+        leaving = frame.take(np.flatnonzero(vacuous))
+        first, kind = _kinds(search, leaving)
+        vacuous[vacuous] = np.array([search.find(leaving.take(first[[i]])) is None for i in range(len(first))], bool)[
+            kind
+        ]
+        return vacuous, vacuous
+
     def decisive(self, arrow: Would, frame: Frame, judge: Valuation) -> Counterparts:
         listable = self.space.size(self._finder(arrow.antecedent, judge).movable) <= tuning.GRID
 
         def enough(closest: Closest) -> Floats | None:
             if isinstance(arrow.consequent, Const) or arrow.consequent is Not(TRUE):
                 return closest.replayed()[None, :]
-            return closest.rows(tuning.TIES_LISTED, tuning.TIES_LISTED if listable else tuning.TIE_BLOCKS_LISTED)
+            with contextlib.suppress(TooLarge):  # One feature alone may have too many tied values to list.
+                return closest.rows(tuning.TIES_LISTED, tuning.TIES_LISTED if listable else tuning.TIE_BLOCKS_LISTED)
+            return None
 
         source, points, crowded = self._closest(arrow.antecedent, frame, judge, enough)
         listed = ties.unweighted(source, points)
@@ -144,15 +161,18 @@ class Distance(Closeness):
         )
 
 
+def _kinds(search: Finder, frame: Frame) -> tuple[Index, Index]:
+    """The first point of each kind, and each point's kind. Points of a kind look the same to the search."""
+    if search.binds or len(frame) <= 1:
+        return np.arange(len(frame)), np.arange(len(frame))
+    return distinct_rows(frame.points.codes[:, sorted(search.support | search.loose)])
+
+
 def _search_each(
     search: Finder, frame: Frame, listed: Callable[[Closest], Floats | None]
 ) -> tuple[Index, Floats, dict[int, Closest]]:
-    """One search for each kind of point, where points are of a kind if the search cannot tell them apart."""
     codes = frame.points.codes
-    if search.binds or len(frame) == 1:
-        first = kind = np.arange(len(frame))
-    else:
-        first, kind = distinct_rows(codes[:, sorted(search.support | search.loose)])
+    first, kind = _kinds(search, frame)
     worlds: list[Floats] = []
     crowded, count = {}, 0
     for position, index in enumerate(first.tolist()):

@@ -28,6 +28,7 @@ class Spheres(Closeness):
             [(world, rank) for rank, ring in enumerate(lines.get(centre, ())) for world in ring]
             for centre in range(len(worlds))
         ]
+        self.has_line = np.isin(np.arange(len(worlds)), self.centres)
         self.lengths = np.array([len(line) for line in reached], dtype=np.intp)
         self.reached, self.ranks = np.array([e for line in reached for e in line], dtype=np.intp).reshape(-1, 2).T
         self.population = Listed("world", self._centres)
@@ -56,7 +57,7 @@ class Spheres(Closeness):
             if len(alike) != 1:
                 raise InputError("spheres rank only from named worlds, and this point is not exactly one of them")
             centre[index] = alike[0]
-        if len(lacking := np.setdiff1d(centre, self.centres)):
-            name = self.names[lacking[0]]
+        if len(lacking := centre[~self.has_line[centre]]):
+            name = self.names[lacking.min()]
             raise InputError(f"the spheres have no line for `{name}`", hint=f"add one, such as `{name}: {name}`")
         return centre

@@ -216,8 +216,7 @@ class _Abstraction:
 
 def _at(term: Term, stack: Stack) -> Term:
     """A plain term at the stack's point. It is made total, as the point may be one that is never read."""
-    placed = substitute(term, stack[0], old=lambda body: _at(body, stack[1:]))
-    return total(placed) if len(stack) > 1 else placed
+    return total(substitute(term, stack[0], old=lambda body: _at(body, stack[1:])))
 
 
 def _learn(term: Term, frame: Frame, judge: Judge, moves: dict[Term, dict[Move, None]]) -> None:

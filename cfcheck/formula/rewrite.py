@@ -10,7 +10,7 @@ import numpy as np
 
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
-from cfcheck.formula.domains import BOOL
+from cfcheck.formula.domains import BOOL, Grid
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.terms import (
     FALSE,
@@ -227,8 +227,16 @@ def total(term: Term) -> Term:
 def total_division(node: Term) -> Term:
     if not (isinstance(node, Math) and node.divisors and node.has(Trait.PARTIAL)):
         return node
-    divisors = (If(Compare("=", divisor, number(0)), Const(None, divisor.sort), divisor) for divisor in node.divisors)
-    return Math(node.operation, (node.terms[0], *divisors))
+    return Math(node.operation, (node.terms[0], *map(_unless_zero, node.divisors)))
+
+
+def _unless_zero(divisor: Term) -> Term:
+    match divisor:
+        case Var(domain=Grid(extent=(least, most))) if not least <= 0 <= most:
+            return divisor
+        case If(Compare("=", tested, Const(0)), Const(None), otherwise) if tested is otherwise:
+            return divisor
+    return If(Compare("=", divisor, number(0)), Const(None, divisor.sort), divisor)
 
 
 def fault(term: Term) -> Term:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple, assert_never
 
 from cfcheck.formula import rewrite
-from cfcheck.formula.domains import NUMBER, Categories, Grid, encode
-from cfcheck.formula.lines import line
+from cfcheck.formula.domains import Categories, Grid, encode
 from cfcheck.formula.operators import Binary, Unary, apply
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import And, Compare, Const, If, Math, Not, Or, Term, Trait, Var
@@ -43,19 +41,6 @@ def variable(graph: GateGraph, term: Term) -> Var:
         graph.derived[term] = Var(len(graph.variables), "", domain)
         graph.variables.append(graph.derived[term])
     return graph.derived[term]
-
-
-def orders(graph: GateGraph) -> Iterator[tuple[int, int]]:
-    """The pairs of variables in which the second is never below the first, and both are missing together."""
-    for term, derived in graph.derived.items():
-        if len(term.reads) != 1:
-            continue
-        (feature,) = term.reads
-        if (shift := line(term)) and shift.slope == 1:
-            yield (feature, derived.index) if shift.offset >= 0 else (derived.index, feature)
-        match term:
-            case Math("min" | "max", (Var(), *_)) if Const(None, NUMBER) not in rewrite.subterms(term):
-                yield (feature, derived.index) if term.operation == "max" else (derived.index, feature)
 
 
 class Program:

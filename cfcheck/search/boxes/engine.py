@@ -20,11 +20,12 @@ from cfcheck.search.boxes import ties
 from cfcheck.search.boxes.compiled.search import DONE, FIND, FULL, IMPROVE, LIST, PAUSED, TIE
 from cfcheck.search.boxes.compiled.state import State
 from cfcheck.search.boxes.goal import Goal
-from cfcheck.search.boxes.graph import GateGraph
+from cfcheck.search.boxes.graph import SCREEN, GateGraph
 from cfcheck.search.boxes.layout import Layout
 from cfcheck.search.boxes.tables import never_gains
 from cfcheck.search.boxes.walks import Scout, Walk
 from cfcheck.search.cost import Norm
+from cfcheck.search.guesses import guess
 from cfcheck.search.moves import Moves
 from cfcheck.search.protocol import Bounds, Bracket, Optimum, Problem, Search
 
@@ -34,7 +35,11 @@ class _Layouts:
 
     def __init__(self, problem: Problem, graph: GateGraph) -> None:
         self._problem, self._graph = problem, graph
-        self.cases = graph.cases()
+        self.cases = graph.cases(graph.root)
+        gaps = (
+            graph.gaps_only(graph.root) if any(gate.kind == SCREEN and gate.low > 0 for gate in graph.gates) else None
+        )
+        self.gap_cases = graph.cases(gaps) if gaps and any(graph.gates[part].sums for part in graph.below(gaps)) else []
         self.case = cache(self._case)
 
     @cached_property
@@ -59,8 +64,14 @@ class BoxSearch(Search):
 
     def find(self, origin: Floats, bounds: Bounds) -> Floats | Refuted:
         layouts = self._layouts_at(origin)
-        # The cases take turns, so that a hard one cannot hide an easy world in another.
-        waiting: deque[int | Walk] = deque(layouts.cases)
+        if layouts.gap_cases and self._any(layouts, layouts.gap_cases, origin, bounds) is None:
+            return REFUTED
+        return or_refuted(self._any(layouts, layouts.cases, origin, bounds))
+
+    def _any(self, layouts: _Layouts, cases: list[int], origin: Floats, bounds: Bounds) -> Floats | None:
+        """A world in one of the cases. They take turns, so that a hard one cannot hide an easy world in another."""
+        waiting: deque[int | Walk] = deque(cases)
+        slices = 0
         while waiting:
             walk = waiting.popleft()
             if isinstance(walk, int):
@@ -68,14 +79,18 @@ class BoxSearch(Search):
                     continue
                 walk = Walk(self._problem, layout, origin, bounds)
                 walk.begin(FIND, math.inf)
-            if walk.advance() != DONE:
+            world: Floats | None = None
+            if walk.advance() == DONE:
+                world = walk.state.incumbent.copy() if walk.state.hits else None
+                walk.release()
+            else:
                 waiting.append(walk)
-                continue
-            world: Floats | None = walk.state.incumbent.copy() if walk.state.hits else None
-            walk.release()
+                slices += walk.has_worked
+                if walk.has_worked and slices in tuning.BOX_GUESSING_SLICES:
+                    world = guess(Moves(self._problem, origin, bounds), slices * tuning.BOX_GUESSES_PER_SLICE)
             if world is not None:
                 return world
-        return REFUTED
+        return None
 
     def within(self, origin: Floats, bounds: Bounds, budget: Fraction) -> Floats | Refuted:
         norm = self._problem.norm

@@ -78,7 +78,7 @@ class Goal:
         translation = _Translation(self._problem)
         graph = translation.graph
         goal = rewrite.simplify(settled(self._problem.goal)) if givens else self._problem.goal
-        graph.root = models.screened(graph, translation.formula(goal))
+        graph.root = models.screened(graph, graph.propagated(translation.formula(goal)))
         return graph
 
 
@@ -209,7 +209,7 @@ class _Translation:
         match left:
             case Predict() | Score():
                 return models.exceeds(graph, left, relation, bound)
-            case Math("-", (Score() as first, Score() as second)):
+            case Math("-", (Predict() | Score() as first, Predict() | Score() as second)):
                 return models.lead(graph, relation, first, second, bound)
             case Math("-", (score, Const(Fraction() as taken))):
                 return self._comparison(relation, score, number(bound + taken))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 from cfcheck.formula import build
 from cfcheck.formula.domains import Categories
@@ -85,8 +86,12 @@ class GateGraph:
         self.variables = list(features)
         self.derived: dict[Term, Var] = {}
         self.gates: list[Gate] = []
+        # The gates for thresholds on a sum, under the keys of `models._threshold`.
+        self.thresholds: dict[tuple[Any, ...] | None, int] = {}
         self._positions: dict[Gate, int] = {}
         self._negations: dict[int, int] = {}
+        self.propagated = cache(self._propagated)
+        self.gaps_only = cache(self._gaps_only)
         self.true = self.root = self.add(Gate(AT_LEAST))
         self.false = self.add(Gate(AT_LEAST, need=1))
 
@@ -169,17 +174,46 @@ class GateGraph:
         loose = set(range(loose_count(variable))) - gate.loose
         return self.some([self.among(variable, loose, *span) for span in spans] or [self.among(variable, loose)])
 
-    def cases(self) -> list[int]:
-        """Gates whose disjunction is the root. There are several if each has applications of models to itself."""
+    def _propagated(self, position: int, known: frozenset[int] = frozenset()) -> int:
+        """An equivalent gate without the claims about a model that a conjunction around them has settled."""
+        gate = self.gates[position]
+        if gate.kind == JUDGED and (position in known or self._negations.get(position) in known):
+            return self.true if position in known else self.false
+        if gate.kind != AT_LEAST or not any(self.gates[part].kind == JUDGED for part in self.below(position)):
+            return position
+        own = frozenset(part for part in self.conjuncts(position) if self.gates[part].kind == JUDGED)
+        parts = (self.propagated(child, known | (own - {child})) for child in gate.children)
+        return self.at_least(gate.need, parts)
+
+    def _gaps_only(self, position: int) -> int:
+        """A weaker gate that asks nothing of a model but the gaps between two of its sums, and so is far cheaper."""
+        gate = self.gates[position]
+        if gate.kind == AT_LEAST:
+            return self.at_least(gate.need, map(self.gaps_only, gate.children))
+        if gate.kind == JUDGED and gate.sums:
+            return self.gaps_only(gate.children[0])
+        is_gap = gate.kind == SCREEN and gate.low > 0 and gate.high < 0 and not gate.other
+        return position if is_gap or not gate.sums else self.true
+
+    def cases(self, root: int) -> list[int]:
+        """Gates whose disjunction is this one. There are several if each has sums to itself."""
 
         def applications(position: int) -> int:
-            return len({total.of for part in self.below(position) for total in self.gates[part].sums})
+            return len(
+                {
+                    (t.of, t.less)
+                    for part in self.below(position)
+                    for t in self.gates[part].sums
+                    if t.less is None or only_gaps
+                }
+            )
 
-        parts = self.conjuncts(self.root)
+        only_gaps = root != self.root
+        parts = self.conjuncts(root)
         choices = [part for part in parts if self.gates[part].kind == AT_LEAST and self.gates[part].need == 1]
         widest = max(choices, key=applications, default=None)
-        if widest is None or applications(widest) < 2 or applications(self.root) < 3:
-            return [self.root]
+        if widest is None or applications(widest) < 2 or (applications(root) < 3 and not only_gaps):
+            return [root]
         others = [part for part in parts if part != widest]
         return [self.every([*others, case]) for case in self.gates[widest].children]
 

@@ -45,7 +45,7 @@ class Layout:
     def _new_state(self) -> State:
         features = len(self._problem.features)
         state = State(**self._shared)
-        for name in ("gates", "allowed", "instructions"):
+        for name in ("gates", "allowed", "instructions", "totals"):
             setattr(state, name, getattr(state, name).copy())
         variables, gates, words = len(state.variables), len(state.gates), len(state.every_leaf)
         loose = int(state.variables["loose_end"].max(initial=0))
@@ -105,7 +105,6 @@ class Layout:
             )
         return {
             "features": len(problem.features),
-            "splits_derived": bool(problem.real),
             "variables": rows,
             "instructions": np.array([_instruction(instruction) for instruction in program.instructions], INSTRUCTION),
             "power": float(norm.power) if norm else 1.0,

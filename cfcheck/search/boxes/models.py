@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cfcheck.classifiers.ensemble import Ensemble
 from cfcheck.classifiers.forms import Halfspace, Region, TreeEnsemble
-from cfcheck.classifiers.heads import Argmax
+from cfcheck.classifiers.heads import Argmax, Binary, Cutoff, Regression
 from cfcheck.formula.domains import Categories, decimal, decode
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import Compare, Const, Math, Predict, Score, Term, Var, number
@@ -21,7 +21,9 @@ from cfcheck.formula.values import RELATIONS
 from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import Declined
 from cfcheck.search.boxes import arithmetic
+from cfcheck.search.boxes.gaps import least_lead
 from cfcheck.search.boxes.graph import JUDGED, ORDER, ROUND, SCREEN, SUM, WITHIN, Gate, GateGraph, Sum
+from cfcheck.search.boxes.orders import Facts, implied
 
 
 class _Claim(NamedTuple):
@@ -56,46 +58,57 @@ def exceeds(graph: GateGraph, score: Predict | Score, relation: str, bound: Frac
 
 
 def contest(graph: GateGraph, relation: str, left: Term, right: Term) -> int:
-    """The gate for a comparison of one score at two inputs."""
+    """The gate for a comparison of two scores."""
     if relation == "=":
         return graph.every(contest(graph, side, left, right) for side in ("<=", ">="))
     if relation != ">":
         gate = contest(graph, ">", *((left, right) if relation == "<=" else (right, left)))
         return gate if relation == "<" else graph.negation(gate)
-    screen, sums = _ahead(graph, left, right)
-    return graph.add(Gate(JUDGED, (screen,), sums=sums, term=Compare(">", left, right)))
+    screen, sums = _ahead(graph, left, right, Fraction(0))
+    return graph.add(Gate(JUDGED, (graph.add(screen),), sums=sums, term=Compare(">", left, right)))
 
 
-def lead(graph: GateGraph, relation: str, left: Score, right: Score, bound: Fraction) -> int:
+def lead(graph: GateGraph, relation: str, left: Predict | Score, right: Predict | Score, bound: Fraction) -> int:
     """The gate for `left - right` being > or >= the bound.
 
-    A gap in probabilities is no halfspace, so it is hemmed in between two staircases of them.
+    A gap in scores needs one in the sums. A gap in probabilities is also hemmed in by two staircases of halfspaces.
     """
     if bound < 0:
         return graph.negation(lead(graph, ">=" if relation == ">" else ">", right, left, -bound))
-    if bound == 0 or bound > 1:
-        return graph.false if bound else contest(graph, relation, left, right)
-    levels = [(1 - bound) * step / tuning.BOX_STAIRS for step in range(tuning.BOX_STAIRS + 1)]
-    low = [graph.negation(exceeds(graph, right, ">", level)) for level in levels]
-    high = [exceeds(graph, left, relation, level + bound) for level in levels]
-    sure = graph.some(map(graph.every, zip(low, high, strict=True)))
-    possible = graph.some(map(graph.every, zip(low[1:], high[:-1], strict=True)))
-    screen, sums = _ahead(graph, left, right)
-    child = graph.some([sure, graph.every([possible, screen])])
+    if bound == 0:
+        return contest(graph, relation, left, right)
+    screen, sums = _ahead(graph, left, right, bound)
+    if screen.low == math.inf:
+        return graph.false
+    child = graph.add(screen)
+    if isinstance(left, Score) and isinstance(right, Score):
+        levels = [(1 - bound) * step / tuning.BOX_STAIRS for step in range(tuning.BOX_STAIRS + 1)]
+        low = [graph.negation(exceeds(graph, right, ">", level)) for level in levels]
+        high = [exceeds(graph, left, relation, level + bound) for level in levels]
+        sure = graph.some(map(graph.every, zip(low, high, strict=True)))
+        possible = graph.some(map(graph.every, zip(low[1:], high[:-1], strict=True)))
+        child = graph.some([sure, graph.every([possible, child])])
+    needed = graph.add(screen._replace(high=-math.inf))
     term = Compare(relation, Math("-", (left, right)), number(bound))
-    return graph.add(Gate(JUDGED, (child,), sums=sums, term=term))
+    return graph.add(Gate(JUDGED, (graph.every([needed, child]),), sums=sums, term=term))
 
 
-def _ahead(graph: GateGraph, left: Term, right: Term) -> tuple[int, tuple[Sum, ...]]:
-    """A gate that is false where the left score cannot be the greater, and the sums that fix both."""
+def _ahead(graph: GateGraph, left: Term, right: Term, gap: Fraction) -> tuple[Gate, tuple[Sum, ...]]:
+    """A gate that is false where the left score cannot be the greater by this gap, and the sums that fix both."""
     (first, position), (second, other) = _parts(left), _parts(right)
-    direction = ensemble(first).head.direction(position)
-    if direction is None or position != other or first.model is not second.model:
+    up, down = ensemble(first).head.direction(position), ensemble(second).head.direction(other)
+    if up is None or down is None or not np.array_equal(up.weights, down.weights):
         raise Declined("it cannot compare these two scores")
     first, second = _applied(graph, first), _applied(graph, second)
-    weights, slack = tuple(direction.weights.tolist()), 2 * direction.slack
-    screen = Gate(SCREEN, need=True, low=-slack, high=math.inf, sums=(Sum(first, weights, second, slack=slack),))
-    return graph.add(screen), _covering([Sum(first, weights)]) + _covering([Sum(second, weights)])
+    weights, slack = tuple(up.weights.tolist()), 2 * up.slack
+    if is_one_score := position == other and first.model is second.model:
+        screen = Gate(SCREEN, need=True, low=-slack, high=math.inf, sums=(Sum(first, weights, second, slack=slack),))
+    else:
+        screen = Gate(SCREEN, low=-math.inf, high=math.inf, sums=(Sum(first, weights, second),))
+    if gap or not is_one_score:
+        low = least_lead((ensemble(first), position, up), (ensemble(second), other, down), nearest_float(gap))
+        screen = screen._replace(low=max(screen.low, low))
+    return screen, _covering([Sum(first, weights)]) + _covering([Sum(second, weights)])
 
 
 def screened(graph: GateGraph, root: int) -> int:
@@ -107,7 +120,7 @@ def screened(graph: GateGraph, root: int) -> int:
     if len({total.of for gate in gates for total in gate.sums}) < 2:
         return root
     ordered = [gates[part] for part in graph.conjuncts(root) if gates[part].kind == ORDER]
-    orders = frozenset([*((gate.variable, gate.other) for gate in ordered), *arithmetic.orders(graph)])
+    given = {(gate.variable, gate.other) for gate in ordered}
 
     def facts(position: int) -> Iterator[int]:
         """The sums and the sets of values that a gate requires."""
@@ -120,6 +133,8 @@ def screened(graph: GateGraph, root: int) -> int:
     def informed(screen: Gate, known: frozenset[int]) -> int:
         (total,) = screen.sums
         assert total.less is not None
+        spans = (gates[part] for part in known if gates[part].kind == WITHIN and not gates[part].loose)
+        orders = frozenset(implied(graph, total, Facts(given, {g.variable: (g.low, g.high) for g in spans})))
         differing = (total.of.reads ^ total.less.reads).union(*orders)
         within = frozenset(
             gates[part] for part in known if gates[part].kind == WITHIN and gates[part].variable in differing
@@ -213,6 +228,8 @@ def _region(graph: GateGraph, term: Term, prediction: Predict, region: Region | 
     if region is None:
         raise Declined("no halfspaces describe this score")
     applied = _applied(graph, prediction)
+    if (key := _threshold(graph, applied, region)) in graph.thresholds:
+        return graph.thresholds[key]
     sums = []
     options = []
     for halfspaces in region:
@@ -228,7 +245,27 @@ def _region(graph: GateGraph, term: Term, prediction: Predict, region: Region | 
     child = graph.some(options)
     if child in (graph.true, graph.false):
         return child
-    return graph.add(Gate(JUDGED, (child,), sums=_covering(sums), term=term))
+    judged = graph.add(Gate(JUDGED, (child,), sums=_covering(sums), term=term))
+    if key is not None:
+        *same, sign = key
+        graph.thresholds[key], graph.thresholds[*same, -sign] = judged, graph.negation(judged)
+    return judged
+
+
+def _threshold(graph: GateGraph, applied: Predict, region: Region) -> tuple[Any, ...] | None:
+    """For a claim that is one exact threshold on the library's own sum: a key that equal claims share, and its side.
+
+    So a label and the score that decides it are one gate, as are the labels of a model and of its copy.
+    """
+    model = ensemble(applied)
+    head = model.head.inner if isinstance(model.head, Cutoff) else model.head
+    if not (isinstance(model, Ensemble) and isinstance(head, Binary | Regression)) or head.fuzz:
+        return None
+    if len(region) != 1 or len(region[0]) != 1 or len(region[0][0].weights) != 1:
+        return None
+    copies = (key[0] for key in graph.thresholds if key and key[0].single == model.single and twins(key[0], model))
+    sign = float(region[0][0].weights[0])
+    return next(copies, model), applied.inputs, sign * region[0][0].bound, sign
 
 
 def _tie(model: TreeEnsemble, half: Halfspace, claim: _Claim) -> int:

@@ -32,7 +32,8 @@ class Tables:
             clock.check()
             grown = grow(total, loose)
             count = 0 if grown.overflowed or (total.slack is not None and not grown.gains) else len(grown.roots)
-            totals[position] = trees, trees + count, known_edges, known_edges + (count and grown.edge_count), 0.0, 0.0
+            spans = trees, trees + count, known_edges, known_edges + (count and grown.edge_count)
+            totals[["first", "end", "edge", "edge_end"]][position] = spans
             if count:
                 edges.append(grown.edges[: grown.edge_count])
                 endings.append(grown.endings[: grown.ending_count])

@@ -7,7 +7,7 @@ import math
 from cfcheck.formula.arrays import Floats
 from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import Declined
-from cfcheck.search.boxes.compiled.search import ASKING, DEEP, DONE, FIND, FULL, HARD, LIST, PAUSED, STUCK, run
+from cfcheck.search.boxes.compiled.search import ASKING, DEEP, DONE, FIND, FULL, HARD, LIST, PAUSED, PROBING, STUCK, run
 from cfcheck.search.boxes.compiled.state import FALSE, TRUE
 from cfcheck.search.boxes.layout import Layout, deepen, equip
 from cfcheck.search.protocol import Bounds, Problem
@@ -16,7 +16,7 @@ from cfcheck.search.protocol import Bounds, Problem
 class Walk:
     """One question in the kernel. Its state goes back to the pool on `release`, to serve the next."""
 
-    __slots__ = ("_layout", "_problem", "_task", "state")
+    __slots__ = ("_layout", "_problem", "_task", "has_worked", "state")
 
     def __init__(self, problem: Problem, layout: Layout, origin: Floats, bounds: Bounds) -> None:
         self._problem, self._layout, self._task = problem, layout, -1
@@ -24,7 +24,9 @@ class Walk:
         state.origin[:], state.least[:], state.most[:] = origin, bounds.low, bounds.high
 
     def begin(self, task: int, budget: float) -> None:
-        self._task, self.state.budget = task, budget
+        self._task, self.state.budget, self.state.next_probe = task, budget, tuning.BOX_PROBE_NODES
+        # Such a split raises no cost, so it does not pay in a search for the cheapest world.
+        self.state.splits_derived = task == FIND
 
     def advance(self) -> int:
         """Do a slice of the work. Says DONE, FULL when the hits need to be taken, and otherwise PAUSED."""
@@ -36,8 +38,14 @@ class Walk:
         if outcome == DONE:
             return outcome
         if outcome == STUCK:
-            raise Declined("boxes cannot follow a slanted boundary between real numbers")
+            if self._problem.real:
+                raise Declined("boxes cannot follow a slanted boundary between real numbers")
+            # A derived number is within rounding of a threshold. Only the evaluator can tell, and only without splits.
+            self._task, state.splits_derived = state.task, False
         clock.check()
+        self.has_worked = outcome == PAUSED
+        if outcome == PROBING and self._probe():
+            return DONE
         if outcome == ASKING:
             self._judge()
         if state.nodes > tuning.BOX_NODES_WITHOUT_A_MODEL and not len(state.totals) and state.task != LIST:
@@ -51,6 +59,18 @@ class Walk:
 
     def release(self) -> None:
         self._layout.idle.append(self.state)
+
+    def _probe(self) -> bool:
+        """Whether the point of the box on top of the stack is an answer, which then becomes the incumbent."""
+        state = self.state
+        # Ever rarer, so that a long proof loses little to them.
+        state.next_probe = state.nodes + max(tuning.BOX_PROBE_NODES, state.nodes // 16)
+        world = state.sides["near"][state.level, : state.features].copy()
+        if state.budget < math.inf or not self._problem.holds(state.origin, world[None, :])[0]:
+            return False
+        state.incumbent[:], state.hits = world, 1
+        state.best = state.sides["price"][state.level, : state.features].sum()
+        return True
 
     def _judge(self) -> None:
         """Settle a close call, for all the box on top of the stack."""

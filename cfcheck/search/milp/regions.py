@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 
-import numpy as np
-
 from cfcheck.formula.arrays import Floats
 from cfcheck.model.space import Block
 from cfcheck.runtime import tuning
 from cfcheck.search.grid import candidates
+from cfcheck.search.guesses import guess
 from cfcheck.search.milp.question import Question
 from cfcheck.search.milp.tree import Tree
 from cfcheck.search.moves import Moves
@@ -18,11 +17,11 @@ from cfcheck.search.widening import Ties, lines
 
 
 def some_world(moves: Moves) -> Floats | None:
-    listed = not moves.problem.real and moves.size() <= tuning.MILP_LISTED_FOR_ONE
-    rows = candidates(moves.problem, moves.origin, moves.bounds).rows() if listed else _guesses(moves)
-    if (holds := moves.holds(rows)).any():
-        return np.asarray(rows[holds.argmax()])
-    return None if listed else next(Tree(Question(moves, costed=False), None).worlds([]), None)
+    if not moves.problem.real and moves.size() <= tuning.MILP_LISTED_FOR_ONE:
+        rows = candidates(moves.problem, moves.origin, moves.bounds).rows()
+        return next(iter(rows[moves.holds(rows)]), None)
+    world = guess(moves, tuning.MILP_GUESSES)
+    return next(Tree(Question(moves, costed=False), None).worlds([]), None) if world is None else world
 
 
 def every_world(moves: Moves, cost: Fraction) -> Iterator[Block]:
@@ -44,13 +43,3 @@ def widened(moves: Moves, cost: Fraction, worlds: Callable[[list[Block]], Iterat
         return next(others, None)
 
     return Ties(moves, cost, outside, None).blocks(outside([]))
-
-
-def _guesses(moves: Moves) -> Floats:
-    """The origin and some seeded worlds, half of whose values are extreme."""
-    rows, random = moves.origin[None, :].repeat(tuning.MILP_GUESSES, axis=0), np.random.default_rng(0)
-    for index in np.flatnonzero(moves.bounds.movable).tolist():
-        if positions := moves.positions(index):
-            drawn = np.clip(random.uniform(-0.5, 1.5, tuning.MILP_GUESSES - 1) * len(positions), 0, len(positions) - 1)
-            rows[1:, index] = moves.problem.features[index].domain.at(positions[0] + np.floor(drawn))
-    return rows

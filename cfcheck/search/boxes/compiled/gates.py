@@ -73,20 +73,23 @@ def best_leaves(s: State, level: int, total: Any) -> tuple[float, float]:
 def _sum(s: State, level: int, position: int, both_ends: bool) -> int:
     gate = s.gates[position]
     total = s.totals[gate.sum]
-    top, largest = best_leaves(s, level, total)
+    # A staircase has many gates about one sum.
+    if not total.is_read:
+        total.top, total.largest = best_leaves(s, level, total)
+        total.bottom, total.is_read = total.top, True
+        if both_ends and gate.kind == SUM:
+            total.bottom = 0.0
+            for tree in range(total.first, total.end):
+                total.bottom += s.values[worst_leaf(s, level, tree)]
+    top, bottom = total.top, total.bottom
     s.tops[min(level, 1), position] = top
     if gate.kind == SCREEN:
-        truth = FALSE if top < gate.low or (gate.need and largest <= 0) else TRUE if gate.high < 0 else UNKNOWN
+        truth = FALSE if top < gate.low or (gate.need and total.largest <= 0) else TRUE if gate.high < 0 else UNKNOWN
         return TRUE - truth if gate.other else truth
     if top < gate.low or (gate.need < 0 and top <= gate.high and _round(s, level, total, False)):
         return FALSE
     if not both_ends and level != POINT:
         return UNKNOWN
-    bottom = top
-    if both_ends:
-        bottom = 0.0
-        for tree in range(total.first, total.end):
-            bottom += s.values[worst_leaf(s, level, tree)]
     tied = gate.need > 0 and gate.low <= bottom <= gate.high and _round(s, level, total, True)
     return TRUE if bottom > gate.high or tied else UNKNOWN
 
@@ -127,6 +130,8 @@ def _order(s: State, level: int, gate: Any) -> int:
 def evaluate(s: State, level: int, both_ends: bool) -> int:
     """The goal's truth. Only with `both_ends` is a sum found true on more than a point."""
     truth = s.truth[min(level, 1)]
+    for total in s.totals:
+        total.is_read = False
     for position in range(len(s.gates)):
         gate = s.gates[position]
         if gate.kind == AT_LEAST:

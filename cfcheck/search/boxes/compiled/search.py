@@ -8,15 +8,15 @@ from cfcheck.runtime.kernels import inlined
 from cfcheck.runtime.rounding import GAP
 from cfcheck.search.boxes.compiled import box, choice, gates, lagrangian, splits
 from cfcheck.search.boxes.compiled.intervals import derive
-from cfcheck.search.boxes.compiled.state import FALSE, POINT, START, TRUE, State, open_state
+from cfcheck.search.boxes.compiled.state import FALSE, POINT, START, TRUE, UNKNOWN, State, open_state
 from cfcheck.search.boxes.compiled.structs import entry, routine
 
 # The tasks: any world; the cheapest, with no care for ties; the cheapest with its ties; all within the budget.
 FIND, IMPROVE, TIE, LIST = range(4)
 
 # Why the kernel returned: it is done, its slice is over, the hits or the stack are full, it wants room
-# for the Lagrangian bound, it has a question, or it is stuck on a slanted boundary.
-DONE, PAUSED, FULL, DEEP, HARD, ASKING, STUCK = range(7)
+# for the Lagrangian bound, it has a question about a gate or about its point, or it is stuck on a slanted boundary.
+DONE, PAUSED, FULL, DEEP, HARD, ASKING, PROBING, STUCK = range(8)
 _PATIENT_PASSES = 8
 
 _GOING = -1
@@ -153,7 +153,10 @@ def _visit(s: State, level: int) -> int:
         s.level -= 1
         return _GOING
     box.pin(s, level)
-    settling = _read(s, POINT, len(s.instructions) > 0) == TRUE
+    truth = _read(s, POINT, len(s.instructions) > 0)
+    if truth == UNKNOWN and s.task == FIND and s.nodes > s.next_probe:
+        return PROBING
+    settling = truth == TRUE
     for variable in range(s.features, len(s.variables)):
         s.sides[level, variable].near, s.sides[level, variable].price = s.sides[POINT, variable].low, 0.0
     if settling and s.stray >= 0:

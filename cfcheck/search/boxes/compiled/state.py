@@ -31,7 +31,11 @@ GATE = record(
 )  # fmt: skip
 
 # A sum is `offset` plus a leaf of each of its trees. If all of those are round, it is a multiple of `unit`.
-TOTAL = record(first="i8", end="i8", edge="i8", edge_end="i8", offset="f8", unit="f8")
+# Once it `is_read` in a box, it lies in `bottom..top` there, and no tree adds more than `largest`.
+TOTAL = record(
+    first="i8", end="i8", edge="i8", edge_end="i8", offset="f8", unit="f8",
+    top="f8", bottom="f8", largest="f8", is_read="?",
+)  # fmt: skip
 
 # See `arithmetic.Instruction`. Its value is in `low..high`, or `missing`.
 INSTRUCTION = record(operation="i4", first="i4", second="i4", third="i4", missing="?", low="f8", high="f8")
@@ -102,10 +106,12 @@ class State(Struct):
     hit_open = array("?", 2)
     hit_single = array("?")
     asked = whole()
+    # A search for any world has the evaluator judge its point from this node on, where the bounds leave that open.
+    next_probe = whole()
     # Set once halving has followed a slanted boundary far below the steps of a real feature, where it would not end.
     stuck = whole()
-    # With real features, a derived number is split like a feature, since halving those would never settle a test of it.
-    # The point's own value of a derived variable may then lie outside the box: that is the `stray`, or else -1.
+    # A derived number may be split like a feature, since halving its features is slow to settle a test of it. The
+    # point's own value of a derived variable may then lie outside the box: that is the `stray`, or else -1.
     splits_derived = whole()
     stray = whole()
 
