@@ -12,6 +12,8 @@ MODULES = {
     "nearest": "distance nearest cheapest",
     "ways": "ways overdetermined",
     "reasons": "reason reasons grounds",
+    "letters.factors": "factors",
+    "letters.advice": "advice",
     "account": "explanation",
     "guarantees": "guarantee confidence",
     "extent.extremes": "greatest least",

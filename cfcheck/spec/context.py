@@ -17,6 +17,7 @@ from cfcheck.closeness.protocol import Closeness
 from cfcheck.evaluate.analysis import Analysis
 from cfcheck.evaluate.evaluator import Evaluator
 from cfcheck.evaluate.everything import Everything
+from cfcheck.evaluate.judge import FactorGroup
 from cfcheck.explain import find_analysis
 from cfcheck.formula import build
 from cfcheck.formula.domains import BOOL, NUMBER, Domain, extras
@@ -28,7 +29,8 @@ from cfcheck.model.groups import Listed, Population, Sample, row_tag
 from cfcheck.model.space import Space
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError, did_you_mean
-from cfcheck.spec import backends, classifiers, dummies, groups, literals
+from cfcheck.search.cost import Cost
+from cfcheck.spec import backends, classifiers, dummies, factors, groups, literals
 from cfcheck.spec.data import Data, common_sort
 from cfcheck.spec.inference import Evidence, numbers_in_worlds
 from cfcheck.spec.problems import Problems, each
@@ -102,6 +104,14 @@ class Context:
         )
 
     @property
+    def factors(self) -> tuple[FactorGroup, ...]:
+        return tuple(self.factor(statement) for statement in self.statements if statement.kind == "factor")
+
+    @property
+    def protected(self) -> frozenset[Var]:
+        return self._cached(factors.protected, lambda: factors.protected(self))
+
+    @property
     def provenance(self) -> dict[str, Provenance]:
         """How each trained classifier was read."""
         return {name: reading.provenance for name, reading in self.readings.items()}
@@ -173,6 +183,13 @@ class Context:
             return self._cached(name, lambda: backends.norms.implicit(self))
         node = self.nodes[name]
         return self.once(name, node, lambda: backends.declare(node, self))
+
+    def robust_cost(self, closeness: str) -> Cost | None:
+        """The closeness's norm on the percentile scale, unless it is no norm or has a scale of the spec's choosing."""
+        return self._cached((Cost, closeness), lambda: backends.norms.robust(self.nodes.get(closeness), self))
+
+    def factor(self, statement: Node) -> FactorGroup:
+        return self.once(statement, statement, lambda: factors.declare(statement, self))
 
     def check_antecedent(self, antecedent: Term, closeness: str, node: Node) -> None:
         if antecedent.has(Trait.ARROW) and not self.closeness(closeness).nests_antecedents:
@@ -323,6 +340,10 @@ class Context:
         for name, node in self.nodes.items():
             with problems.at(node):
                 self._resolve_now(name, node)
+        for statement in self.statements:
+            with problems.at(statement):
+                if statement.kind == "factor":
+                    self.factor(statement)
         problems.report()
         groups.check_worlds(self, problems)
         problems.report()

@@ -11,7 +11,8 @@ import numpy as np
 
 from cfcheck.closeness.norm import Distance
 from cfcheck.evaluate.statistics import median
-from cfcheck.formula.domains import NUMBER, Categories
+from cfcheck.formula.arrays import Floats
+from cfcheck.formula.domains import NUMBER, Categories, decimal
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Var
 from cfcheck.search.cost import Metric, Norm
@@ -28,6 +29,16 @@ def implicit(context: Context) -> Distance:
     return Distance(context.space, _norm(1, {}, "range", context), context.weigh)
 
 
+def robust(statement: Node | None, context: Context) -> Norm | None:
+    """The declared norm, or else `l1()`, with `percentile` as its default scale. None without data or a norm."""
+    if not context.rows:
+        return None
+    if statement is None:
+        return _norm(1, {}, "percentile", context)
+    node = statement.children[1]
+    return norm(node, context, "percentile") if node.kind == "call" and node.children[0].text in POWERS else None
+
+
 def declare(node: Node, context: Context) -> Distance:
     head, *given = node.children
     is_metric = head.text == "metric"
@@ -41,15 +52,15 @@ def declare(node: Node, context: Context) -> Distance:
     return Distance(context.space, cost, context.weigh, keeps_ties)
 
 
-def norm(node: Node, context: Context) -> Norm:
+def norm(node: Node, context: Context, scale: str = "range") -> Norm:
     """The norm that a call such as `l2(weights: {age: 2})` describes."""
     if node.kind != "call" or node.children[0].text not in POWERS:
         raise node.error("expected a norm: l0(), l1(), l2() or linf()")
     head, *given = node.children
     options = arguments.matched(node, given, ["weights", "scale", "ties"])
-    scale = arguments.choice(options["scale"], "range", "none", "mad") if "scale" in options else "range"
-    if scale == "mad" and not context.rows:
-        raise options["scale"].error("`mad` is taken from the first data group, and this spec has none")
+    scale = arguments.choice(options["scale"], "range", "none", *_SPREADS) if "scale" in options else scale
+    if scale in _SPREADS and not context.rows:
+        raise options["scale"].error(f"`{scale}` is taken from the first data group, and this spec has none")
     return _norm(
         POWERS[head.text], _weights(options["weights"], context) if "weights" in options else {}, scale, context
     )
@@ -79,21 +90,41 @@ def _scale(feature: Var, scale: str, context: Context) -> Fraction | None:
     domain = feature.domain
     if isinstance(domain, Categories) and not domain.ordered:
         return None
-    spread = _mad(feature, context) if scale == "mad" else None
+    spread = _spread(feature, scale, context) if scale in _SPREADS else None
     return Fraction(1) if scale == "none" else spread or domain.scale or Fraction(1)
 
 
-def _mad(feature: Var, context: Context) -> Fraction | None:
-    """The weighted median absolute deviation in the first data group."""
+def _spread(feature: Var, scale: str, context: Context) -> Fraction | None:
+    """The weighted spread of the feature's ordinary values in the first data group."""
     sample = next(iter(context.rows.values()))
     codes = sample.points.codes[:, feature.index]
     sample = sample.take(
         np.flatnonzero(~np.isnan(codes) & ~np.isin(codes, feature.domain.special) & (sample.weights.num != 0))
     )
-    if not len(sample):
-        return None
-    values = Rationals.decimals(sample.points.codes[:, feature.index])
-    centre = median(sample.weights, values).take(np.zeros(len(values), dtype=np.intp))
-    (deviation,) = median(sample.weights, abs(values - centre)).tolist()
+    return _SPREADS[scale](sample.points.codes[:, feature.index], sample.weights) if len(sample) else None
+
+
+def _mad(codes: Floats, weights: Rationals) -> Fraction:
+    values = Rationals.decimals(codes)
+    centre = median(weights, values).take(np.zeros(len(values), dtype=np.intp))
+    (deviation,) = median(weights, abs(values - centre)).tolist()
     assert isinstance(deviation, Fraction)
     return deviation
+
+
+def _percentile(codes: Floats, weights: Rationals) -> Fraction:
+    """From the 5th to the 95th percentile. If nearly all have one value, the others' median distance from it."""
+    shares = weights.floats()
+
+    def quantile(values: Floats, shares: Floats, level: float) -> float:
+        return float(np.quantile(values, level, weights=shares, method="inverted_cdf"))
+
+    # Each end is the nearer to the middle where a percentile falls between two rows, so one row in 20 cannot move it.
+    low, high = -quantile(-codes, shares, 0.95), quantile(codes, shares, 0.95)
+    if low >= high and (others := codes != low).any():
+        gaps = np.abs(codes - low)
+        high = float(codes[gaps == quantile(gaps[others], shares[others], 0.5)].max())
+    return abs(decimal(high) - decimal(low))
+
+
+_SPREADS = {"mad": _mad, "percentile": _percentile}

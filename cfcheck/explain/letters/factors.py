@@ -1,0 +1,174 @@
+"""The principal factors behind a refusal: those whose values, were they the reference's, would raise the score most."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import compress
+
+import numpy as np
+
+from cfcheck.evaluate.analysis import Finding, Goal, GroupName, Site, analysis, whole
+from cfcheck.evaluate.judge import FactorGroup
+from cfcheck.explain.letters.reference import Reference, by_name, reference
+from cfcheck.explain.letters.scores import Scorer, seen_from
+from cfcheck.formula.arrays import Floats
+from cfcheck.formula.domains import decimal
+from cfcheck.formula.terms import Term, Var
+from cfcheck.model.space import World
+from cfcheck.runtime.errors import InputError
+
+# Gains are compared and given to this many decimals, past which they are the rounding of a model's sums.
+_DECIMALS = 6
+_CELLS_AT_ONCE = 2**21
+
+
+@dataclass(frozen=True)
+class Factor:
+    """`values` are the applicant's. `gain` is the mean rise in score, given the factors before this one."""
+
+    name: str
+    values: World
+    gain: float
+    code: str | None = None
+    wording: str | None = None
+    protected: bool = False
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(self.values)
+
+
+@dataclass(frozen=True)
+class Factors(Finding):
+    """`enough` is the share of the reference whose values, in these factors together, would reach the goal.
+
+    The reference is `compared` members that stand for a group of `among`. There are none if the goal holds already.
+    """
+
+    factors: tuple[Factor, ...]
+    enough: Fraction
+    compared: int
+    among: int
+
+    def count(self) -> int:
+        return len(self.factors)
+
+
+@analysis()
+def factors(
+    site: Site,
+    goal: Goal,
+    against: GroupName | None = None,
+    limit: Fraction = Fraction(4),
+    protected: tuple[Var, ...] = (),
+    sample: Fraction = Fraction(64),
+) -> Factors:
+    """The principal reasons why the goal does not hold, against a reference of those for whom it does."""
+    found = principal(site, goal, against, whole(limit, "limit"), protected, whole(sample, "sample"))
+    if found is None:
+        fault = f"`{against}` is empty" if against else f"no row or sampled world has `{site.text(goal)}`"
+        raise InputError(f"there is nobody to compare with: {fault}", hint="name a group with `against:`")
+    return found
+
+
+def principal(
+    site: Site, goal: Term, against: str | None = None, limit: int = 4, protected: Sequence[Var] = (), most: int = 64
+) -> Factors | None:
+    """None if the reference is empty."""
+    goal = seen_from(site, goal)
+    if site.holds(goal):
+        return Factors((), Fraction(1), 0, 0)
+    scorer = Scorer(site, goal)
+    others = reference(site, goal, against, most, scorer)
+    if not others.size:
+        return None
+    shielded = {*protected, *site.judge.declarations.protected}
+    swaps = _Swaps(site, scorer, others)
+    candidates = _candidates(site, goal, shielded)
+    alone = dict(zip(candidates, swaps.gains([], candidates), strict=True))
+    adverse = [group for group in candidates if alone[group] > 0]
+    chosen: dict[FactorGroup, float] = {}
+    while len(chosen) < limit:
+        left = [group for group in adverse if group not in chosen]
+        gains = swaps.gains([*chosen], left) if chosen else [alone[group] for group in left]
+        if max(gains, default=0) > 0:
+            chosen[left[int(np.argmax(gains))]] = max(gains)
+            continue
+        idle = [group for group in candidates if alone[group] == 0 and group not in chosen]
+        if not (missed := swaps.missed([*chosen], idle, adverse)):
+            break
+        chosen[missed[0]] = swaps.gains([*chosen], missed[:1])[0]
+        adverse += [group for group in missed if group not in adverse]
+    for group in adverse:
+        if group not in chosen and shielded.issuperset(group.features):
+            chosen[group] = max(swaps.gains([*chosen], [group])[0], 0.0)
+
+    def described(group: FactorGroup, gain: float) -> Factor:
+        values = {feature.name: world[feature.name] for feature in group.features}
+        return Factor(group.name, values, gain, group.code, group.wording, shielded.issuperset(group.features))
+
+    world = site.world
+    listed = tuple(described(*pair) for pair in chosen.items())
+    return Factors(listed, swaps.enough([*chosen]), len(others.worlds), others.size)
+
+
+def _candidates(site: Site, goal: Term, protected: set[Var]) -> list[FactorGroup]:
+    """The declared groups, and each other feature that the goal reads. No group may cover for a protected feature."""
+    read = site.judge.depends_on(goal)
+
+    def declared() -> Iterator[FactorGroup]:
+        for group in site.judge.declarations.factors:
+            plain = tuple(feature for feature in group.features if feature not in protected)
+            yield replace(group, features=plain) if plain else group
+
+    groups = [group for group in declared() if any(feature.index in read for feature in group.features)]
+    taken = {feature for group in groups for feature in group.features}
+    single = [FactorGroup(f.name, (f,)) for f in by_name(site.space.features) if f.index in read and f not in taken]
+    return sorted([*groups, *single], key=lambda group: group.name)
+
+
+class _Swaps:
+    """The applicant with the values of each member of the reference in some factors."""
+
+    def __init__(self, site: Site, scorer: Scorer, others: Reference) -> None:
+        self._site, self._scorer, self._others = site, scorer, others
+        self._means: dict[frozenset[FactorGroup], float] = {}
+
+    def gains(self, before: list[FactorGroup], candidates: list[FactorGroup]) -> list[float]:
+        start, *means = self._mean_scores([before, *([*before, group] for group in candidates)])
+        return [round(mean - start, _DECIMALS) + 0.0 for mean in means]
+
+    def missed(
+        self, before: list[FactorGroup], idle: list[FactorGroup], adverse: list[FactorGroup]
+    ) -> list[FactorGroup]:
+        """Factors may gain nothing alone, as where two tests must both be passed. Those that the rest need, by need."""
+        every = [*dict.fromkeys([*before, *adverse, *idle])]
+        if not idle or self.enough(before) == 1:
+            return []
+        best, *without = self._mean_scores([every, *([g for g in every if g != group] for group in idle)])
+        losses = [round(best - mean, _DECIMALS) for mean in without]
+        pairs = zip(idle, losses, self.gains(before, idle), strict=True)
+        missed = {group: loss for group, loss, gain in pairs if loss > 0 and gain >= 0}
+        return sorted(missed, key=lambda group: -missed[group])
+
+    def enough(self, groups: list[FactorGroup]) -> Fraction:
+        reached = self._site.judge.truth(self._scorer.goal, self._site.seen_from_here(self._worlds(groups)))
+        weights = [decimal(weight) for weight in self._others.weights.tolist()]
+        return Fraction(sum(compress(weights, reached.tolist()))) / sum(weights)
+
+    def _worlds(self, groups: Collection[FactorGroup]) -> Floats:
+        swapped = np.zeros(len(self._site.row), dtype=np.bool_)
+        swapped[[feature.index for group in groups for feature in group.features]] = True
+        return np.where(swapped, self._others.worlds, self._site.row)
+
+    def _mean_scores(self, choices: list[list[FactorGroup]]) -> list[float]:
+        keys = [frozenset(choice) for choice in choices]
+        fresh = [key for key in keys if key not in self._means]
+        at_once = 1 + _CELLS_AT_ONCE // self._others.worlds.size
+        for start in range(0, len(fresh), at_once):
+            part = fresh[start : start + at_once]
+            means = self._scorer.means(np.concatenate([self._worlds(key) for key in part]), self._others.weights)
+            self._means.update(zip(part, means.tolist(), strict=True))
+        return [self._means[key] for key in keys]

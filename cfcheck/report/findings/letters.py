@@ -1,0 +1,87 @@
+"""Principal factors and advice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+from cfcheck.formula.printer import literal_text
+from cfcheck.report.findings import counted, percent
+from cfcheck.syntax.quoting import quote_name
+
+if TYPE_CHECKING:
+    from cfcheck.explain.letters.advice import Advice, Option
+    from cfcheck.explain.letters.factors import Factor, Factors
+
+
+def factor_text(found: Factor) -> str:
+    """The lender's code and wording, or else the factor's name."""
+    text = f"{found.code}: {found.wording or found.name}" if found.code else found.wording or found.name
+    return f"{text} (PROTECTED)" if found.protected else text
+
+
+def factors(found: Factors) -> Iterator[str]:
+    if not found.compared:
+        yield "no factor: it holds already"
+        return
+    for rank, one in enumerate(found.factors, 1):
+        values = ", ".join(f"{quote_name(name)} = {literal_text(value)}" for name, value in one.values.items())
+        shown = literal_text(one.values[one.name]) if one.features == (one.name,) else values
+        yield f"{rank}. {factor_text(one)}  (here {shown}; gain {one.gain:.3g})"
+    cases = counted(found.compared, "reference case") + (f" out of {found.among:,}" * (found.among > found.compared))
+    if found.factors:
+        yield f"with their values in these, {percent(found.enough)} of {cases} would be enough"
+    else:
+        yield f"no factor counts against this case, compared with {cases}"
+
+
+def factors_json(found: Factors) -> object:
+    return {"factors": found.factors, "enough": found.enough}
+
+
+def factor_json(found: Factor) -> object:
+    declared = {key: value for key in ("code", "wording", "protected") if (value := getattr(found, key))}
+    return {"name": found.name, "features": found.features, "gain": found.gain, **declared}
+
+
+def option_text(found: Option) -> str:
+    """The changes in words, with a warning if the option is fragile."""
+
+    def change(name: str) -> str:
+        direction = "to" if found.directions[name] == "exactly" and not found.isolated else found.directions[name]
+        return f"{quote_name(name)} {direction} {literal_text(found.changes[name])} (now {literal_text(found.before[name])})"
+
+    faults = ["it does not clear the margin"] * found.narrow + ["going further can undo it"] * found.isolated
+    text = " and ".join(map(change, found.changes)) or "nothing needs to change"
+    return f"{text}; FRAGILE: {', and '.join(faults)}" if faults else text
+
+
+def advice(found: Advice) -> Iterator[str]:
+    if not found.options:
+        yield "no way (proved)"
+        if found.obstacles:
+            yield f"blocked by: {', '.join(found.obstacles)}"
+    for one in found.options:
+        rounded = f"{float(one.distance):.3g}"
+        distance = rounded if Fraction(rounded) == one.distance else f"about {rounded}"
+        yield f"- {option_text(one)}" + f"  (distance {distance})" * bool(one.changes)
+    if any(one.fragile for one in found.options):
+        yield "only this fragile way was found" + f", with a margin of {literal_text(found.margin)}" * bool(
+            found.margin
+        )
+    elif found.margin and any(one.changes for one in found.options):
+        yield f"each clears the boundary by {literal_text(found.margin)} or more"
+
+
+def advice_json(found: Advice) -> object:
+    return {"options": found.options, "margin": found.margin, "blocked_by": None if found.options else found.obstacles}
+
+
+def option_json(found: Option) -> object:
+    return {
+        "changes": found.changes,
+        "distance": found.distance,
+        "directions": found.directions,
+        "fragile": found.fragile,
+    }
