@@ -15,23 +15,11 @@ from cfcheck.formula.terms import (
     Chance,
     Column,
     Term,
-    Var,
 )
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Values
-from cfcheck.model.groups import Population, Sample
+from cfcheck.model.groups import Population
 from cfcheck.model.space import Space
-from cfcheck.search.cost import Cost
-
-
-@dataclass(frozen=True)
-class FactorGroup:
-    """Features that count as one reason for a refusal, with the lender's code and wording."""
-
-    name: str
-    features: tuple[Var, ...]
-    code: str | None = None
-    wording: str | None = None
 
 
 class Declarations(Protocol):
@@ -40,14 +28,7 @@ class Declarations(Protocol):
     space: Space
     names: dict[Term, str]
 
-    @property
-    def rows(self) -> dict[str, Sample]: ...
-    @property
-    def factors(self) -> tuple[FactorGroup, ...]: ...
-    @property
-    def protected(self) -> frozenset[Var]: ...
     def closeness(self, name: str) -> Closeness: ...
-    def robust_cost(self, closeness: str) -> Cost | None: ...
     def group(self, name: str) -> Population: ...
 
 

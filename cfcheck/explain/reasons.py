@@ -12,7 +12,7 @@ from cfcheck.evaluate.analysis import Finding, Formula, Goal, Site, analysis
 from cfcheck.explain import regions
 from cfcheck.explain.enumeration import Enumeration, collect
 from cfcheck.explain.reach import Reach, freeing
-from cfcheck.explain.sets import Order, members, singletons
+from cfcheck.explain.sets import Order, hitting_sets, members, singletons
 from cfcheck.formula import build
 from cfcheck.formula.domains import decode, is_possible
 from cfcheck.formula.terms import Term, Trait, Var
@@ -54,7 +54,7 @@ def reason(
 ) -> Reason:
     """One minimal set of this world's values that entails the formula."""
     reach = against(site, goal, within)
-    found = described(reach, next(reach.reasons(Order.SMALLEST_ONLY)) if smallest else minimal(reach), widen)
+    found = described(reach, _smallest(reach) if smallest else minimal(reach), widen)
     reach.confirm()
     return found
 
@@ -87,7 +87,7 @@ def grounds(site: Site, formula: Formula, last: tuple[Var, ...] = ()) -> Reason:
         return reason(site, formula)
     reach = _SharedReach(site, formula)
     # The features with the most values go first, since rows seldom agree on those.
-    order = sorted(reach.features(reach.movable), key=lambda feature: (feature in last, -feature.domain.size))
+    order = sorted(reach.features(reach.movable), key=lambda f: (f in last, -f.domain.size, f.name))
     kept = reach.reason_avoiding(0, [1 << feature.index for feature in order])
     assert kept is not None
     reach.confirm()
@@ -105,16 +105,47 @@ def ranked(site: Site, formula: Term, preferred: int = 0, *, widen: bool = False
         return math.inf if optimum is None else optimum.cost
 
     found = described(reach, kept, widen)
-    names = [name for feature in sorted(singletons(kept), key=nearest_exception) for name in reach.names(feature)]
+    names = [name for feature in sorted(_by_name(reach, kept), key=nearest_exception) for name in reach.names(feature)]
     reach.confirm()
     return Reason({name: found.features[name] for name in names}, found.intervals)
 
 
 def minimal(reach: Reach, preferred: int = 0) -> int:
     """The features of one reason, in at most one search each. The `preferred` ones are the last to be given up."""
-    kept = reach.reason_avoiding(0, sorted(singletons(reach.movable), key=lambda feature: bool(feature & preferred)))
+    kept = reach.reason_avoiding(0, sorted(_by_name(reach, reach.movable), key=lambda f: bool(f & preferred)))
     assert kept is not None
     return kept
+
+
+def _by_name(reach: Reach, features: int) -> list[int]:
+    """The order in which ties are broken, since that of a table's columns must not matter."""
+    return sorted(singletons(features), key=reach.names)
+
+
+def _smallest(reach: Reach) -> int:
+    """Of the reasons with the fewest features, the one that gives up the earliest names."""
+    best = next(reach.reasons(Order.SMALLEST_ONLY))
+    size, free, ways = best.bit_count(), 0, []
+
+    def missed(guess: int) -> int | None:
+        """A way that the guess leaves open, less the features that are given up. A longer guess ends the search."""
+        if guess.bit_count() > size:
+            return None
+        way = next((way for way in ways if not way & guess), None)
+        if way is None and (way := reach.way_avoiding(guess)) is not None:
+            ways.append(way)
+        return None if way is None else way & ~free
+
+    for feature in _by_name(reach, reach.movable):
+        free |= feature
+        if best & feature:
+            guesses = hitting_sets(reach.movable & ~free, missed, Order.SMALLEST_ONLY)
+            other = next((guess for guess, hits in guesses if hits), None)
+            if other is not None and other.bit_count() == size:
+                best = other
+            else:
+                free ^= feature
+    return best
 
 
 def described(reach: Reach, kept: int, widen: bool) -> Reason:
@@ -123,7 +154,8 @@ def described(reach: Reach, kept: int, widen: bool) -> Reason:
     if not widen:
         return Reason(values)
     start = freeing(reach.movable & ~kept, len(row))
-    return Reason(values, regions.widen(features, row, start, reach.seek, np.full(len(row), math.nan)))
+    in_turn = sorted(features, key=lambda feature: feature.name)
+    return Reason(values, regions.widen(in_turn, row, start, reach.seek, np.full(len(row), math.nan)))
 
 
 class _SharedReach(Reach):

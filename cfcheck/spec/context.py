@@ -17,8 +17,8 @@ from cfcheck.closeness.protocol import Closeness
 from cfcheck.evaluate.analysis import Analysis
 from cfcheck.evaluate.evaluator import Evaluator
 from cfcheck.evaluate.everything import Everything
-from cfcheck.evaluate.judge import FactorGroup
 from cfcheck.explain import find_analysis
+from cfcheck.explain.letters.declared import FactorGroup
 from cfcheck.formula import build
 from cfcheck.formula.domains import BOOL, NUMBER, Domain, extras
 from cfcheck.formula.points import Points

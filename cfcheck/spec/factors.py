@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from cfcheck.evaluate.judge import FactorGroup
+from cfcheck.explain.letters.declared import FactorGroup
 from cfcheck.formula.terms import Var
 from cfcheck.spec import arguments
 from cfcheck.syntax.tree import Node

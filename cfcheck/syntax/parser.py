@@ -23,7 +23,7 @@ from cfcheck.syntax.tree import Node, Source
 
 STATEMENTS = (
     *("feature", "constraint", "data", "classifier", "define", "world", "group", "measure", "closeness"),
-    *("explainee", "premises", "include", "check", "refute", "show"),
+    *("explainee", "factor", "premises", "include", "check", "refute", "show"),
 )
 _STATEMENT_START = re.compile(rf"^[ \t]*({'|'.join(STATEMENTS)})\b(?!\s*[=<>!≠≤≥])", re.MULTILINE)
 _WORD = re.compile(r'\w+|"[^"\n]*"|`[^`\n]+`|\|=|\S')

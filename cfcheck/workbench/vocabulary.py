@@ -51,6 +51,7 @@ _KEYWORDS = {
     "group": "Declares a weighted set of worlds.",
     "measure": "Sets the weights of `all`.",
     "closeness": "Declares how counterparts are chosen. The first one is the default.",
+    "factor": "Groups features into one reason for a refusal, with its code and wording.",
     "explainee": "Declares what the person who asks for an explanation attends to.",
     "include": "Takes in another file's declarations.",
     "check": "Passes when the formula is true.",

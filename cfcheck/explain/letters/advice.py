@@ -11,6 +11,7 @@ import numpy as np
 
 from cfcheck.evaluate.analysis import Finding, Goal, Site, analysis, whole
 from cfcheck.explain.letters.columns import columns
+from cfcheck.explain.letters.declared import declared
 from cfcheck.explain.letters.margins import default_margin, with_margin
 from cfcheck.explain.letters.proposals import Proposals
 from cfcheck.explain.letters.reference import by_name
@@ -81,7 +82,7 @@ def advice(
     target = with_margin(aim, room, rules=margin is not None)
     if site.holds(goal):
         return Advice((Option({}, {}, {}, Fraction(0)),), room)
-    kept = by_name([*{*protected, *site.judge.declarations.protected}])
+    kept = by_name([*{*protected, *declared(site.judge).protected}])
     allowed = build.conjunction([allowed, *([Keep(tuple(kept), frozenset(f.index for f in kept))] if kept else [])])
     sensible = build.conjunction([allowed, *_customs(site, allowed, relations, codes)])
     if found := _Adviser(site, aim, target, allowed, sensible).options(most):
@@ -96,7 +97,9 @@ def _customs(site: Site, allowed: Term, relations: bool, codes: bool) -> Iterato
     for feature, listed in seen.codes.items() if codes else ():
         if feature.index not in pinned:
             plain = build.conjunction(Not(build.has_code(feature, code)) for code in listed)
-            yield Or((Compare("=", feature, Old(feature)), plain))
+            words = f"{site.text(feature)} does not move to the code {' or '.join(f'{code:.0f}' for code in listed)}"
+            names.setdefault(uncoded := Or((Compare("=", feature, Old(feature)), plain)), Verbatim(words))
+            yield uncoded
     for low, high in seen.orders if relations else ():
         if not pinned >= {low.index, high.index} and not site.row[low.index] > site.row[high.index]:
             # Unlike `low <= high`, this lets either be missing.
@@ -112,7 +115,7 @@ class _Adviser:
 
     def __init__(self, site: Site, goal: Term, target: Term, allowed: Term, sensible: Term) -> None:
         self._site, self._goal, self._target, self._allowed, self._sensible = site, goal, target, allowed, sensible
-        self._cost = site.judge.declarations.robust_cost(site.closeness_name) or site.cost
+        self._cost = declared(site.judge).robust_cost(site.closeness_name) or site.cost
         self._proposals = Proposals(site, goal, target, sensible, self._cost, Scorer(site, goal))
 
     def options(self, most: int) -> tuple[Option, ...]:

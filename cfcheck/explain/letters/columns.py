@@ -10,6 +10,7 @@ from itertools import permutations
 import numpy as np
 
 from cfcheck.evaluate.judge import Judge
+from cfcheck.explain.letters.declared import declared
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import Grid
 from cfcheck.formula.terms import Var
@@ -40,7 +41,7 @@ def columns(judge: Judge) -> Columns:
 
 
 def _read(judge: Judge) -> Columns:
-    tables = [sample.points.codes for sample in judge.declarations.rows.values()]
+    tables = [sample.points.codes for sample in declared(judge).rows.values()]
     numbers = [feature for feature in judge.space.features if isinstance(feature.domain, Grid)] if tables else []
     cells, values, codes = {}, {}, {}
     for feature in sorted(numbers, key=lambda feature: feature.name):

@@ -10,7 +10,7 @@ from itertools import compress
 import numpy as np
 
 from cfcheck.evaluate.analysis import Finding, Goal, GroupName, Site, analysis, whole
-from cfcheck.evaluate.judge import FactorGroup
+from cfcheck.explain.letters.declared import FactorGroup, declared
 from cfcheck.explain.letters.reference import Reference, by_name, reference
 from cfcheck.explain.letters.scores import Scorer, seen_from
 from cfcheck.formula.arrays import Floats
@@ -84,7 +84,7 @@ def principal(
     others = reference(site, goal, against, most, scorer)
     if not others.size:
         return None
-    shielded = {*protected, *site.judge.declarations.protected}
+    shielded = {*protected, *declared(site.judge).protected}
     swaps = _Swaps(site, scorer, others)
     candidates = _candidates(site, goal, shielded)
     alone = dict(zip(candidates, swaps.gains([], candidates), strict=True))
@@ -118,12 +118,12 @@ def _candidates(site: Site, goal: Term, protected: set[Var]) -> list[FactorGroup
     """The declared groups, and each other feature that the goal reads. No group may cover for a protected feature."""
     read = site.judge.depends_on(goal)
 
-    def declared() -> Iterator[FactorGroup]:
-        for group in site.judge.declarations.factors:
+    def stripped() -> Iterator[FactorGroup]:
+        for group in declared(site.judge).factors:
             plain = tuple(feature for feature in group.features if feature not in protected)
             yield replace(group, features=plain) if plain else group
 
-    groups = [group for group in declared() if any(feature.index in read for feature in group.features)]
+    groups = [group for group in stripped() if any(feature.index in read for feature in group.features)]
     taken = {feature for group in groups for feature in group.features}
     single = [FactorGroup(f.name, (f,)) for f in by_name(site.space.features) if f.index in read and f not in taken]
     return sorted([*groups, *single], key=lambda group: group.name)

@@ -63,5 +63,5 @@ def roundings(feature: Var, own: float, value: float) -> Floats:
         unit = Fraction(10) ** power
         pair = [float(math.ceil(Fraction(value) / unit) * unit), float(math.floor(Fraction(value) / unit) * unit)]
         found += pair[::-1] if value < own else pair
-    values = np.array([*dict.fromkeys([*found, value])])
+    values: Floats = np.array([*dict.fromkeys([*found, value])])
     return values[ordinary(feature.domain, values) & ~((values - own) * (value - own) <= 0)]

@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from cfcheck.evaluate.analysis import Site
+from cfcheck.explain.letters.declared import declared
 from cfcheck.explain.letters.reference import favoured
 from cfcheck.explain.letters.scores import Gauge, with_conditions
 from cfcheck.formula.terms import And, Term, Trait
@@ -23,7 +24,7 @@ def default_margin(site: Site, goal: Term) -> Fraction:
     if goal in known:
         return known[goal]  # type: ignore[no-any-return]
     margins = []
-    for condition, gauge in _gauges(goal, rules=False) if site.judge.declarations.rows else ():
+    for condition, gauge in _gauges(goal, rules=False) if declared(site.judge).rows else ():
         worlds, weights = favoured(site, condition)
         if len(worlds):
             clearances = gauge.clearance(site.seen_from_here(worlds), site.judge)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfcheck.evaluate.analysis import Site
+from cfcheck.explain.letters.declared import declared
 from cfcheck.explain.letters.scores import Scorer
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats
@@ -57,7 +58,7 @@ def reference(site: Site, goal: Term, against: str | None, most: int, scorer: Sc
 
 def favoured(site: Site, goal: Term) -> tuple[Floats, Floats]:
     """The rows of the first data group that meet the goal, with their weights. Without data, possible worlds do."""
-    sample = next(iter(site.judge.declarations.rows.values()), None) or _possible(site)
+    sample = next(iter(declared(site.judge).rows.values()), None) or _possible(site)
     frame = site.origin.step(sample.points, np.zeros(len(sample), dtype=np.intp))
     return _weighed(sample.take(np.flatnonzero(site.judge.truth(goal, frame))))
 

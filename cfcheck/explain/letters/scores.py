@@ -92,8 +92,8 @@ class Gauge:
     def lead(self, frame: Frame, judge: Valuation) -> Floats:
         """The same on the scale on which the model adds up, so that a mean over worlds is not bent by a sigmoid."""
         if self.side is not None:
-            assert self.prediction is not None and isinstance(model := self.prediction.model, Headed)
-            return self._along(model.raw(judge.matrix(self.prediction.inputs, frame)))
+            assert self.prediction is not None and isinstance(self.prediction.model, Headed)
+            return self._along(self.prediction.model.raw(judge.matrix(self.prediction.inputs, frame)))
         if isinstance(self.term, Score):
             return self.sign * (_log_odds(ops.codes(judge.values(self.term, frame))) - _log_odds(float(self.bar)))
         return self.clearance(frame, judge)
@@ -131,7 +131,7 @@ def _of_class(prediction: Predict, label: int, holds: bool) -> Gauge | None:
     side = _lone(model.head.label_region(label)) if isinstance(model, Headed) and holds else None
     cut, bar = model.head if isinstance(model, Headed) else model, 0.5
     if not has_scores(model):
-        return side and Gauge(None, 1, Fraction(0), prediction, side)
+        return None if side is None else Gauge(None, 1, Fraction(0), prediction, side)
     if isinstance(cut, Cutoff | Thresholded) and (cut.label == label or prediction.labels.size == 2):
         bar = cut.cutoff if cut.label == label else 1 - cut.cutoff
     elif side is not None and isinstance(model, Headed) and len(side.weights) == 1:

@@ -50,7 +50,8 @@ def option_text(found: Option) -> str:
 
     def change(name: str) -> str:
         direction = "to" if found.directions[name] == "exactly" and not found.isolated else found.directions[name]
-        return f"{quote_name(name)} {direction} {literal_text(found.changes[name])} (now {literal_text(found.before[name])})"
+        new, old = literal_text(found.changes[name]), literal_text(found.before[name])
+        return f"{quote_name(name)} {direction} {new} (now {old})"
 
     faults = ["it does not clear the margin"] * found.narrow + ["going further can undo it"] * found.isolated
     text = " and ".join(map(change, found.changes)) or "nothing needs to change"

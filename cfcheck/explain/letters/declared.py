@@ -1,0 +1,36 @@
+"""What factors and advice need of a spec, beyond what every analysis does."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Protocol, cast
+
+from cfcheck.evaluate.judge import Judge
+from cfcheck.formula.terms import Var
+from cfcheck.model.groups import Sample
+from cfcheck.search.cost import Cost
+
+
+@dataclass(frozen=True)
+class FactorGroup:
+    """Features that count as one reason for a refusal, with the lender's code and wording."""
+
+    name: str
+    features: tuple[Var, ...]
+    code: str | None = None
+    wording: str | None = None
+
+
+class Declared(Protocol):
+    @property
+    def rows(self) -> dict[str, Sample]: ...
+    @property
+    def factors(self) -> tuple[FactorGroup, ...]: ...
+    @property
+    def protected(self) -> frozenset[Var]: ...
+    def robust_cost(self, closeness: str) -> Cost | None: ...
+
+
+def declared(judge: Judge) -> Declared:
+    """Only a spec's own judge runs analyses."""
+    return cast(Declared, judge.declarations)
