@@ -12,7 +12,7 @@ from cfcheck.evaluate.analysis import Finding, Formula, Goal, Site, analysis
 from cfcheck.explain import regions
 from cfcheck.explain.enumeration import Enumeration, collect
 from cfcheck.explain.reach import Reach, freeing
-from cfcheck.explain.sets import Order, hitting_sets, members, singletons
+from cfcheck.explain.sets import Order, hitting_sets, mask, members
 from cfcheck.formula import build
 from cfcheck.formula.domains import decode, is_possible
 from cfcheck.formula.terms import Term, Trait, Var
@@ -86,10 +86,7 @@ def grounds(site: Site, formula: Formula, last: tuple[Var, ...] = ()) -> Reason:
     if formula.has(Trait.MODAL | Trait.ROW) or not site.holds(formula):
         return reason(site, formula)
     reach = _SharedReach(site, formula)
-    # The features with the most values go first, since rows seldom agree on those.
-    order = sorted(reach.features(reach.movable), key=lambda f: (f in last, -f.domain.size, f.name))
-    kept = reach.reason_avoiding(0, [1 << feature.index for feature in order])
-    assert kept is not None
+    kept = minimal(reach, mask(feature.index for feature in last))
     reach.confirm()
     return described(reach, kept, widen=False)
 
@@ -105,27 +102,27 @@ def ranked(site: Site, formula: Term, preferred: int = 0, *, widen: bool = False
         return math.inf if optimum is None else optimum.cost
 
     found = described(reach, kept, widen)
-    names = [name for feature in sorted(_by_name(reach, kept), key=nearest_exception) for name in reach.names(feature)]
+    names = [name for feature in sorted(_in_turn(reach, kept), key=nearest_exception) for name in reach.names(feature)]
     reach.confirm()
     return Reason({name: found.features[name] for name in names}, found.intervals)
 
 
 def minimal(reach: Reach, preferred: int = 0) -> int:
     """The features of one reason, in at most one search each. The `preferred` ones are the last to be given up."""
-    kept = reach.reason_avoiding(0, sorted(_by_name(reach, reach.movable), key=lambda f: bool(f & preferred)))
+    kept = reach.reason_avoiding(0, sorted(_in_turn(reach, reach.movable), key=lambda f: bool(f & preferred)))
     assert kept is not None
     return kept
 
 
-def _by_name(reach: Reach, features: int) -> list[int]:
-    """The order in which ties are broken, since that of a table's columns must not matter."""
-    return sorted(singletons(features), key=reach.names)
+def _in_turn(reach: Reach, features: int) -> list[int]:
+    """Features with the most values go first, since rows seldom agree on those. A table's order must not matter."""
+    return [1 << f.index for f in sorted(reach.features(features), key=lambda f: (-f.domain.size, f.name))]
 
 
 def _smallest(reach: Reach) -> int:
-    """Of the reasons with the fewest features, the one that gives up the earliest names."""
+    """Of the reasons with the fewest features, the one that gives up the earliest in turn."""
     best = next(reach.reasons(Order.SMALLEST_ONLY))
-    size, free, ways = best.bit_count(), 0, []
+    size, free, ways = best.bit_count(), 0, list[int]()
 
     def missed(guess: int) -> int | None:
         """A way that the guess leaves open, less the features that are given up. A longer guess ends the search."""
@@ -136,7 +133,7 @@ def _smallest(reach: Reach) -> int:
             ways.append(way)
         return None if way is None else way & ~free
 
-    for feature in _by_name(reach, reach.movable):
+    for feature in _in_turn(reach, reach.movable):
         free |= feature
         if best & feature:
             guesses = hitting_sets(reach.movable & ~free, missed, Order.SMALLEST_ONLY)
