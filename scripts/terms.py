@@ -25,7 +25,14 @@ and declarations, see [the language](language.md), and for the words used here, 
 | --- | --- | --- | --- | --- |
 """
 # Where each topic of `cfcheck.explain` is described, if not under explanations.
-PAGES = {"nearest": "language", "games": "games", "causal": "causal", "coupling": "transport", "salmon": "transport"}
+PAGES = {
+    "extent": "extremes",
+    "nearest": "language",
+    "games": "games",
+    "causal": "causal",
+    "coupling": "transport",
+    "salmon": "transport",
+}
 
 
 def page() -> str:

@@ -140,9 +140,9 @@ def _observed(path: Term, frame: Frame, weights: Rationals, judge: Judge) -> tup
         owner, weights = owner[found.source], weights.take(found.source) * found.chances
         frame, path = frame.step(found.points, found.source), path.consequent
     assert isinstance(path, Observe)
-    counted = np.flatnonzero(judge.truth(path.given, frame) & (weights.num != 0))
-    values = judge.values(path.body, frame.take(counted)) if len(counted) else np.zeros(0)
-    return owner[counted], weights.take(counted), ops.numbers(values)
+    weighed = np.flatnonzero(weights.num != 0)
+    index, chances, values = drawing.observations(path, frame.take(weighed), judge)
+    return owner[weighed[index]], weights.take(weighed[index]) * chances, ops.numbers(values)
 
 
 def _average(kind: str, owner: Index, weights: Rationals, values: Numbers, owners: int) -> Values:

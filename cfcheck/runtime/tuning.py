@@ -160,7 +160,7 @@ REGION_SAMPLE = 2**14
 REGION_SAMPLE_WITH_ARROWS = 2**8
 # For each region, so many members are shaken so many times, and boxes are grown around the steadiest few.
 REGION_SHAKEN = 48
-REGION_SEEDS = 3
+REGION_SEEDS = 5
 # The values tried between an exception and the seed.
 REGION_LEVELS = 16
 # How long the weight of the formula itself is worth.

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cfcheck.evaluate import derived, statistics, vacuity
+from cfcheck.evaluate import derived, extremes, statistics, vacuity
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.evaluate.blame import blame
 from cfcheck.evaluate.truth import Truth, truth_at
@@ -20,7 +20,7 @@ from cfcheck.formula.arrays import distinct_rows
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.printer import term_text
-from cfcheck.formula.terms import Term, Trait
+from cfcheck.formula.terms import Term
 from cfcheck.model.groups import Listed, Population, first_true
 from cfcheck.model.space import spoken
 from cfcheck.runtime import clock, trace
@@ -175,7 +175,7 @@ def _scope(terms: Sequence[Term], truth: Truth, group: Population, of_group: boo
         if not group.description.startswith(scope.EVERY_INPUT):
             return group.description + counted
         covered = scope.covered([*terms, *derived.unfiltered(group)[1]], context)
-        if context.space.wider and all(statistics.is_of_group(t) and t.has(Trait.PROBABILITY) for t in terms):
+        if context.space.wider and all(statistics.is_of_group(t) and extremes.weighs(t) for t in terms):
             covered, counted = "every input on the steps", ""
         return covered + group.description.removeprefix(scope.EVERY_INPUT) + counted
     if truth.members == 1:

@@ -15,7 +15,7 @@ from cfcheck.runtime import clock
 from cfcheck.runtime.errors import Diagnostic, InputError, OutOfTime, Undecided
 from cfcheck.runtime.trace import Trace, attempt
 from cfcheck.search.engines import advice
-from cfcheck.spec import answers, groups, rows
+from cfcheck.spec import answers, extent, groups, rows
 from cfcheck.spec.context import Context
 from cfcheck.spec.problems import each
 from cfcheck.spec.resolver import Resolver
@@ -142,6 +142,7 @@ class Query:
             judge.record = Record()
             try:
                 outcome = answer(terms, group, self.each, self.context)
+                outcome = extent.located(outcome, self.verb, terms, group, self.context)
                 # A stretch of the query's own members is judged vacuous only if they all are.
                 whole = group if self.at is None else self.group
                 is_false = self.verb == "check" and not outcome.value

@@ -16,7 +16,7 @@ from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import Categories, Domain, Grid, only_steps
 from cfcheck.formula.printer import literal_text
 from cfcheck.formula.rewrite import subterms
-from cfcheck.formula.terms import Call, Changes, Compare, Const, Keep, Old, Predict, Term, Trait, Var, Would
+from cfcheck.formula.terms import Arrow, Call, Changes, Compare, Const, Had, Keep, Old, Predict, Term, Trait, Var
 from cfcheck.spec.literals import described
 from cfcheck.syntax.quoting import quote_name
 
@@ -128,10 +128,11 @@ class _Uses:
                 below, code = math.nextafter(float(bound), -math.inf), float(bound)
                 sides = {"<": [below], ">=": [below], "=": [below, code]}.get(relation, [code])
                 self.cuts[features[0].index].append(np.array(sides))
-            case Would(antecedent):
+            case Arrow(antecedent):
                 # A counterpart lands on the steps, so it depends on the range unless the antecedent assigns it.
                 settings = map(build.assignment, build.conjuncts(antecedent))
                 self.otherwise.update(() if all(settings) else antecedent.reads)
+                self.otherwise.update(feature.index for feature in features if isinstance(part, Had))
             case Call():
                 self.otherwise.update(*part.levels)
             case _:

@@ -1,18 +1,13 @@
 """`had`, `greatest`, `least` and `regions`: seeded random specs against listing, with and without the searches."""
 
 import itertools
-import json
 import os
 from fractions import Fraction
 
-import numpy as np
-import pandas as pd
 import pytest
 
-import cfcheck
-from cfcheck.report.json import result
 from tests import naive
-from tests.random_specs import TRUE, RandomSpec
+from tests.random_specs import RandomSpec
 
 SEEDS = range(int(os.environ.get("SEEDS", "8")))
 

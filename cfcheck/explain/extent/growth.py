@@ -12,6 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cfcheck.evaluate import statistics
 from cfcheck.evaluate.everything import Everything
 from cfcheck.evaluate.judge import Judge
 from cfcheck.explain.extent.boxes import Among, Box, Span, ends
@@ -21,6 +22,7 @@ from cfcheck.formula.arrays import Floats, Mask, same
 from cfcheck.formula.domains import extras
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.terms import TRUE, Term, Trait, Var
+from cfcheck.model.groups import Population, first_true, stretches
 from cfcheck.runtime import clock, tuning
 from cfcheck.search.finder import Over, finder
 from cfcheck.search.protocol import Bounds
@@ -32,14 +34,22 @@ _BREVITY = 1.1
 class Grower:
     """`exceptions` are the known worlds at which the formula is false. Each box adds to them."""
 
-    def __init__(self, formula: Term, exceptions: Floats, judge: Judge) -> None:
+    def __init__(self, formula: Term, judge: Judge) -> None:
         self.judge, self.space, self.everything = judge, judge.space, judge.group("all")
-        self.formula, self.exceptions = formula, exceptions
+        self.formula = formula
+        self.exceptions: Floats = np.empty((0, len(self.space.features)))
         self.features = [self.space.features[i] for i in sorted(self.space.linked(judge.depends_on(formula))[0])]
         # Where `all` is a model's own population, values cannot be mixed at will.
         self.mixes = isinstance(self.everything, Everything)
         self._plain = judge.unfold(formula) if self.mixes else formula
         self.is_cheap = self.mixes and not self._plain.has(Trait.MODAL)
+        # Where each box would need a proof with arrows, a small space is better read once.
+        self._knows_all = not self.is_cheap and not statistics.without_listing(
+            formula, self.everything, judge, lambda: True
+        )
+        if self._knows_all:
+            rows = self.everything.members(judge.depends_on(formula), judge).points.codes
+            self.exceptions = rows[~truths(formula, rows, judge)]
 
     def fails(self, rows: Floats) -> Mask:
         goal = build.conjunction([*self.space.constraints, build.negation(self.formula)])
@@ -67,13 +77,15 @@ class Grower:
         clock.check()
         if len(known := self.exceptions[box.holds(self.exceptions)]):
             return known[(~same(known, seed)).sum(axis=1).argmin()]  # type: ignore[no-any-return]
+        if self._knows_all:
+            return None
         found = self._probe(box, seed) if self.is_cheap and self.space.has(seed[None, :])[0] else self._find(box)
         if found is not None:
             self.exceptions = np.vstack([self.exceptions, found])
         return found
 
     def _find(self, box: Box) -> Floats | None:
-        found = self.everything.find(build.conjunction([box.term, build.negation(self.formula)]), self.judge)
+        found = member_of(self.everything, build.conjunction([box.term, build.negation(self.formula)]), self.judge)
         return None if found is None else found.codes[0]
 
     def _probe(self, box: Box, seed: Floats) -> Floats | None:
@@ -98,7 +110,8 @@ class Grower:
                 continue
             between = _between(feature, seed[index], exception[index])
             picks = np.unique(np.linspace(0, len(between) - 1, min(len(between), tuning.REGION_LEVELS)).astype(int))
-            codes = [seed[index], *feature.domain.at(np.array([between[pick] for pick in picks.tolist()]))]
+            steps = feature.domain.at(np.array([between[pick] for pick in picks.tolist()]))
+            codes = [seed[index], *steps[~np.isin(steps, feature.domain.special)]]
             rows = exception[None, :].repeat(len(codes), axis=0)
             rows[:, index] = codes
             # Where each reading is a search, only the first is worth its cost.
@@ -159,6 +172,18 @@ class Grower:
                 else:
                     unsafe = middle
         return box.having(test)
+
+
+def member_of(group: Population, formula: Term, judge: Judge) -> Points | None:
+    """A member at which the formula is true, by a search or by listing."""
+    if searched := statistics.without_listing(formula, group, judge, lambda: [group.find(formula, judge)]):
+        return searched[0]
+    return first_true(formula, group.members(judge.depends_on(formula), judge).points, judge)
+
+
+def truths(formula: Term, rows: Floats, judge: Judge) -> Mask:
+    parts = [judge.truth(formula, Frame(Points(rows[part]))) for part in stretches(len(rows))]
+    return np.concatenate([np.zeros(0, dtype=np.bool_), *parts])
 
 
 def _moved(span: Span, side: str, code: float) -> Span:

@@ -12,14 +12,14 @@ from cfcheck.evaluate import derived
 from cfcheck.evaluate.analysis import Finding, Formula, Site, analysis, whole
 from cfcheck.evaluate.everything import Everything
 from cfcheck.explain.extent.boxes import Box, Span, Test, ends
-from cfcheck.explain.extent.growth import Grower
+from cfcheck.explain.extent.growth import Grower, member_of, truths
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Mask
 from cfcheck.formula.domains import NUMBER
-from cfcheck.formula.points import Frame, Points
+from cfcheck.formula.points import Points
 from cfcheck.formula.terms import TRUE, Chance, Term, Trait
-from cfcheck.model.groups import Listed, stretches
+from cfcheck.model.groups import Listed
 from cfcheck.runtime import clock, trace, tuning
 from cfcheck.runtime.errors import InputError, Undecided
 
@@ -98,12 +98,12 @@ class _Cover:
     def __init__(self, site: Site, formula: Term) -> None:
         self.group, self.judge, self.space, self.formula = site.population, site.judge, site.space, formula
         self.random = np.random.default_rng(0)
-        self.grower = Grower(formula, np.empty((0, len(self.space.features))), self.judge)
+        self.grower = Grower(formula, self.judge)
         self.boxes: list[Box] = []
         self.candidates: list[Box] = []
         self.rows, weights = self._members()
-        holds = self._truth(formula, self.rows)
-        self.grower.exceptions = self.rows[~holds]
+        holds = truths(formula, self.rows, self.judge)
+        self.grower.exceptions = np.vstack([self.grower.exceptions, self.rows[~holds]])
         self.rows, self.weights = self.rows[holds], weights[holds] / (weights.sum() or 1)
         self.open: Mask = np.ones(len(self.rows), dtype=np.bool_)
 
@@ -147,7 +147,7 @@ class _Cover:
         return float(added + box.share * self.weights.min(initial=1, where=self.weights > 0) / 2)
 
     def _outside(self) -> Points | None:
-        return self.group.find(build.conjunction([build.negation(self._union), self.formula]), self.judge)
+        return member_of(self.group, build.conjunction([build.negation(self._union), self.formula]), self.judge)
 
     def _seeds(self) -> Floats:
         """Members that are not covered yet, and first those that stay within the formula when they are shaken."""
@@ -173,7 +173,7 @@ class _Cover:
             sample = self.group.sample(features, self.judge)
             return sample.points.codes, sample.weights.floats()
         rows = self._scattered(few if is_described else 0)
-        rows = rows[self._truth(build.conjunction([*self.space.steps.constraints, *conditions]), rows)]
+        rows = rows[truths(build.conjunction([*self.space.steps.constraints, *conditions]), rows, self.judge)]
         weights = base.weights(Points(rows), self.judge) if isinstance(base, Everything) and len(rows) else None
         return rows, np.ones(len(rows)) if weights is None else weights.floats()
 
@@ -181,10 +181,6 @@ class _Cover:
         return np.column_stack(
             [f.domain.at(self.random.integers(f.domain.size, size=count)) for f in self.space.features]
         )
-
-    def _truth(self, formula: Term, rows: Floats) -> Mask:
-        parts = [self.judge.truth(formula, Frame(Points(rows[part]))) for part in stretches(len(rows))]
-        return np.concatenate([np.zeros(0, dtype=np.bool_), *parts])
 
 
 def _percent(weight: Weight) -> str:
