@@ -90,4 +90,4 @@ def test_a_verdict_states_the_limits_that_could_matter():
     model = FAMILIES["forest"][0]().fit(rows, label)
     spec = cfcheck.from_model(model, audited.dropna(), declarations="feature ratio : 0..1 step 0.1")
     assert spec.ask("years * 2 != 7").scope.startswith("every input with whole-number years, and years within ")
-    assert spec.ask("ratio * 10 != 4.5").scope.startswith("every input with ratio in 0..1 step 0.1")
+    assert spec.ask("ratio * 10 != 4.5 or model = model").scope.startswith("every input with ratio in 0..1 step 0.1")
