@@ -131,6 +131,29 @@ class Reach:
                 yield from self._ways_besides(found)
                 return
 
+    def other_ways(self, known: Iterable[int]) -> Iterator[int]:
+        """Each search keeps a feature of every way so far, so it finds a new way or proves a reason."""
+        found = list(known)
+
+        def missed(kept: int) -> int | None:
+            return next((way for way in found if not way & kept), None) or self.way_avoiding(kept)
+
+        for seen, (way, is_reason) in enumerate(hitting_sets(self.movable, missed)):
+            if not is_reason and way not in found:
+                found.append(way)
+                yield way
+            elif seen >= tuning.REASONS_PER_WAY * (len(found) + 16):
+                yield from self._ways_besides(found)
+                return
+
+    def limited(self, changes: int) -> Reach:
+        """The same question with at most so many changes. This one confirms its witnesses."""
+        few = Compare("<=", Changes(tuple(self.features(self.movable))), number(changes))
+        limited = Reach(self.site, build.conjunction([few, self.goal]), measured=True, over=self._over)
+        # It forgets the single changes that it has tried, so that its budget can be lowered between searches.
+        limited.budget, limited._unconfirmed, limited._reaching = self.budget, self._unconfirmed, SetIndex()
+        return limited
+
     def reasons(self, order: Order = Order.ANY) -> Iterator[int]:
         return (found for found, hits in hitting_sets(self.movable, self.way_avoiding, order) if hits)
 

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
-from itertools import chain, groupby
 
 import numpy as np
 
-from cfcheck.evaluate.analysis import Goal, Site, analysis
+from cfcheck.evaluate.analysis import Goal, Site, analysis, whole
 from cfcheck.explain import regions
 from cfcheck.explain.enumeration import Enumeration, collect
+from cfcheck.explain.fewest import Measured, fewest_first, measured
 from cfcheck.explain.nearest import Way
 from cfcheck.explain.reach import Reach
-from cfcheck.explain.sets import Order, members, singletons
+from cfcheck.explain.sets import singletons
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, same
 from cfcheck.formula.terms import Compare, Not, Old, Term
@@ -36,30 +35,28 @@ def ways(
     """
     reach = Reach(site, goal, within, measured=True)
 
-    def measured(changed: int) -> tuple[Fraction, list[int], Way]:
-        optimum = reach.closest(changed, is_way=True)
-        assert optimum is not None
-        way = Way.to(site, optimum.world, optimum.cost)
-        return optimum.cost, members(changed), widened(way, site, goal, optimum.world) if widen else way
-
-    def finish(found: list[tuple[Fraction, list[int], Way]], cut_off: str | None) -> Enumeration[Way]:
+    def finish(found: list[Measured], cut_off: str | None) -> Enumeration[Way]:
         reach.confirm()
-        return Enumeration(Way, tuple(way for *_, way in sorted(found)), cut_off)
+        return Enumeration(Way, tuple(_described(way, site, goal, widen) for way in sorted(found)), cut_off)
 
-    order = Order.SMALLEST_ONLY if smallest else Order.BY_SIZE if limit else Order.ANY
-    found: Iterable[tuple[Fraction, list[int], Way]] = map(measured, reach.ways(order))
-    if limit:
-        found = chain.from_iterable(sorted(level) for _, level in groupby(found, key=lambda entry: len(entry[1])))
+    if smallest or limit is not None:
+        found = fewest_first(reach, smallest, None if limit is None else whole(limit, "limit"))
+    else:
+        found = (measured(reach, way) for way in reach.ways())
     return collect(site, found, limit, finish)
 
 
 def shortest(site: Site, goal: Term, within: Fraction | None, most: int) -> tuple[tuple[Way, ...], int]:
     """The nearest few of the ways that change the fewest features, widened, and how many more there are."""
     reach = Reach(site, goal, within, measured=True)
-    optima = sorted(filter(None, map(reach.closest, sorted(reach.ways(Order.SMALLEST_ONLY)))), key=lambda o: o.cost)
+    found = list(fewest_first(reach, smallest=True))
     reach.confirm()
-    listed = tuple(widened(Way.to(site, o.world, o.cost), site, goal, o.world) for o in optima[:most])
-    return listed, len(optima) - len(listed)
+    return tuple(_described(way, site, goal, widen=True) for way in found[:most]), len(found[most:])
+
+
+def _described(found: Measured, site: Site, goal: Term, widen: bool) -> Way:
+    way = Way.to(site, found.world, found.cost)
+    return widened(way, site, goal, found.world) if widen else way
 
 
 @analysis(local=True)

@@ -40,9 +40,12 @@ def test_ways(seed, tuned):
     fewest = min(map(len, expected), default=0)
     smallest = case.ask("ways(GOAL, NEAR, smallest: true)").items
     assert {frozenset(way.changes) for way in smallest} == {way for way in expected if len(way) == fewest}
-    one = case.ask("ways(GOAL, NEAR, limit: 1)")
-    assert [way.distance for way in one.items] == [way.distance for way in smallest[:1]]
-    assert bool(one.cut_off) == (len(expected) > 1)
+    assert bool(case.ask("ways(GOAL, NEAR, smallest: true, limit: 1)").cut_off) == (len(smallest) > 1)
+    for limit in (1, 2, 3):
+        first = case.ask(f"ways(GOAL, NEAR, limit: {limit})")
+        wanted = sorted(found, key=lambda way: len(way.changes))[:limit]
+        assert {frozenset(way.changes) for way in first.items} == {frozenset(way.changes) for way in wanted}
+        assert bool(first.cut_off) == (len(expected) > limit)
 
 
 @every_seed
