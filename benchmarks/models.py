@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from sklearn.ensemble import RandomForestClassifier
 from xgboost import XGBClassifier
 
 SEED = int(os.environ.get("BENCHMARK_SEED", "0"))
+_CACHE = platformdirs.user_cache_path("cfcheck-benchmarks", ensure_exists=True)
 FAVOURABLE = {"german": "good", "adult": "high", "compas": "no", "law": "pass"}
 LEFT_OUT = {"compas": ["compas_decile"]}
 MODELS = {
@@ -42,6 +44,13 @@ class Case:
         return sorted(rows.sample(min(count, len(rows)), random_state=SEED).index.tolist())
 
 
+def kept(name: str, train: Callable[..., Any], *arguments: Any) -> Any:
+    file = _CACHE / f"{name}-{SEED}.joblib"
+    if not file.exists():
+        joblib.dump(train(*arguments), file)
+    return joblib.load(file)
+
+
 def case(data: Path, dataset: str, model: str) -> Case:
     table_file = (data / f"{dataset}.csv").resolve()
     table = pd.read_csv(table_file)
@@ -49,7 +58,7 @@ def case(data: Path, dataset: str, model: str) -> Case:
     features = table.drop(columns=unused)
     encoded = pd.get_dummies(features, dtype=float)
 
-    stem = platformdirs.user_cache_path("cfcheck-benchmarks", ensure_exists=True) / f"{dataset}-{model}-{SEED}"
+    stem = _CACHE / f"{dataset}-{model}-{SEED}"
     pickled = stem.with_suffix(".joblib")
     model_file = stem.with_suffix(".json") if model.startswith("xgb") else pickled
     if not pickled.exists():

@@ -10,10 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import highspy
-import joblib
 import numpy as np
 import pandas as pd
-import platformdirs
 from interpret.glassbox import ExplainableBoostingClassifier
 from optbinning import BinningProcess, Scorecard
 from sklearn.linear_model import LogisticRegression
@@ -21,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 import cfcheck
 from benchmarks.harness import Ratio, timed
 from benchmarks.jobs.nearest import PLAIN, ROWS, our_times
-from benchmarks.models import SEED
+from benchmarks.models import SEED, kept
 
 PEER = "a plain program in HiGHS"
 PEER_SECONDS = 30.0
@@ -40,13 +38,7 @@ def run(data: Path, quick: bool) -> Iterator[Ratio]:
     features = table.drop(columns="default").assign(sex=(table.sex == "male").astype(int))
     ranges = "\n".join(f"feature {name} : {column.min()}..{column.max()}" for name, column in features.items())
     for name, make in MODELS.items():
-        kept = (
-            platformdirs.user_cache_path("cfcheck-benchmarks", ensure_exists=True)
-            / f"taiwan-{name}-{len(table)}-{SEED}.joblib"
-        )
-        if not kept.exists():
-            joblib.dump(make(list(features)).fit(features, (table.default == "no").astype(int)), kept)
-        model = joblib.load(kept)
+        model = kept(f"taiwan-{name}-{len(table)}", make(list(features)).fit, features, (table.default == "no") * 1)
         refused = features[model.predict(features) == 0]
         rows = refused.sample(min(2 if quick else ROWS, len(refused)), random_state=SEED).index.tolist()
         spec = cfcheck.from_model(model, features, labels=["denied", "approved"], declarations=ranges)

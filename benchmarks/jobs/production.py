@@ -1,0 +1,161 @@
+"""Large ensembles on many numbers, beside Veritas and HiGHS."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import veritas
+from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.datasets import load_breast_cancer, make_classification
+from sklearn.ensemble import RandomForestClassifier
+from xgboost import XGBClassifier
+
+import cfcheck
+from benchmarks import ensembles
+from benchmarks.harness import Ratio, timed
+from benchmarks.models import SEED, kept
+
+PEER_SECONDS = 15
+OTHER_DECISION = "model != old(model)"
+_SEEDED = {"random_state": SEED, "n_jobs": 1}
+
+
+@dataclass
+class Case:
+    name: str
+    estimator: Any
+    rows: np.ndarray
+
+    def __post_init__(self) -> None:
+        table = pd.DataFrame(self.rows).add_prefix("x")
+        norms = [f"closeness by_{norm} = {norm}(scale: none)" for norm in ("l1", "l2", "linf")]
+        ranges = [f"feature {name} : 0..{int(top)}" for name, top in table.max().items()]
+        labels = ["no", "yes"] if hasattr(self.estimator, "classes_") else None
+        self.spec = cfcheck.from_model(
+            self.estimator, table, labels=labels, declarations="\n".join([*ranges, *norms, "closeness by_l0 = l0()"])
+        )
+
+    def ask(self, term: str, row: Any, norm: str = "l1", timeout: float = 60) -> tuple[float, cfcheck.Verdict]:
+        return timed(partial(self.spec.ask, term, row, using=f"by_{norm}", timeout=timeout))
+
+
+def whole_numbers(features: np.ndarray) -> np.ndarray:
+    return np.round(1000 * (features - features.min(axis=0)) / np.ptp(features, axis=0))
+
+
+def trained(name: str, estimator: Any, rows: np.ndarray, label: np.ndarray) -> Case:
+    fitted = kept(name, estimator.fit, pd.DataFrame(rows).add_prefix("x"), label)
+    return Case(name, fitted, rows)
+
+
+def synthetic(name: str, estimator: Any, width: int) -> Case:
+    """10,000 rows of numbers in 0..1000. The last feature is a bit with a small effect."""
+    features, label = make_classification(
+        10_000, width, n_informative=width // 2, n_redundant=width // 6, flip_y=0.05, random_state=SEED
+    )
+    rows = whole_numbers(features)
+    rows[:, -1] = np.random.default_rng(SEED).random(len(rows)) < 0.45 + 0.1 * label
+    return trained(name, estimator, rows, label)
+
+
+def run(data: Path, quick: bool) -> Iterator[Ratio]:
+    def boosted(trees: int, depth: int, width: int) -> Case:
+        estimator = XGBClassifier(n_estimators=trees, max_depth=depth, learning_rate=0.05, **_SEEDED)
+        return synthetic(f"{trees:,} trees of depth {depth}, {width} features", estimator, width)
+
+    size = {"n_estimators": 40} if quick else {}
+    lightgbm = synthetic(f"LightGBM{' (small)' * quick}", LGBMClassifier(verbose=-1, **_SEEDED, **size), 30)
+    regressor = synthetic(f"LightGBM regressor{' (small)' * quick}", LGBMRegressor(verbose=-1, **_SEEDED, **size), 30)
+    yield from linf(lightgbm, range(1, 4 if quick else 41))
+    yield from (gap(regressor), gap(lightgbm))
+    yield l2(boosted(20 if quick else 500, 6, 30), range(1, 3 if quick else 6))
+    yield from largest(boosted(20 if quick else 1000, 8, 100), range(1, 3 if quick else 11))
+    features, label = load_breast_cancer(return_X_y=True)
+    forest = trained("a fully grown forest", RandomForestClassifier(**_SEEDED), whole_numbers(features), label)
+    yield from ways(forest, range(1, 2 if quick else 10))
+
+
+def linf(case: Case, rows: range) -> Iterator[Ratio]:
+    trees, tops, term = (
+        veritas.get_addtree(case.estimator, silent=True),
+        case.rows.max(0),
+        f"distance({OTHER_DECISION})",
+    )
+    case.ask(term, 0, "linf")
+    ours, theirs = [], []
+    for row in rows:
+        opposing = ensembles.opposing(trees, case.rows[row])
+        seconds, distance = timed(partial(ensembles.linf_distance, opposing, case.rows[row], tops, PEER_SECONDS))
+        our_seconds, verdict = case.ask(term, row, "linf")
+        assert verdict.value == distance, (row, verdict, distance)
+        ours.append(our_seconds)
+        theirs.append(seconds)
+    for name, summary in {"median": statistics.median, "total": sum}.items():
+        yield Ratio(
+            "nearest under linf", case.name, summary(ours), "Veritas", summary(theirs), 2, f"{name} of {len(rows)}"
+        )
+
+
+def gap(case: Case) -> Ratio:
+    """Prove that the bit adds at most 1.01 times the most that it does add."""
+    bit = case.rows.shape[1] - 1
+    gain = ensembles.gain_from_bit(veritas.get_addtree(case.estimator, silent=True), bit)
+    by_highs, most = ensembles.Program(gain).greatest(60)
+    by_veritas, hit = timed(partial(ensembles.box_above, gain, [], 1.01 * most, 60, greedy=False))
+    assert hit is None, (most, hit)
+    output, bound = "model", 1.01 * most
+    if hasattr(case.estimator, "classes_"):
+        output, bound = "score(model, yes)", math.tanh(bound / 4)
+    # Another bound first, since the peers' times leave out reading the model.
+    for claimed in (100 * bound, bound):
+        claim = f"x{bit} = 0 -> whenever(x{bit} = 1, {output} - old({output}) <= {claimed:.9f})"
+        seconds, verdict = case.ask(claim, "all")
+        assert verdict, verdict
+    theirs, peer = min((by_veritas, "Veritas"), (by_highs, "HiGHS"))
+    return Ratio("a bound on a gap", case.name, seconds, peer, theirs, 3, "the quicker of Veritas and HiGHS")
+
+
+def l2(case: Case, rows: range) -> Ratio:
+    trees, term = veritas.get_addtree(case.estimator, silent=True), f"nearest({OTHER_DECISION}, limit: 1)"
+    case.ask(term, 0, "l2")
+    ours, theirs, proved = [], [], 0
+    for row in rows:
+        seconds, verdict = case.ask(term, row, "l2")
+        # HiGHS is helped: it gets only the part of the trees that is within our distance.
+        reach, own = verdict.value.distance + 1, case.rows[row]
+        near = ensembles.opposing(trees, own).prune([veritas.Interval(value - reach, value + reach) for value in own])
+        their_seconds, distance = ensembles.Program(near).l2_distance(own, PEER_SECONDS)
+        assert not abs(distance - verdict.value.distance) > 1e-4, (row, verdict, distance)
+        ours.append(seconds)
+        theirs.append(their_seconds)
+        proved += not math.isnan(distance)
+    note = f"median of {len(rows)}; HiGHS proved {proved} within {PEER_SECONDS} s"
+    return Ratio("nearest under l2", case.name, statistics.median(ours), "HiGHS", statistics.median(theirs), 5, note)
+
+
+def largest(case: Case, rows: range) -> Iterator[Ratio]:
+    """The ninth quickest of ten rows. One that is unknown after 12 s counts as that."""
+    for norm in ("l1", "l2"):
+        runs = [case.ask(f"nearest({OTHER_DECISION}, limit: 1)", row, norm, timeout=12) for row in rows]
+        note = f"{sum(bool(verdict) and seconds < 10 for seconds, verdict in runs)} of {len(rows)} rows within 10 s"
+        yield Ratio(f"nearest under {norm}", case.name, sorted(s for s, _ in runs)[-2], "a limit of 10 s", 10, 1, note)
+
+
+def ways(case: Case, rows: range) -> Iterator[Ratio]:
+    def median(term: str, norm: str = "l1") -> float:
+        case.ask(term, 0, norm)
+        runs = [case.ask(term, row, norm) for row in rows]
+        assert all(verdict for _, verdict in runs)
+        return statistics.median(seconds for seconds, _ in runs)
+
+    fewest = median(f"distance({OTHER_DECISION})", "l0")
+    yield Ratio("the first way", case.name, median(f"ways({OTHER_DECISION}, limit: 1)"), "our l0 search", fewest, 1 / 3)
+    yield Ratio("explain", case.name, median("explanation(model)"), "our l0 search", fewest, 1 / 20)
