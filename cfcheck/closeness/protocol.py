@@ -15,7 +15,12 @@ from cfcheck.formula.terms import Term, Would
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
 from cfcheck.model.groups import Population
+from cfcheck.runtime.errors import InputError
 from cfcheck.search.cost import Cost
+
+
+class NotFixed(InputError):
+    """The closeness stands for many models, and the answer may differ between them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +69,8 @@ class Closeness(ABC):
     keeps_ties = True
     # Whether an antecedent may hold arrows.
     nests_antecedents = True
+    # Whether the counterparts come from one of several optimal plans, over all of which `bounds` ranges.
+    picks_a_plan = False
 
     @abstractmethod
     def counterparts(self, antecedent: Term, frame: Frame, judge: Valuation) -> Counterparts:

@@ -36,6 +36,7 @@ class Kind(Enum):
     GOAL = "a formula"  # a Term without probabilities, in which `old` is the focal point
     FORMULA = "a formula about one world"  # a Term without `old`
     TERM = "a term"  # the same, of any sort
+    FIGURE = "a number of the group"  # a Term without `old`, which may hold probabilities
     FEATURE = "a feature"  # a Var
     NUMBER = "a number"  # a Fraction
     FLAG = "true or false"  # a bool
@@ -48,6 +49,7 @@ class Kind(Enum):
 # An analysis declares its parameters by these annotations, and by the plain types in `_KINDS`.
 Goal = Annotated[Term, Kind.GOAL]
 Formula = Annotated[Term, Kind.FORMULA]
+Figure = Annotated[Term, Kind.FIGURE]
 GroupName = Annotated[str, Kind.GROUP]
 ClosenessName = Annotated[str, Kind.CLOSENESS]
 _KINDS = {Term: Kind.TERM, Var: Kind.FEATURE, Fraction: Kind.NUMBER, bool: Kind.FLAG, str: Kind.WORD}

@@ -30,6 +30,7 @@ MODULES = {
     "games.strategies": "game",
     "games.investigation": "investigation",
     "causal.probabilities": "necessity sufficiency necessity_and_sufficiency posterior",
+    "causal.bounds": "bounds",
     "causal.causes": "cause why_cause",
     "causal.graph": "graph",
     "coupling.disparity": "disparity",

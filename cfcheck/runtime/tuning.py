@@ -181,6 +181,23 @@ SCM_COUNTERPARTS_LISTED = 64
 # Families of up to this many interventions are spelled out: outside `P`, and inside it.
 SCM_INTERVENTIONS = 16
 SCM_INTERVENTIONS_DRAWN = 4096
+# Under one draw of the noise, `cause` and `responsibility` are spelled out with up to this many arrows.
+SCM_CONTINGENCIES = 1024
+
+# --- Bounds over open models ---
+# The most combinations of responses that one probability is expanded into, and the most cases of one formula.
+RESPONSE_RUNS = 200_000
+RESPONSE_CASES = 4096
+# The most unknowns in the linear program of one district, and in that of the products of several.
+RESPONSE_UNKNOWNS = 200_000
+RESPONSE_PRODUCTS = 20_000
+# With several districts, real models are sought from this many starts, each improved for at most so many rounds.
+RESPONSE_STARTS = 4
+RESPONSE_ROUNDS = 8
+# A linear program with up to this many entries is solved in fractions alone. So is one with up to this many
+# constraints, if the corner that floats propose is wrong.
+SIMPLEX_ENTRIES = 600
+SIMPLEX_ROWS = 1000
 
 # --- The provers ---
 # The clock is read after each slice of this many conflicts.

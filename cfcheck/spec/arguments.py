@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from cfcheck.evaluate.analysis import REQUIRED, Kind, Parameter
+from cfcheck.formula.domains import NUMBER
 from cfcheck.formula.terms import Trait, Var
 from cfcheck.runtime.errors import did_you_mean
 from cfcheck.spec import literals
@@ -84,6 +85,8 @@ def _value(node: Node, parameter: Parameter, resolver: Resolver) -> Any:
             if term.has(Trait.PROBABILITY):
                 raise node.error(f"`{parameter.name}` cannot hold a probability")
             return term
+        case Kind.FIGURE:
+            return replace(resolver, trail=(), drawing=False).typed(node, NUMBER)
         case Kind.FEATURE:
             return feature(node, context)
         case Kind.NUMBER:

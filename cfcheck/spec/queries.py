@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from cfcheck.closeness.protocol import NotFixed
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.evaluate.judge import Record
 from cfcheck.formula.estimates import TooClose
@@ -151,6 +152,12 @@ class Query:
                 if judge.exact:
                     raise Undecided("a comparison is too close to call") from None
                 judge.exact = True
+            except NotFixed:
+                from cfcheck.spec import open_models
+
+                if (decided := open_models.answer(self.verb, terms, group, self.each, self.context)) is None:
+                    raise
+                return decided
 
 
 def judged(verb: str, outcome: Outcome, strict: bool) -> tuple[Status, str | None]:

@@ -77,8 +77,8 @@ class Generated(Population):
     def observed(self, path: Term, condition: Term, judge: Valuation) -> tuple[Rationals, Numbers]:
         """The weights and the values that an average is taken of."""
         worlds = self.worlds()
-        counted = worlds.drawn(build.conjunction([condition, _ending(path, "given")]))
-        value = worlds.read(_ending(path, "body"), worlds.start, counted)
+        counted = worlds.drawn(build.conjunction([condition, ending(path, "given")]))
+        value = worlds.read(ending(path, "body"), worlds.start, counted)
         circuit = worlds.circuit([counted], [value])
         soundness.require_no_fault(worlds)
         soundness.require_fixed(worlds, circuit, [value], _actual(condition))
@@ -134,9 +134,9 @@ def _actual(formula: Term) -> list[Term]:
     return [part for part in build.conjuncts(formula) if not part.has(Trait.MODAL | Trait.ROW)]
 
 
-def _ending(path: Term, part: str) -> Term:
+def ending(path: Term, part: str) -> Term:
     """An average's arrows, with one part of its `Observe` at their end."""
     if isinstance(path, Would):
-        return Would(path.antecedent, _ending(path.consequent, part), path.closeness)
+        return Would(path.antecedent, ending(path.consequent, part), path.closeness)
     assert isinstance(path, Observe)
     return path.body if part == "body" else path.given

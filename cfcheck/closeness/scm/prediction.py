@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from cfcheck.closeness.protocol import Counterparts
+from cfcheck.closeness.protocol import Counterparts, NotFixed
 from cfcheck.closeness.scm import soundness
 from cfcheck.closeness.scm.history import History, Memory
 from cfcheck.closeness.scm.interventions import Family
@@ -126,7 +126,7 @@ class Start:
 
     def decisive(self, arrow: Would) -> list[Counterparts]:
         """All the counterparts if they are few, and otherwise those that a solver finds."""
-        with contextlib.suppress(Declined, soundness.NotFixed):
+        with contextlib.suppress(Declined, NotFixed):
             return self.listed(arrow.antecedent, tuning.SCM_COUNTERPARTS_LISTED * (len(self.index) + 16))
         if (decided := self.truth(arrow)) is None:
             return self.listed(arrow.antecedent)

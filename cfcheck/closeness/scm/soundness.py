@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cfcheck.closeness.protocol import NotFixed
 from cfcheck.closeness.scm.model import Equation
 from cfcheck.closeness.scm.worlds import Fault, World, Worlds
 from cfcheck.formula import build
@@ -15,13 +16,8 @@ from cfcheck.formula.domains import decode
 from cfcheck.formula.rewrite import substitute, subterms
 from cfcheck.formula.terms import FALSE, Compare, Not, Term, Var
 from cfcheck.formula.valuation import Valuation
-from cfcheck.runtime.errors import InputError
 from cfcheck.weigh.circuit import Circuit
 from cfcheck.weigh.setting import example, occurs
-
-
-class NotFixed(InputError):
-    """The answer differs between models that have the same tables."""
 
 
 def any_fault(worlds: Worlds) -> Fault | None:
@@ -52,9 +48,9 @@ def tally_clamps(worlds: Worlds, judge: Valuation) -> None:
 
 
 def require_fixed(worlds: Worlds, circuit: Circuit, outputs: Sequence[Term] = (), known: Sequence[Term] = ()) -> None:
-    """Raise `NotFixed` if the answer could differ between two models that have the same tables.
+    """Raise `NotFixed` unless all models with these tables are sure to agree, so that one can answer for them.
 
-    It cannot if, wherever `known` holds, each table is consulted at one row that leaves something to chance.
+    They do if, wherever `known` holds, each table is consulted at one row that leaves something to chance.
     """
     if not worlds.uses:
         return
@@ -79,6 +75,5 @@ def require_fixed(worlds: Worlds, circuit: Circuit, outputs: Sequence[Term] = ()
                 raise NotFixed(
                     f"the tables of `{worlds.model.name}` do not fix this: it depends on how `{equation.feature.name}` "
                     "in one world goes with its value in another",
-                    hint="they fix the effect of one intervention on the whole population; for more, "
-                    "name an assumption, as in `network(…, noise: monotone)`",
+                    hint="ask for the `bounds` of a probability, or assume more, as in `network(…, noise: monotone)`",
                 )

@@ -32,6 +32,7 @@ class Transport(Closeness):
     """Without a `price`, the cost is standardised by the population. `start` is an explicit source."""
 
     nests_antecedents = False
+    picks_a_plan = True
 
     def __init__(
         self, space: Space, group: Callable[[], Population], price: Cost | None = None, start: Term | None = None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cfcheck.evaluate.analysis import Formula, Site, analysis
-from cfcheck.formula.terms import TRUE, And, Chance, Not, Term, Var, Would
+from cfcheck.formula.terms import TRUE, And, Call, Chance, Not, Term, Var, Would
 from cfcheck.formula.values import Values
 from cfcheck.runtime.errors import InputError
 
@@ -18,27 +18,37 @@ if TYPE_CHECKING:
 @analysis(of_group=True)
 def necessity(site: Site, cause: Formula, effect: Formula) -> Values:
     """The chance that the effect would be absent without the cause, where both are present."""
-    return _chance(site, _undoes(site, cause, effect), And((cause, effect)))
+    return site.judge.statistic(_chances(cause, effect, site.closeness_name)["necessity"], site.population)
 
 
 @analysis(of_group=True)
 def sufficiency(site: Site, cause: Formula, effect: Formula) -> Values:
     """The chance that the cause would bring the effect, where both are absent."""
-    return _chance(site, Would(cause, effect, site.closeness_name), And((Not(cause), Not(effect))))
+    return site.judge.statistic(_chances(cause, effect, site.closeness_name)["sufficiency"], site.population)
 
 
 @analysis(of_group=True)
 def necessity_and_sufficiency(site: Site, cause: Formula, effect: Formula) -> Values:
     """The chance that the effect follows the cause both ways."""
-    return _chance(site, And((Would(cause, effect, site.closeness_name), _undoes(site, cause, effect))), TRUE)
+    chance = _chances(cause, effect, site.closeness_name)["necessity_and_sufficiency"]
+    return site.judge.statistic(chance, site.population)
 
 
-def _undoes(site: Site, cause: Term, effect: Term) -> Term:
-    return Would(Not(cause), Not(effect), site.closeness_name)
+def as_chance(term: Term) -> Chance | None:
+    """What the term stands for, if it is one of the probabilities of causation."""
+    match term:
+        case Call(name, (("cause", cause), ("effect", effect)), closeness):
+            return _chances(cause, effect, closeness).get(name)
+    return None
 
 
-def _chance(site: Site, formula: Term, given: Term) -> Values:
-    return site.judge.statistic(Chance(formula, given), site.population)
+def _chances(cause: Term, effect: Term, closeness: str) -> dict[str, Chance]:
+    brings, undoes = Would(cause, effect, closeness), Would(Not(cause), Not(effect), closeness)
+    return {
+        "necessity": Chance(undoes, And((cause, effect))),
+        "sufficiency": Chance(brings, And((Not(cause), Not(effect)))),
+        "necessity_and_sufficiency": Chance(And((brings, undoes)), TRUE),
+    }
 
 
 @analysis(batched=True)
@@ -60,8 +70,11 @@ def posterior(site: Site, formula: Formula, seen: tuple[Var, ...] | None = None)
 
 
 def scm_of(site: Site) -> Causal:
+    from cfcheck.closeness.partial.closeness import Diagram
     from cfcheck.closeness.scm.closeness import Causal
 
+    if isinstance(site.closeness, Diagram):
+        raise site.closeness.refusal()
     if not isinstance(closeness := site.closeness, Causal):
         raise InputError("this analysis needs an SCM", hint="declare `closeness c = scm { … }`, and write `using c`")
     return closeness

@@ -162,7 +162,7 @@ class ChanceRange(Finding):
 
 @analysis(of_group=True)
 def chance_range(site: Site, formula: Formula) -> ChanceRange:
-    """The range of a probability over all optimal plans."""
+    """Short for `bounds(P(formula))` under transport, with the value under the plan of maximum entropy."""
     least, greatest = map(share, _range(site, formula))
     even = least if least == greatest else share(site.judge.statistic(Chance(formula, TRUE), site.population))
     return ChanceRange(least, even, greatest)
@@ -187,8 +187,13 @@ def _range(site: Site, formula: Term) -> tuple[Rationals, Rationals]:
                 raise InputError(
                     "`◇→` is not allowed inside a probability", hint="write `□→`, which draws a counterpart"
                 )
-    tell_apart(site.judge, formula)
-    return extremes(formula, support(site.population, site.judge), site.judge)
+    return plan_range(formula, site.population, site.judge)
+
+
+def plan_range(formula: Term, group: Population, judge: Judge, given: Term = TRUE) -> tuple[Rationals, Rationals]:
+    """The ends of `bounds(P(formula | given))`."""
+    tell_apart(judge, formula, given)
+    return extremes(formula, support(group, judge, given), judge)
 
 
 def extremes(formula: Term, sample: Sample, judge: Judge) -> tuple[Rationals, Rationals]:

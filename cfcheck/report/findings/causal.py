@@ -10,10 +10,15 @@ from cfcheck.model.space import World
 from cfcheck.syntax.quoting import quote_name
 
 if TYPE_CHECKING:
+    from cfcheck.explain.causal.bounds import Interval
     from cfcheck.explain.causal.causes import Causation
     from cfcheck.explain.causal.graph import Graph, Vertex
 
 _VALUES_SHOWN = 4
+
+
+def interval(found: Interval) -> Iterator[str]:
+    yield str(found)
 
 
 def causation(found: Causation) -> Iterator[str]:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from cfcheck.closeness.protocol import Closeness
 from cfcheck.formula.domains import Domain
+from cfcheck.formula.terms import Term
 from cfcheck.runtime.errors import did_you_mean
 from cfcheck.spec.backends import norms
 from cfcheck.syntax.tree import Node
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 BUILT_IN = {
     **dict.fromkeys([*norms.POWERS, "metric"], "norms"),
-    **{name: name for name in ("spheres", "scm", "network", "transport")},
+    **{name: name for name in ("spheres", "scm", "network", "diagram", "transport")},
 }
 
 
@@ -58,3 +59,13 @@ def _backend(statement: Node) -> Any:
     if name not in others.names:
         raise node.children[0].error(f"unknown closeness `{name}`", did_you_mean(name, [*BUILT_IN, *others.names]))
     return others[name].load()
+
+
+def name_of(node: Node, context: Context) -> str:
+    """That of the closeness whose statement has this right-hand side."""
+    return next(name for name in context.of_kind("closeness") if context.nodes[name].children[1] is node)
+
+
+def listed(context: Context) -> list[Term]:
+    """The constraints that are part of a domain, such as `{1, 2, 5}`."""
+    return [constraint for constraint, statement in context.constraints.items() if statement.kind == "feature"]

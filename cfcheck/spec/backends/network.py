@@ -2,7 +2,7 @@
 
 The noise is a point of the unit interval, and each row of a table divides that interval among the states in
 their order. That is the monotone assumption. Without it the same model stands in for every other with these
-tables, and a question on which they could differ is refused.
+tables where they are sure to agree. Any other question is taken over all of them.
 """
 
 from __future__ import annotations
@@ -15,16 +15,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cfcheck.closeness.partial.closeness import Network
+from cfcheck.closeness.partial.districts import District
+from cfcheck.closeness.partial.models import Models, skeleton
+from cfcheck.closeness.partial.polynomials import Cell
 from cfcheck.closeness.scm.bif import Row, Variable, read_network
 from cfcheck.closeness.scm.closeness import Causal
-from cfcheck.closeness.scm.model import Equation
+from cfcheck.closeness.scm.model import CausalModel, Equation
 from cfcheck.formula import build
-from cfcheck.formula.domains import BOOL, Categories, Domain, Grid
+from cfcheck.formula.domains import BOOL, Categories, Domain, Grid, encode
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import FALSE, TRUE, Compare, Const, If, Term, Var, number
-from cfcheck.runtime.errors import InputError
-from cfcheck.spec import arguments
-from cfcheck.spec.backends import scm
+from cfcheck.runtime.errors import Declined, InputError
+from cfcheck.spec import arguments, backends
 from cfcheck.spec.statements import path_of
 from cfcheck.syntax.tree import Node, Source
 from cfcheck.weigh.circuit import Input
@@ -51,7 +54,31 @@ def declare(node: Node, context: Context) -> Causal:
         noises.append(noise)
         certain = None if assumed else _by_row(variable, named, lambda row: TRUE if 1 in row else FALSE)
         equations.append(Equation(named[variable.name.text], term, variable.place, certain=certain))
-    return scm.closeness(node, context, noises, equations)
+    model = CausalModel(backends.name_of(node, context), context.space, noises, equations, backends.listed(context))
+    return Causal(model) if assumed else Network(model, partial(_models, model, _variables(node)))
+
+
+def _models(model: CausalModel, variables: list[Variable]) -> Models:
+    """Each variable is a district, of which each row of its table gives one response's chances."""
+    named, districts = model.space.named, []
+    if not model.generates_worlds:
+        raise Declined("where tables leave the model open, the network must have every feature")
+    for place, variable in enumerate(variables):
+        feature = named[variable.name.text]
+        district = District({feature.index: [_code(variable, state) for state in variable.states]})
+        for key, row in variable.rows.items():
+            cell = Cell(place, feature.index, tuple(map(_code, variable.parents, key)))
+            district.known |= {
+                frozenset([(cell, c)]): p for c, p in zip(district.values[feature.index], row, strict=True)
+            }
+        districts.append(district)
+    parents = {named[v.name.text]: [named[parent.name.text] for parent in v.parents] for v in variables}
+    return Models(skeleton(model.name, model.space, parents, list(model.listed.values()), None), parents, districts)
+
+
+def _code(variable: Variable, state: str) -> float:
+    constant = _state(variable, state)
+    return encode(constant.value, constant.sort)
 
 
 def _options(node: Node) -> dict[str, Node]:

@@ -16,7 +16,7 @@ from cfcheck.formula.printer import value_text
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Term, Var
 from cfcheck.runtime.errors import InputError, did_you_mean
-from cfcheck.spec import arguments, literals
+from cfcheck.spec import arguments, backends, literals
 from cfcheck.spec.problems import each
 from cfcheck.syntax.tree import Node
 from cfcheck.weigh.circuit import Input
@@ -45,14 +45,10 @@ def declare(node: Node, context: Context) -> Causal:
     if residual.name not in context.space.named:
         local.setdefault(residual.name, residual)
     resolver = replace(context.resolver(), locals=local, calls={"fit": _misplaced_fit})
-    return closeness(node, context, noises, each(lines["equation"], lambda line: _equation(line, resolver, residual)))
-
-
-def closeness(node: Node, context: Context, noises: list[Input], equations: list[Equation]) -> Causal:
-    """The closeness that the statement with this right-hand side declares."""
-    name = next(name for name in context.of_kind("closeness") if context.nodes[name].children[1] is node)
-    listed = [constraint for constraint, statement in context.constraints.items() if statement.kind == "feature"]
-    return Causal(CausalModel(name, context.space, noises, equations, listed))
+    equations = each(lines["equation"], lambda line: _equation(line, resolver, residual))
+    return Causal(
+        CausalModel(backends.name_of(node, context), context.space, noises, equations, backends.listed(context))
+    )
 
 
 def _noise(index: int, line: Node, context: Context) -> Input:

@@ -1,0 +1,102 @@
+"""`cause` and `responsibility` under one draw of the noise: Halpern's clauses, spelled out as arrows."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+from cfcheck.closeness.scm.evidence import observation_in
+from cfcheck.closeness.scm.model import CausalModel
+from cfcheck.formula import build
+from cfcheck.formula.domains import BOOL
+from cfcheck.formula.rewrite import simplify, substitute
+from cfcheck.formula.terms import TRUE, Call, Compare, If, Keep, Not, Old, Term, Trait, Var, Would, number
+from cfcheck.runtime import tuning
+from cfcheck.runtime.errors import InputError, TooLarge
+from cfcheck.weigh.circuit import Input, literal_settings
+
+
+def features_of(cause: Term) -> list[Var]:
+    parts = [observation_in(part) for part in build.conjuncts(cause)]
+    if None in parts or not parts:
+        raise InputError("a cause gives values to features", hint="join them with `and`, as in `x = 3 and not y`")
+    return list(dict.fromkeys(part[0] for part in parts if part))
+
+
+def require_plain(effect: Term) -> None:
+    if effect.has(Trait.MODAL | Trait.ROW):
+        raise InputError("an effect is a formula of the features, without arrows, groups or analyses")
+
+
+def spelled(call: Call, model: CausalModel) -> Term:
+    """What the call means inside `P`."""
+    if call.name == "cause":
+        undone, by_a_part = clauses(call, model)
+        return build.conjunction([undone, build.negation(by_a_part)])
+    (_, cause), (_, effect) = call.arguments
+    own, arrows = features_of(cause), _Arrows(model, effect)
+    others = [f for index in sorted(model.ancestors(effect.reads)) if (f := model.space.features[index]) not in own]
+    by_size: dict[int, list[Term]] = {}
+    for more in _subsets(others):
+        features = sorted([*own, *more], key=lambda feature: feature.index)
+        is_least = build.negation(arrows.by_a_part(features))
+        for held, undoes in arrows.undoing(features):
+            by_size.setdefault(len(features) + held, []).append(build.conjunction([undoes, is_least]))
+    value: Term = number(0)
+    for size in sorted(by_size, reverse=True):
+        value = If(build.disjunction(by_size[size]), number(Fraction(1, size)), value)
+    return If(build.conjunction([cause, effect]), value, number(0))
+
+
+def clauses(call: Call, model: CausalModel) -> tuple[Term, Term]:
+    """That AC1 and AC2 hold, and that AC3 fails."""
+    (_, cause), (_, effect) = call.arguments
+    features, arrows = features_of(cause), _Arrows(model, effect)
+    undone = build.disjunction(undoes for _, undoes in arrows.undoing(features))
+    return build.conjunction([cause, effect, undone]), arrows.by_a_part(features)
+
+
+class _Arrows:
+    def __init__(self, model: CausalModel, effect: Term) -> None:
+        require_plain(effect)
+        self._model, self._effect, self._count = model, effect, 0
+        self._known: dict[tuple[Var, ...], list[tuple[int, Term]]] = {}
+
+    def by_a_part(self, features: Sequence[Var]) -> Term:
+        parts = [part for part in _subsets(features) if 0 < len(part) < len(features)]
+        return build.disjunction(undoes for part in parts for _, undoes in self.undoing(part))
+
+    def undoing(self, features: Sequence[Var]) -> list[tuple[int, Term]]:
+        """For each set of features to hold: its size, and that some values then undo the effect."""
+        if (key := tuple(features)) not in self._known:
+            model, changed = self._model, {feature.index for feature in features}
+            between = sorted((model.descendants(changed) & model.ancestors(self._effect.reads)) - changed)
+            self._count += 2 ** len(between) * math.prod(_choices(feature) for feature in features)
+            if self._count > tuning.SCM_CONTINGENCIES:
+                raise TooLarge(f"this needs more than {tuning.SCM_CONTINGENCIES:,} contingencies under one draw")
+            self._known[key] = [
+                (len(held), build.disjunction(self._arrows(features, held)))
+                for held in _subsets([model.space.features[index] for index in between])
+            ]
+        return self._known[key]
+
+    def _arrows(self, features: Sequence[Var], held: tuple[Var, ...]) -> Iterator[Term]:
+        model = self._model
+        # A least cause changes each of its features, and a bool can change in only one way.
+        flipped = [feature for feature in features if feature.sort == BOOL]
+        fixed: list[Term] = [Compare("=", feature, Not(Old(feature))) for feature in flipped]
+        fixed += [Keep(held, frozenset(feature.index for feature in held))] if held else []
+        for values in literal_settings([Input.evenly(feature) for feature in features if feature not in flipped]):
+            if all(simplify(substitute(model.listed[i], values)) is TRUE for i in values if i in model.listed):
+                settings = (Compare("=", model.space.features[index], value) for index, value in values.items())
+                yield Would(build.conjunction([*settings, *fixed]), Not(self._effect), model.name)
+
+
+def _choices(feature: Var) -> int:
+    return 1 if feature.sort == BOOL else feature.domain.size
+
+
+def _subsets(features: Sequence[Var]) -> Iterator[tuple[Var, ...]]:
+    return (part for size in range(len(features) + 1) for part in itertools.combinations(features, size))
