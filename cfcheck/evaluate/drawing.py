@@ -70,8 +70,6 @@ def observations(term: Observe, frame: Frame, judge: Judge) -> tuple[Index, Rati
 
 
 def _jointly(formula: Term, frame: Frame, judge: Judge) -> Numbers | None:
-    if any(isinstance(arrow, Had) for arrow in drawn_arrows(formula)):
-        return None  # Until the SCM draws values.
     closenesses = {arrow.closeness for arrow in drawn_arrows(formula)}
     return judge.closeness(closenesses.pop()).chance(formula, frame, judge) if len(closenesses) == 1 else None
 

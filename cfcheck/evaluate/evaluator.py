@@ -27,6 +27,7 @@ from cfcheck.formula.terms import (
     Count,
     Had,
     Member,
+    Noise,
     Old,
     Term,
     Trait,
@@ -36,7 +37,7 @@ from cfcheck.formula.terms import (
 from cfcheck.formula.values import Values
 from cfcheck.model.groups import Listed, Population, Sample
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import InputError, Undecided
+from cfcheck.runtime.errors import Declined, InputError, Undecided
 
 
 class Evaluator(Judge):
@@ -90,6 +91,8 @@ class Evaluator(Judge):
                 findings = self._analyse_each(finding, frame, counted=True) if isinstance(finding, Call) else None
                 findings = self.values(finding, frame) if findings is None else findings
                 return Rationals.of(found.count() for found in ops.items(findings, FINDING))
+            case Noise(name=name):
+                raise Declined(f"the noise `{name}` can be named only beside what its own SCM draws")
             case Member(name):
                 members = self.group(name).members(None, self).points.codes
                 kind = distinct_rows(np.concatenate([members, frame.points.codes]))[1]

@@ -31,7 +31,7 @@ MODULES = {
     "games.investigation": "investigation",
     "causal.probabilities": "necessity sufficiency necessity_and_sufficiency posterior",
     "causal.bounds": "bounds",
-    "causal.causes": "cause why_cause",
+    "causal.causes": "cause why_cause causes responsibility",
     "causal.graph": "graph",
     "coupling.disparity": "disparity",
     "coupling.ranking": "likeliest",

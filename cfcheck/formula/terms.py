@@ -380,6 +380,18 @@ class Member(Modal):
     features: tuple[Var, ...]
 
 
+class Noise(Modal):
+    """The draw of an SCM's noise, which has the variable `index` there. It stands in a `Had` that sets nothing."""
+
+    index: int
+    name: str
+    of: Sort
+    closeness: str
+
+    def _sort(self) -> Sort:
+        return self.of
+
+
 class Call(Modal):
     """An analysis. `arguments` pairs each parameter's name with a term, a tuple of terms or a plain value."""
 

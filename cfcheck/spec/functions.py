@@ -15,6 +15,7 @@ from cfcheck.formula import build
 from cfcheck.formula import terms as t
 from cfcheck.formula.domains import BOOL, FINDING, NUMBER, Categories, Sort
 from cfcheck.formula.operators import OPERATORS
+from cfcheck.formula.printer import Verbatim
 from cfcheck.formula.rewrite import mentioned, subterms
 from cfcheck.formula.terms import Term, Trait
 from cfcheck.runtime.errors import did_you_mean
@@ -49,7 +50,8 @@ def call(node: Node, expected: Sort | None, resolver: Resolver) -> Term:
     if name in resolver.calls:
         return resolver.calls[name](node, resolver)
     if name not in BUILT_IN:
-        return analysis(node, given, resolver)
+        found = analysis(node, given, resolver)
+        return _drawn(found, node, resolver) if resolver.drawing and name in ("cause", "responsibility") else found
     declared = BUILT_IN[name][0].split()
     fewest, open_ended = sum(word[0].isalpha() for word in declared), "…" in declared
     if len(given) < fewest or (len(given) > len(declared) and not open_ended):
@@ -130,6 +132,13 @@ def analysis(node: Node, given: list[Node], resolver: Resolver) -> t.Call:
         else arguments.bind(node, given, found.parameters, resolver)
     )
     return t.Call(found.name, tuple(values.items()), resolver.closeness, found.sort, found.of_group)
+
+
+def _drawn(found: t.Call, node: Node, resolver: Resolver) -> Term:
+    from cfcheck.explain.causal.drawn import inside_chance
+
+    context = resolver.context
+    return context.called(inside_chance(found, context.closeness(found.closeness)), Verbatim(node.one_line))
 
 
 def _of_extreme(node: Node, given: list[Node], resolver: Resolver) -> dict[str, Term | None]:

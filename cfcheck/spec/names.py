@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from cfcheck.formula.domains import BOOL, NUMBER, Categories, Sort
 from cfcheck.formula.printer import literal_text
-from cfcheck.formula.terms import Column, Compare, Const, Term, Var, number
+from cfcheck.formula.terms import TRUE, Column, Compare, Const, Had, Noise, Term, Var, number
 from cfcheck.runtime.errors import InputError, did_you_mean
 from cfcheck.spec import classifiers, groups, literals, macros
 from cfcheck.spec.literals import described
@@ -51,7 +51,7 @@ def is_loose(node: Node, resolver: Resolver) -> bool:
     context = resolver.context
     declared = node.text in context.nodes and context.nodes[node.text].kind in ("define", "classifier")
     known = declared or node.text in resolver.locals or node.text in context.space.named
-    known = known or node.text in context.dummies
+    known = known or node.text in context.dummies or _names_noise(node, resolver)
     return not (known or context.column(node.text))
 
 
@@ -104,7 +104,28 @@ def _meaning(node: Node, expected: Sort | None, resolver: Resolver) -> Term:
         return meant
     if name == "missing":
         return Const(None, expected or NUMBER)
+    if _names_noise(node, resolver):
+        return _noise(node, resolver)
     raise _unknown(node, expected, resolver)
+
+
+def _names_noise(node: Node, resolver: Resolver) -> bool:
+    statement = resolver.context.nodes.get(resolver.closeness)
+    lines = statement.children[1].children if statement else ()
+    return any(line.kind == "noise" and line.children[0].text == node.text for line in lines)
+
+
+def _noise(node: Node, resolver: Resolver) -> Term:
+    if not resolver.drawing:
+        raise node.error(f"`{node.text}` is a noise, which has a value only inside `P`", f"write `P({node.written})`")
+    from cfcheck.closeness.scm.closeness import Causal
+
+    context = resolver.context
+    scm = context.closeness(resolver.closeness)
+    assert isinstance(scm, Causal)
+    (noise,) = (own.variable for own in scm.model.noises.values() if own.variable.name == node.text)
+    drawn = Had(TRUE, Noise(noise.index, noise.name, noise.sort, resolver.closeness), resolver.closeness)
+    return context.called(drawn, noise.name)
 
 
 def _names_members(declaration: Node, context: Context) -> bool:

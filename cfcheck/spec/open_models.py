@@ -50,7 +50,7 @@ def answer(verb: str, terms: Sequence[Term], group: Population, each: bool, cont
 class _Question:
     def __init__(self, cases: Cases, terms: Sequence[Term], group: Population, each: bool, context: Context) -> None:
         self._cases, self._terms, self._group, self._each, self._context = cases, terms, group, each, context
-        self._name = quote_name(cases.models.model.name)
+        self._name = f"`{cases.models.model.name}`"
         self._members = len(group.sample(None, context.judge)) if isinstance(group, Listed) else None
         self._of_group = not each and all(map(statistics.is_of_group, terms))
 

@@ -162,8 +162,7 @@ def _solved(rows: list[dict[int, _Number]], rights: Sequence[_Number]) -> dict[i
             heapq.heappush(waiting, (len(target), below))
     found: dict[int, _Number] = {}
     for place, unknown in reversed(pivots.items()):
-        if value := right[place] - sum(
-            [entry * found[other] for other, entry in rows[place].items() if other in found]
-        ):
+        later = [entry * found[other] for other, entry in rows[place].items() if other in found]
+        if value := right[place] - sum(later):
             found[unknown] = value
     return found

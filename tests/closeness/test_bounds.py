@@ -53,7 +53,7 @@ class Case:
             weights[tuple(self.solver(unit)().values())] += math.prod(counts)
         self.table = pd.DataFrame([(*world, n) for world, n in weights.items()], columns=[*self.parents, "n"])
         edges = [f"{parent} -> {name}" for name, own in self.parents.items() for parent in own]
-        self.graph = ", ".join(edges + [" <-> ".join(shared)])
+        self.graph = ", ".join([*edges, " <-> ".join(shared)])
 
     def functions(self, name):
         rows = list(itertools.product(*(range(self.sizes[parent]) for parent in self.parents[name])))

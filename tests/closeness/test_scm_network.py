@@ -48,14 +48,16 @@ def test_interventions_agree_with_the_truncated_product(tmp_path):
         ("necessity(sprinkler, soaked)", None),
         ("P((sprinkler □→ soaked) and (rain □→ soaked))", None),
         ("P(sprinkler □→ soaked | soaked)", None),
-        ("soaked -> (sprinkler □→ soaked)", None),
         ("P(sprinkler □→ soaked)", {"season": "wet", "sprinkler": False, "rain": True, "soaked": False}),
     ],
 )
 def test_what_tables_leave_open_needs_an_assumption(tmp_path, formula, at):
+    found = network(tmp_path, LAWN).ask(f"bounds({formula})", at).value
+    assert found.sharp
+    assert found.low < found.high
+    assert found.low <= network(tmp_path, LAWN, ", noise: monotone").ask(formula, at).value <= found.high
     with pytest.raises(cfcheck.InputError, match="do not fix this"):
         network(tmp_path, LAWN).ask(formula, at)
-    assert network(tmp_path, LAWN, ", noise: monotone").ask(formula, at).status == "pass"
 
 
 def test_what_tables_fix_needs_none(tmp_path):
@@ -66,6 +68,7 @@ def test_what_tables_fix_needs_none(tmp_path):
     assert spec.ask("P(sprinkler != old(sprinkler) □→ rain) = 0.38")
     assert spec.ask("not sprinkler and not rain □→ not soaked")
     assert spec.ask("sprinkler □→ soaked").status == "fail"
+    assert spec.ask("soaked -> (sprinkler □→ soaked)").status == "fail"
     assert spec.ask("sprinkler □→ mean(if soaked then 1 else 0) = 0.9342")
 
 

@@ -149,7 +149,7 @@ class Layout:
             for clique in self._cliques:
                 used.append(next(unknown for unknown in self._matching(clique, codes) if left.get(unknown)))
                 places = np.unravel_index(used[-1] - clique.unknowns.flat[0], clique.unknowns.shape)
-                codes |= {cell: self._values(cell)[place] for cell, place in zip(clique.cells, places, strict=True)}
+                codes |= {cell: self._values(cell)[int(at)] for cell, at in zip(clique.cells, places, strict=True)}
             types.append((codes, chance := min(left[unknown] for unknown in used)))
             left |= {unknown: left[unknown] - chance for unknown in used}
         return types
@@ -159,7 +159,7 @@ class Layout:
 
     def _matching(self, clique: _Clique, codes: Mapping[Cell, float]) -> list[int]:
         where = tuple(self._values(c).index(codes[c]) if c in codes else slice(None) for c in clique.cells)
-        return clique.unknowns[where].ravel().tolist()  # type: ignore[no-any-return]
+        return clique.unknowns[where].ravel().tolist()
 
     def _junction_tree(self, scopes: Iterable[frozenset[Cell]]) -> list[_Clique]:
         """The first clique is empty. Cells are eliminated in the order that keeps each next clique smallest."""
@@ -202,7 +202,7 @@ def _cells(event: Event) -> frozenset[Cell]:
 def _by_setting(clique: _Clique, cells: tuple[Cell, ...]) -> list[list[int]]:
     """The clique's unknowns, grouped by the codes of these cells."""
     moved = np.moveaxis(clique.unknowns, [clique.cells.index(cell) for cell in cells], range(len(cells)))
-    return moved.reshape(math.prod(moved.shape[: len(cells)]), -1).tolist()  # type: ignore[no-any-return]
+    return moved.reshape(math.prod(moved.shape[: len(cells)]), -1).tolist()
 
 
 def _bearing(district: District, cells: frozenset[Cell]) -> list[Condition]:

@@ -61,8 +61,9 @@ class Region:
             raise Declined("the outer bounds do not decide this, and hidden causes that form a chain allow no others")
         model = {place: self._layouts[place].types(point) for place, point in points.items()}
         known = [condition for layout in self._layouts.values() for condition in layout.conditions]
-        if not all(condition.allows(value_in(model, condition.left)) for condition in [*known, *self._conditions]):
-            raise AssertionError("a linear program gave a model that does not meet its conditions")
+        for condition in [*known, *self._conditions]:
+            if (value := value_in(model, condition.left)) is None or not condition.allows(value):
+                raise AssertionError("a linear program gave a model that does not meet its conditions")
         return model
 
     def greatest(self) -> list[tuple[Fraction | float, Fraction | float]] | None:
@@ -191,7 +192,7 @@ class _Program:
     def greatest(self, above: Polynomial) -> _Best | None:
         found = self._program.greatest(self._form(above) | self._shortfall)
         if found is None or (point := found.point) is None:
-            return found and _Best(found.value, None)
+            return None if found is None else _Best(found.value, None)
         points: _Points = {}
         for place, stride in self._strides.items():
             own = (unknown for unknown in range(self._layouts[place].size) if unknown * stride in point)

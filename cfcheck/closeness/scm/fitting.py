@@ -1,18 +1,21 @@
-"""Equations in which each world keeps its own residual: written out, or fitted by least squares."""
+"""Equations with a residual for each world, and those fitted to data: by least squares, or as a table of shares."""
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 import numpy as np
 
+from cfcheck.closeness.scm.tables import Table
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Array
-from cfcheck.formula.domains import BOOL, NUMBER, Categories
+from cfcheck.formula.domains import BOOL, NUMBER, Categories, Value
 from cfcheck.formula.points import Frame
-from cfcheck.formula.printer import term_text
+from cfcheck.formula.printer import literal_text, term_text
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Compare, Const, If, Math, Term, Var, number
 from cfcheck.formula.valuation import Valuation
@@ -22,6 +25,7 @@ from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError
 
 MOST_COEFFICIENTS = 200
+_FEWER = "fit on fewer arguments, or on coarser ones"
 
 
 def without_residual(term: Term, residual: Var) -> Term:
@@ -56,12 +60,8 @@ def fitted(target: Var, causes: Sequence[Term], data: Sample) -> Term:
 
     A number has one coefficient, and a bool or a category one for each value but the first.
     """
-    frame, judge = Frame(data.points), Valuation()
-    absent = np.logical_or.reduce([ops.is_missing(judge.values(term, frame)) for term in (target, *causes)])
-    complete = np.flatnonzero(~absent & (data.weights.num != 0))
-    frame, weights = frame.take(complete), _whole(data.weights.take(complete))[0]
-    if not len(frame):
-        raise InputError("`fit` has no row in which all of its features have a value")
+    frame, weights = _complete(data, [target, *causes])
+    judge = Valuation()
     terms = [number(1), *(column for cause in causes for column in _columns(cause))]
     if len(terms) > MOST_COEFFICIENTS:
         raise InputError(f"`fit` takes at most {MOST_COEFFICIENTS} coefficients, and this needs {len(terms):,}")
@@ -74,6 +74,49 @@ def fitted(target: Var, causes: Sequence[Term], data: Sample) -> Term:
     solution = _solved(normal, terms)
     coefficients = iter([beta * unit / units[-1] for beta, unit in zip(solution, units, strict=False)])
     return Math("+", (number(next(coefficients)), *(_effect(cause, coefficients) for cause in causes)))
+
+
+def tabulated(target: Var, causes: Sequence[Term], data: Sample) -> Table:
+    """The shares of the target's values, in the complete rows, for each combination of the causes' values."""
+    frame, weights = _complete(data, [target, *causes])
+    terms = [*causes, target]
+    values = list(map(_few_values, terms))
+    if math.prod(map(len, values[:-1])) > len(frame):
+        raise InputError("the arguments of `fit` have more combinations of values than the data have rows", hint=_FEWER)
+    columns = (ops.items(Valuation().values(term, frame), term.sort) for term in terms)
+    counts = Counter[tuple[Value, ...]]()
+    for key, weight in zip(zip(*columns, strict=True), weights.tolist(), strict=True):
+        counts[key] += weight
+    rows = {}
+    for places in itertools.product(*(range(len(own)) for own in values[:-1])):
+        key = tuple(own[place].value for own, place in zip(values, places, strict=False))
+        if not (total := sum(row := [counts[*key, value.value] for value in values[-1]])):
+            where = ", ".join(
+                f"`{term_text(cause)}` is {literal_text(v)}" for cause, v in zip(causes, key, strict=True)
+            )
+            raise InputError(f"the data do not determine `{target.name}` where {where}: no row has that", hint=_FEWER)
+        rows[places] = tuple(Fraction(count, total) for count in row)
+    return Table(target, values[-1], list(zip(causes, values, strict=False)), rows)
+
+
+def _few_values(term: Term) -> list[Const]:
+    if isinstance(term.sort, Categories) and term.sort.size <= MOST_COEFFICIENTS:
+        return _values(term.sort)
+    raise InputError(
+        f"a fitted table takes bools, and categories of up to {MOST_COEFFICIENTS} values: "
+        f"`{term_text(term)}` is neither",
+        hint="compare a number with a threshold, as in `fit(income > 50, noise: monotone)`",
+    )
+
+
+def _complete(data: Sample, terms: Sequence[Term]) -> tuple[Frame, Array]:
+    """The rows of positive weight in which all the terms have a value, and their weights as whole numbers."""
+    frame, judge = Frame(data.points), Valuation()
+    absent = np.logical_or.reduce([ops.is_missing(judge.values(term, frame)) for term in terms])
+    complete = np.flatnonzero(~absent & (data.weights.num != 0))
+    if not len(complete):
+        raise InputError("`fit` has no row in which all of its features have a value")
+    return frame.take(complete), _whole(data.weights.take(complete))[0]
 
 
 def _columns(cause: Term) -> list[Term]:

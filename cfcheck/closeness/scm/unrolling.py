@@ -22,6 +22,7 @@ from cfcheck.formula.terms import (
     FALSE,
     TRUE,
     And,
+    Arrow,
     Changes,
     Column,
     Compare,
@@ -31,6 +32,7 @@ from cfcheck.formula.terms import (
     Math,
     Member,
     Modal,
+    Noise,
     Not,
     Old,
     Or,
@@ -195,8 +197,10 @@ class Unrolling(Worlds):
                 test = self._read(condition, world, guard)
                 guards = (build.conjunction([guard, side]) for side in (test, build.negation(test)))
                 return If(test, *(self._read(t, world, g) for t, g in zip((then, otherwise), guards, strict=True)))
-            case Would(closeness=self.model.name) if self._drawing:
+            case Arrow(closeness=self.model.name) if self._drawing:
                 return self._draw(term, world, guard)
+            case Noise(index, closeness=self.model.name) if self._drawing:
+                return world.draw[index]
             case Member(_, features) if (
                 self._drawing and self._judge and self.model.space.size() <= tuning.SCM_INTERVENTIONS_DRAWN
             ):
@@ -206,7 +210,7 @@ class Unrolling(Worlds):
                 return self._outside(term, world, guard)
         return term.map(lambda child: self._read(child, world, guard))
 
-    def _draw(self, arrow: Would, world: World, guard: Term) -> Term:
+    def _draw(self, arrow: Arrow, world: World, guard: Term) -> Term:
         found = self.families(arrow.antecedent, tuning.SCM_INTERVENTIONS_DRAWN)
         if any(family.free for family in found):
             raise Unsupported(arrow.antecedent)

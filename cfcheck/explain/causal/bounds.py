@@ -34,9 +34,8 @@ class Interval(Bounds, Finding):
 def bounds(site: Site, number: Figure) -> Interval:
     """The range of a number over all the models, or optimal plans, that the spec leaves open."""
     group = site.population
-    if not statistics.is_of_group(number) and not (
-        isinstance(group, Listed) and len(group.sample(None, site.judge)) == 1
-    ):
+    is_one_world = isinstance(group, Listed) and len(group.sample(None, site.judge)) == 1
+    if not (is_one_world or statistics.is_of_group(number)):
         raise InputError(
             f"`{site.text(number)}` has a value at each member, and not one for the group",
             hint="write `at each`, ask at one world, or take the `mean(…)` of a number",
@@ -107,6 +106,6 @@ def _by_parts(term: Math, frame: Frame, judge: Judge, total: bool) -> Interval:
         values = [at(left, right) for left in (min(values), max(values)) for right in other]
     is_bent = term.operation == "abs" and math.prod(ends[0]) < 0
     varying = [part for part in parts if part.low != part.high]
-    return Interval(
-        Fraction(0) if is_bent else min(values), max(values), len(varying) < 2 and all(p.sharp for p in varying)
-    )
+    is_sharp = len(varying) < 2 and all(part.sharp for part in varying)
+    is_sharp &= term.operation not in ("floor", "ceil", "round")
+    return Interval(Fraction(0) if is_bent else min(values), max(values), is_sharp)

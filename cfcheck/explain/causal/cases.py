@@ -135,15 +135,10 @@ class Cases:
             case Chance() | Average("mean"):
                 group = frame.group or Listed.of("world", Sample.evenly(frame.points))
                 yield from self._divided(*self.statistic(term, group), path, signed=False)
-            case Call("posterior", ((_, formula), (_, seen))) if self.closeness.population is not None:
-                codes = frame.points.codes[0].tolist()
-                features = [
-                    f for f in (self._judge.space.features if seen is None else seen) if not math.isnan(codes[f.index])
-                ]
-                given = build.conjunction(build.has_code(feature, codes[feature.index]) for feature in features)
-                yield from self.numbers(
-                    Chance(formula, given), Frame(frame.points, group=self.closeness.population), path
-                )
+            case Call("posterior", ((_, formula), (_, seen))) if population := self.closeness.population:
+                codes, features = frame.points.codes[0].tolist(), self._judge.space.features if seen is None else seen
+                given = self._described(codes, [f.index for f in features if not math.isnan(codes[f.index])])
+                yield from self.numbers(Chance(formula, given), Frame(frame.points, group=population), path)
             case Call() if chance := probabilities.as_chance(term):
                 yield from self.numbers(chance, frame, path)
             case _:
@@ -152,6 +147,7 @@ class Cases:
     def statistic(self, term: Chance | Average, group: Population) -> tuple[Polynomial, Polynomial]:
         """The total of what is averaged, and the weight of the condition."""
         if (term, group) not in self._statistics:
+            value: Term
             if isinstance(term, Chance):
                 given, counted, value = term.given, build.conjunction([term.given, term.body]), number(1)
             else:
@@ -213,7 +209,7 @@ class Cases:
             raise InputError(f"{world} cannot occur under `{self.models.model.name}`: its chance is 0")
         return chance
 
-    def _described(self, codes: tuple[float, ...], kept: Sequence[int] | None = None) -> Term:
+    def _described(self, codes: Sequence[float], kept: Sequence[int] | None = None) -> Term:
         features = self._judge.space.features
         return build.conjunction(build.has_code(f, codes[f.index]) for f in features if kept is None or f.index in kept)
 

@@ -7,6 +7,9 @@ import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
+from cfcheck.closeness.partial.closeness import Diagram
+from cfcheck.closeness.protocol import Closeness
+from cfcheck.closeness.scm.closeness import Causal
 from cfcheck.closeness.scm.evidence import observation_in
 from cfcheck.closeness.scm.model import CausalModel
 from cfcheck.formula import build
@@ -30,8 +33,10 @@ def require_plain(effect: Term) -> None:
         raise InputError("an effect is a formula of the features, without arrows, groups or analyses")
 
 
-def spelled(call: Call, model: CausalModel) -> Term:
-    """What the call means inside `P`."""
+def inside_chance(call: Call, closeness: Closeness) -> Term:
+    """What the call means inside `P`. Without noise, that is what it means anywhere."""
+    if not isinstance(closeness, Causal | Diagram) or not (model := closeness.model).noises:
+        return call
     if call.name == "cause":
         undone, by_a_part = clauses(call, model)
         return build.conjunction([undone, build.negation(by_a_part)])

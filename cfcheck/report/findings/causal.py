@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 from cfcheck.formula.printer import literal_text
 from cfcheck.model.space import World
+from cfcheck.report.findings import counted
 from cfcheck.syntax.quoting import quote_name
 
 if TYPE_CHECKING:
     from cfcheck.explain.causal.bounds import Interval
-    from cfcheck.explain.causal.causes import Causation
+    from cfcheck.explain.causal.causes import Causation, Causes
     from cfcheck.explain.causal.graph import Graph, Vertex
 
 _VALUES_SHOWN = 4
@@ -42,6 +43,18 @@ def causation(found: Causation) -> Iterator[str]:
 
 def causation_json(found: Causation) -> object:
     return {"cause": found.failed is None, "failed": found.failed, "witnesses": found.witnesses}
+
+
+def causes(found: Causes) -> Iterator[str]:
+    if not found.holds:
+        yield f"`{found.effect}` is false, so it has no cause"
+        return
+    yield f"`{found.effect}` has {counted(len(found.causes), 'cause')}{':' * bool(found.causes)}"
+    yield from map(_values, found.causes)
+
+
+def causes_json(found: Causes) -> object:
+    return found.causes
 
 
 def _values(world: World) -> str:

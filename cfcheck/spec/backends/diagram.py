@@ -52,9 +52,7 @@ def declare(node: Node, context: Context) -> Diagram:
         for premise in assumed.children if assumed.kind == "set" else [assumed]:
             for condition in _conditions(premise, diagram, context):
                 diagram.models.assume(condition)
-            _require_model(
-                diagram, premise, "no model has this graph, this distribution and the premises up to this one"
-            )
+            _require_model(diagram, premise, "no model has the graph, the distribution and the premises so far")
     return diagram
 
 

@@ -1,31 +1,26 @@
 """`network("file.bif")`: a Bayesian network as an SCM in which one noise per variable picks its state.
 
-The noise is a point of the unit interval, and each row of a table divides that interval among the states in
-their order. That is the monotone assumption. Without it the same model stands in for every other with these
-tables where they are sure to agree. Any other question is taken over all of them.
+That is the monotone assumption. Without it the same model stands in for every other with these tables where they are
+sure to agree. Any other question is taken over all of them.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Mapping
-from fractions import Fraction
+from collections.abc import Mapping
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
-
-import numpy as np
 
 from cfcheck.closeness.partial.closeness import Network
 from cfcheck.closeness.partial.districts import District
 from cfcheck.closeness.partial.models import Models, skeleton
 from cfcheck.closeness.partial.polynomials import Cell
-from cfcheck.closeness.scm.bif import Row, Variable, read_network
+from cfcheck.closeness.scm.bif import Variable, read_network
 from cfcheck.closeness.scm.closeness import Causal
 from cfcheck.closeness.scm.model import CausalModel, Equation
-from cfcheck.formula import build
-from cfcheck.formula.domains import BOOL, Categories, Domain, Grid, encode
-from cfcheck.formula.rationals import Rationals
-from cfcheck.formula.terms import FALSE, TRUE, Compare, Const, If, Term, Var, number
+from cfcheck.closeness.scm.tables import Table
+from cfcheck.formula.domains import BOOL, Categories, Domain, encode
+from cfcheck.formula.terms import Const, Var
 from cfcheck.runtime.errors import Declined, InputError
 from cfcheck.spec import arguments, backends
 from cfcheck.spec.statements import path_of
@@ -50,10 +45,10 @@ def declare(node: Node, context: Context) -> Causal:
     noises: list[Input] = []
     equations = []
     for variable in _variables(node):
-        noise, term = _mechanism(variable, len(named) + len(noises), named)
+        table = _table(variable, named)
+        noise, term = table.mechanism(len(named) + len(noises))
         noises.append(noise)
-        certain = None if assumed else _by_row(variable, named, lambda row: TRUE if 1 in row else FALSE)
-        equations.append(Equation(named[variable.name.text], term, variable.place, certain=certain))
+        equations.append(Equation(table.feature, term, variable.place, certain=None if assumed else table.certain()))
     model = CausalModel(backends.name_of(node, context), context.space, noises, equations, backends.listed(context))
     return Causal(model) if assumed else Network(model, partial(_models, model, _variables(node)))
 
@@ -68,9 +63,8 @@ def _models(model: CausalModel, variables: list[Variable]) -> Models:
         district = District({feature.index: [_code(variable, state) for state in variable.states]})
         for key, row in variable.rows.items():
             cell = Cell(place, feature.index, tuple(map(_code, variable.parents, key)))
-            district.known |= {
-                frozenset([(cell, c)]): p for c, p in zip(district.values[feature.index], row, strict=True)
-            }
+            for code, chance in zip(district.values[feature.index], row, strict=True):
+                district.known[frozenset([(cell, code)])] = chance
         districts.append(district)
     parents = {named[v.name.text]: [named[parent.name.text] for parent in v.parents] for v in variables}
     return Models(skeleton(model.name, model.space, parents, list(model.listed.values()), None), parents, districts)
@@ -106,37 +100,12 @@ def _state(variable: Variable, state: str) -> Const:
     return Const(state.lower() == "true" if domain is BOOL else state, domain)
 
 
-def _mechanism(variable: Variable, index: int, named: Mapping[str, Var]) -> tuple[Input, Term]:
-    """The noise counts the stretches into which all the rows together cut the unit interval."""
-    cuts = sorted({Fraction(0), *(cut for row in variable.rows.values() for cut in itertools.accumulate(row))})
-    place = {cut: count for count, cut in enumerate(cuts)}
-    noise = Var(index, f"noise of {variable.name.text}", Grid.counting(len(cuts) - 1))
+def _table(variable: Variable, named: Mapping[str, Var]) -> Table:
+    def states(own: Variable) -> list[Const]:
+        return [_state(own, state) for state in own.states]
 
-    def end(count: int, row: Row) -> Term:
-        return number(place[sum(row[:count], Fraction(0))])
-
-    term: Term = _state(variable, variable.states[-1])
-    for count in reversed(range(1, len(variable.states))):
-        bound = _by_row(variable, named, partial(end, count))
-        term = build.choice(Compare("<", noise, bound), _state(variable, variable.states[count - 1]), term)
-    # A parent that changes no chance may still change what happens in one world, so the term must read it.
-    for parent in variable.parents if any(1 not in row for row in variable.rows.values()) else ():
-        if (feature := named[parent.name.text]).index not in term.reads:
-            term = If(build.has_code(feature, 0), term, term)
-    lengths = Rationals.of(high - low for low, high in itertools.pairwise(cuts))
-    return Input(noise, np.arange(len(lengths)), lengths), term
-
-
-def _by_row(
-    variable: Variable, named: Mapping[str, Var], leaf: Callable[[Row], Term], key: tuple[str, ...] = ()
-) -> Term:
-    """A term that looks up the row for the parents' states, and is what `leaf` makes of it."""
-    if len(key) == len(variable.parents):
-        return leaf(variable.rows[key])
-    parent = variable.parents[len(key)]
-    *others, last = parent.states
-    term = _by_row(variable, named, leaf, (*key, last))
-    for state in reversed(others):
-        test = Compare("=", named[parent.name.text], _state(parent, state))
-        term = build.choice(test, _by_row(variable, named, leaf, (*key, state)), term)
-    return term
+    causes = [(named[parent.name.text], states(parent)) for parent in variable.parents]
+    keys = itertools.product(*(range(len(parent.states)) for parent in variable.parents))
+    return Table(
+        named[variable.name.text], states(variable), causes, dict(zip(keys, variable.rows.values(), strict=True))
+    )

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cfcheck.closeness.scm.closeness import Causal
-from cfcheck.closeness.scm.fitting import fitted, without_residual
+from cfcheck.closeness.scm.fitting import fitted, tabulated, without_residual
 from cfcheck.closeness.scm.model import CausalModel, Equation
+from cfcheck.formula import build
 from cfcheck.formula.domains import BOOL, NUMBER, Domain, Value, encode
 from cfcheck.formula.printer import value_text
 from cfcheck.formula.rationals import Rationals
-from cfcheck.formula.terms import Term, Var
+from cfcheck.formula.terms import Compare, Const, If, Term, Var
 from cfcheck.runtime.errors import InputError, did_you_mean
 from cfcheck.spec import arguments, backends, literals
 from cfcheck.spec.problems import each
@@ -45,7 +46,7 @@ def declare(node: Node, context: Context) -> Causal:
     if residual.name not in context.space.named:
         local.setdefault(residual.name, residual)
     resolver = replace(context.resolver(), locals=local, calls={"fit": _misplaced_fit})
-    equations = each(lines["equation"], lambda line: _equation(line, resolver, residual))
+    equations = each(lines["equation"], lambda line: _equation(line, resolver, residual, noises))
     return Causal(
         CausalModel(backends.name_of(node, context), context.space, noises, equations, backends.listed(context))
     )
@@ -116,20 +117,21 @@ def _weighted(variable: Var, chances: dict[Value, Fraction]) -> Input:
     return Input(variable, np.array(positions), Rationals.of(codes[code] for code in sorted(codes)))
 
 
-def _equation(line: Node, resolver: Resolver, residual: Var) -> Equation:
+def _equation(line: Node, resolver: Resolver, residual: Var, noises: list[Input]) -> Equation:
+    """A fitted table adds a noise of its own."""
     name, body = line.children
     context = resolver.context
     feature = arguments.feature(name, context)
     is_fit = body.kind == "call" and body.children[0].text == "fit"
     is_added = body.kind == "sum" and any(resolver.locals.get(part.text) is residual for part in body.children)
-    if feature.sort is not NUMBER and (is_fit or is_added):
+    if feature.sort is not NUMBER and is_added:
         raise body.error(
             f"only a number has a residual, and `{feature.name}` is not one",
             "write its equation with a noise, or leave it as a root",
         )
     try:
         if is_fit:
-            return Equation(feature, _fit(body, feature, context), line.place, residual=True)
+            return Equation(feature, _fit(body, feature, context, noises), line.place, residual=feature.sort is NUMBER)
         term = resolver.plain(body, "an equation", feature.sort)
         if residual.index not in term.reads:
             return Equation(feature, term, line.place)
@@ -141,13 +143,28 @@ def _equation(line: Node, resolver: Resolver, residual: Var) -> Equation:
     return Equation(feature, term, line.place, residual=True)
 
 
-def _fit(call: Node, feature: Var, context: Context) -> Term:
+def _fit(call: Node, feature: Var, context: Context, noises: list[Input]) -> Term:
     if not context.rows:
         raise call.error("`fit` needs data", 'declare it, as in `data people = "people.csv"`')
-    causes = each(call.children[1:], lambda node: context.resolver().plain(node, "an argument of `fit`"))
+    data, given = next(iter(context.rows.values())), [node for node in call.children[1:] if node.kind != "option"]
+    options = [node for node in call.children[1:] if node.kind == "option"]
+    assumed = arguments.matched(call, options, [] if feature.sort is NUMBER else ["noise"]).get("noise")
+    causes = each(given, lambda node: context.resolver().plain(node, "an argument of `fit`"))
     if not causes or any(feature.index in cause.reads for cause in causes):
         raise call.error(f"`fit` takes the causes of `{feature.name}`: at least one, and not `{feature.name}` itself")
-    return fitted(feature, causes, next(iter(context.rows.values())))
+    if feature.sort is NUMBER:
+        return fitted(feature, causes, data)
+    if assumed is None:
+        raise call.error(
+            f"only a number has a residual, and `{feature.name}` is not one: the data do not say how its noise acts",
+            "name an assumption, as in `fit(…, noise: monotone)`, or use a `diagram` and ask for `bounds`",
+        )
+    arguments.choice(assumed, "monotone")
+    noise, term = tabulated(feature, causes, data).mechanism(len(context.space.features) + len(noises))
+    noises.append(noise)
+    # An empty cause picks no row of the table.
+    absent = build.disjunction(Compare("=", cause, Const(None, cause.sort)) for cause in causes)
+    return If(absent, Const(None, feature.sort), term)
 
 
 def _misplaced_fit(node: Node, _: Resolver) -> Term:
