@@ -47,6 +47,15 @@ def encoded(table: pd.DataFrame) -> pd.DataFrame:
     return pd.get_dummies(features, columns=list(CATEGORIES)).astype(float)
 
 
+def screen(table: pd.DataFrame, folder: Path) -> None:
+    """A second model, on three yes-or-no features, which are few enough to bound from a graph alone."""
+    facts = {"minority": table.race != "white", "poor_credit": table.consumer_credit > 2}
+    few = pd.DataFrame(facts | {"high_debt": table.debt_ratio > 36})
+    model = XGBClassifier(n_estimators=20, max_depth=3, scale_pos_weight=0.25).fit(few, table.granted)
+    few.to_csv(folder / "screened.csv", index=False)
+    model.save_model(folder / "screen.json")
+
+
 def main(folder: Path) -> None:
     table = applications()
     model = XGBClassifier(n_estimators=60, max_depth=3, learning_rate=0.15, monotone_constraints={"debt_ratio": -1})
@@ -54,6 +63,7 @@ def main(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     table.to_csv(folder / "applications.csv", index=False)
     model.save_model(folder / "model.json")
+    screen(table, folder)
     print(f"Trained on {len(table):,} applications.")
 
 

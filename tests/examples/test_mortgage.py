@@ -60,3 +60,9 @@ def test_the_counterparts_chances(verdicts, predict, mortgage):
 @pytest.mark.parametrize("name", ["causal", "transport"])
 def test_the_other_closenesses(mortgage, name):
     assert {verdict.status for verdict in cfcheck.load(mortgage / f"{name}.cf").check()} == {"pass"}
+
+
+def test_a_graph_alone_bounds_counterfactual_fairness(mortgage):
+    unfair, monotone, effect, refuted = cfcheck.load(mortgage / "diagram.cf").check()
+    assert refuted and unfair.value.sharp
+    assert 0 < effect.value <= unfair.value.low <= monotone.value.low <= monotone.value.high < unfair.value.high

@@ -158,6 +158,8 @@ def _is_value(value: Term, feature: Var, strays: frozenset[int]) -> Term:
     own = Compare("=", value, Old(feature)) if feature.index in strays else FALSE
     if value is Old(feature) or (isinstance(value, Const) and value.value is None):
         return TRUE
+    if value.sort == BOOL and build.is_two_valued(value):
+        return TRUE
     present = build.negation(Compare("=", value, Const(None, value.sort)))
     return simplify(
         build.disjunction([build.on_steps(value, feature.domain) if isinstance(feature.domain, Grid) else present, own])

@@ -102,6 +102,7 @@ class Unrolling(Worlds):
         self.consulted: list[Term] = []
         self.opaque = False
         self._drawing = False
+        self._draws: dict[tuple[Term, World, Term], Term] = {}
 
     def drawn(self, term: Term, guard: Term = TRUE) -> Term:
         """The term as inside `P`: each arrow has one intervention, and all share the draw of the noise."""
@@ -198,7 +199,9 @@ class Unrolling(Worlds):
                 guards = (build.conjunction([guard, side]) for side in (test, build.negation(test)))
                 return If(test, *(self._read(t, world, g) for t, g in zip((then, otherwise), guards, strict=True)))
             case Arrow(closeness=self.model.name) if self._drawing:
-                return self._draw(term, world, guard)
+                if (term, world, guard) not in self._draws:
+                    self._draws[term, world, guard] = self._draw(term, world, guard)
+                return self._draws[term, world, guard]
             case Noise(index, closeness=self.model.name) if self._drawing:
                 return world.draw[index]
             case Member(_, features) if (

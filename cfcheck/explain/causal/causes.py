@@ -106,12 +106,12 @@ def causes(site: Site, effect: Formula) -> Causes:
 def responsibility(site: Site, cause: Formula, effect: Formula) -> Rationals:
     """1 over the size of the smallest cause that these values are part of, with the features that it holds, or 0."""
     part, search = set(features_of(cause)), _among_ancestors(site, effect)
-    best = math.inf
+    sizes = [math.inf]
     if search and part <= search.changes.keys() and site.judge.truth(cause, site.origin)[0]:
-        for own in search.least(lambda size: size < best):
-            if part <= set(own) and len(own) < best:
-                best = min(best, len(own) + search.fewest_held(own))
-    return Rationals.of([Fraction(1, int(best)) if best < math.inf else 0])
+        for own in search.least(lambda size: size < min(sizes)):
+            if part <= set(own) and len(own) < min(sizes):
+                sizes.append(len(own) + search.fewest_held(own))
+    return Rationals.of([Fraction(1, int(min(sizes))) if min(sizes) < math.inf else 0])
 
 
 def _among_ancestors(site: Site, effect: Term) -> ContingencySearch | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
 from cfcheck.closeness.partial.closeness import Diagram
@@ -14,8 +14,8 @@ from cfcheck.closeness.scm.evidence import observation_in
 from cfcheck.closeness.scm.model import CausalModel
 from cfcheck.formula import build
 from cfcheck.formula.domains import BOOL
-from cfcheck.formula.rewrite import simplify, substitute
-from cfcheck.formula.terms import TRUE, Call, Compare, If, Keep, Not, Old, Term, Trait, Var, Would, number
+from cfcheck.formula.rewrite import indicator, simplify, substitute
+from cfcheck.formula.terms import FALSE, TRUE, Call, Compare, If, Keep, Math, Not, Old, Term, Trait, Var, Would, number
 from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import InputError, TooLarge
 from cfcheck.weigh.circuit import Input, literal_settings
@@ -43,15 +43,13 @@ def inside_chance(call: Call, closeness: Closeness) -> Term:
     (_, cause), (_, effect) = call.arguments
     own, arrows = features_of(cause), _Arrows(model, effect)
     others = [f for index in sorted(model.ancestors(effect.reads)) if (f := model.space.features[index]) not in own]
-    by_size: dict[int, list[Term]] = {}
+    shares: list[Term] = []
     for more in _subsets(others):
         features = sorted([*own, *more], key=lambda feature: feature.index)
-        is_least = build.negation(arrows.by_a_part(features))
+        is_least = indicator(build.negation(arrows.by_a_part(features)))
         for held, undoes in arrows.undoing(features):
-            by_size.setdefault(len(features) + held, []).append(build.conjunction([undoes, is_least]))
-    value: Term = number(0)
-    for size in sorted(by_size, reverse=True):
-        value = If(build.disjunction(by_size[size]), number(Fraction(1, size)), value)
+            shares.append(Math("*", (number(Fraction(1, len(features) + held)), indicator(undoes), is_least)))
+    value = Math("max", (number(0), *shares))
     return If(build.conjunction([cause, effect]), value, number(0))
 
 
@@ -59,7 +57,7 @@ def clauses(call: Call, model: CausalModel) -> tuple[Term, Term]:
     """That AC1 and AC2 hold, and that AC3 fails."""
     (_, cause), (_, effect) = call.arguments
     features, arrows = features_of(cause), _Arrows(model, effect)
-    undone = build.disjunction(undoes for _, undoes in arrows.undoing(features))
+    undone = _some(undoes for _, undoes in arrows.undoing(features))
     return build.conjunction([cause, effect, undone]), arrows.by_a_part(features)
 
 
@@ -71,7 +69,7 @@ class _Arrows:
 
     def by_a_part(self, features: Sequence[Var]) -> Term:
         parts = [part for part in _subsets(features) if 0 < len(part) < len(features)]
-        return build.disjunction(undoes for part in parts for _, undoes in self.undoing(part))
+        return _some(undoes for part in parts for _, undoes in self.undoing(part))
 
     def undoing(self, features: Sequence[Var]) -> list[tuple[int, Term]]:
         """For each set of features to hold: its size, and that some values then undo the effect."""
@@ -82,7 +80,7 @@ class _Arrows:
             if self._count > tuning.SCM_CONTINGENCIES:
                 raise TooLarge(f"this needs more than {tuning.SCM_CONTINGENCIES:,} contingencies under one draw")
             self._known[key] = [
-                (len(held), build.disjunction(self._arrows(features, held)))
+                (len(held), _some(self._arrows(features, held)))
                 for held in _subsets([model.space.features[index] for index in between])
             ]
         return self._known[key]
@@ -97,6 +95,12 @@ class _Arrows:
             if all(simplify(substitute(model.listed[i], values)) is TRUE for i in values if i in model.listed):
                 settings = (Compare("=", model.space.features[index], value) for index, value in values.items())
                 yield Would(build.conjunction([*settings, *fixed]), Not(self._effect), model.name)
+
+
+def _some(formulas: Iterable[Term]) -> Term:
+    """Like `or`, but no operand guards the next, so that an arrow which occurs many times is read once."""
+    indicators = tuple(map(indicator, formulas))
+    return Compare(">", Math("max", (number(0), *indicators)), number(0)) if indicators else FALSE
 
 
 def _choices(feature: Var) -> int:
