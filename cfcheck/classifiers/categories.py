@@ -66,12 +66,6 @@ def matched(wire: Wire, known: Sequence[Any]) -> tuple[Wire, Index]:
     return wire, positions
 
 
-def numbered(wire: Wire, known: Sequence[Any]) -> Wire:
-    """Each value's position in `known`, and `missing` for any other."""
-    wire, positions = locate(wire, known)
-    return wire.stepped(np.where(positions == UNKNOWN, np.nan, positions))
-
-
 def native(wire: Wire, known: Sequence[Any], library: str) -> Wire:
     """Each value's position in `known`, the categories of a pandas column. The model has no answer for any other.
 

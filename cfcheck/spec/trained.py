@@ -17,9 +17,10 @@ from cfcheck.classifiers.names import Inputs
 from cfcheck.classifiers.opaque import Opaque
 from cfcheck.classifiers.provenance import Provenance
 from cfcheck.formula.domains import BOOL, NUMBER, Categories, Domain, Grid, Sort
+from cfcheck.formula.lines import line
 from cfcheck.formula.printer import literal_text
-from cfcheck.formula.rewrite import simplify
-from cfcheck.formula.terms import Const, Math, Predict, Term, Trait, Var
+from cfcheck.formula.rewrite import simplify, subterms
+from cfcheck.formula.terms import Math, Predict, Term, Trait, Var
 from cfcheck.model.table import Guessed
 from cfcheck.runtime.errors import InputError, did_you_mean
 from cfcheck.spec import literals
@@ -193,8 +194,9 @@ def _of_features(term: Term, known: Known) -> Iterator[tuple[str, Known]]:
     if isinstance(term, Var):
         yield term.name, known
         return
-    if len(term.reads) == 1 and term.sort is NUMBER and (line := _line(simplify(term))) and line[1]:
-        yield line[0].name, known.before(float(line[1]), float(line[2]))
+    if len(term.reads) == 1 and term.sort is NUMBER and (scaled := line(simplify(term))) and scaled.slope:
+        feature = next(part for part in subterms(term) if isinstance(part, Var))
+        yield feature.name, known.before(float(scaled.slope), float(scaled.offset))
     pending, seen = [term] if known.refuses_missing else [], set()
     while pending:  # A missing value spreads through arithmetic.
         if isinstance(part := pending.pop(), Var):
@@ -202,31 +204,6 @@ def _of_features(term: Term, known: Known) -> Iterator[tuple[str, Known]]:
         elif isinstance(part, Math) and part not in seen:
             seen.add(part)
             pending += part.terms
-
-
-def _line(term: Term) -> tuple[Var, Fraction, Fraction] | None:
-    """The feature, slope and offset of a term that only shifts and scales one feature."""
-    if isinstance(term, Var):
-        return term, Fraction(1), Fraction(0)
-    if not isinstance(term, Math):
-        return None
-    fixed = [part.value for part in term.terms if isinstance(part, Const) and isinstance(part.value, Fraction)]
-    varying = [part for part in term.terms if not isinstance(part, Const)]
-    if len(varying) != 1 or len(fixed) != len(term.terms) - 1 or not (line := _line(varying[0])):
-        return None
-    (feature, slope, offset), leads, product = line, varying[0] is term.terms[0], math.prod(fixed, start=Fraction(1))
-    match term.operation:
-        case "+":
-            return feature, slope, offset + sum(fixed)
-        case "-" if leads:
-            return feature, slope, offset - sum(fixed)
-        case "-" | "negate":
-            return feature, -slope, sum(fixed[:1]) - sum(fixed[1:]) - offset
-        case "*":
-            return feature, slope * product, offset * product
-        case "/" if leads and product:
-            return feature, slope / product, offset / product
-    return None
 
 
 def _plain(node: Node) -> object:
