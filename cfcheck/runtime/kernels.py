@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import gc
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import event
+from llvmlite import binding
+from numba.core import codegen, compiler, event
 
 from cfcheck.runtime import clock
 from cfcheck.runtime.kernel_cache import cache_of
@@ -27,16 +29,41 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))
 
 
+class _Unoptimised(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        # numba looks up the function's environment in the machine code, so that variable alone is compiled.
+        whole: Any = self._final_module
+        environments = (str(variable) for variable in whole.global_variables if "NumbaEnv" in variable.name)
+        self._final_module: Any = binding.parse_assembly("\n".join(environments))
+        super()._finalize_final_module()
+        self._final_module = whole
+
+
+class LinkedOnly(compiler.Compiler):  # type: ignore[misc]
+    """Compiles a part of a kernel. By default, each part is optimised again with every caller on the way up to it."""
+
+    def __init__(self, typing: Any, target: Any, _: object, *rest: Any) -> None:
+        super().__init__(typing, target, _Unoptimised(target.codegen(), "routine"), *rest)
+
+
 class _Compilation(event.Listener):  # type: ignore[misc]
     """Announces a compilation, and keeps its time off the query's clock."""
 
     depth = 0
     started = 0.0
+    collects = False
 
     def on_start(self, _: object) -> None:
         self.depth += 1
         if self.depth == 1:
-            self.started = time.monotonic()
+            self.started, self.collects = time.monotonic(), gc.isenabled()
+            gc.disable()  # Its passes over numba's many small objects would take a tenth of the time.
             clock.progress(clock.COMPILING)
 
     def on_end(self, _: object) -> None:
@@ -44,6 +71,8 @@ class _Compilation(event.Listener):  # type: ignore[misc]
         if self.depth == 0:
             clock.extend(time.monotonic() - self.started)
             clock.progress("")
+            if self.collects:
+                gc.enable()
 
 
 event.register("numba:compile", _Compilation())

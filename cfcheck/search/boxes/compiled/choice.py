@@ -11,7 +11,7 @@ from cfcheck.search.boxes.compiled.box import (
 from cfcheck.search.boxes.compiled.gates import best_leaves, worst_leaf
 from cfcheck.search.boxes.compiled.splits import Split, across, bisection, excludes
 from cfcheck.search.boxes.compiled.state import FALSE, POINT, TRUE, UNKNOWN, State
-from cfcheck.search.boxes.compiled.structs import routine
+from cfcheck.search.boxes.compiled.structs import index, routine
 from cfcheck.search.boxes.compiled.votes import towards_bound
 from cfcheck.search.boxes.graph import AT_LEAST, JUDGED, ORDER, SCREEN, SUM
 
@@ -29,7 +29,7 @@ def _towards_one_leaf(s: State, level: int, total: Any) -> Split:
             while step >= 0:
                 edge = s.edges[step]
                 if excludes(s, level, edge):
-                    split = across(s, level, int(edge.variable), edge.threshold)
+                    split = across(s, level, index(edge.variable), edge.threshold)
                     if split[0] >= 0:
                         found, widest = split, s.values[best] - s.values[worst]
                 step = edge.parent
@@ -85,7 +85,7 @@ def _for_order(s: State, level: int, gate: Any) -> Split:
     middle = (max(smaller.low, larger.low) + min(smaller.high, larger.high)) / 2
     for strict in range(2):
         for turn in range(2):
-            feature = int(gate.other if turn else gate.variable)
+            feature = index(gate.other if turn else gate.variable)
             side = s.sides[level, feature]
             inside = side.low <= middle < side.high or (strict and side.low < side.high)
             if inside or s.open[level, s.variables[feature].loose]:
@@ -110,7 +110,7 @@ def choose(s: State, level: int, cost: float, settling: bool) -> tuple[int, floa
         feature, code = _for_order(s, level, gate)
     else:
         side = s.sides[level, gate.variable]
-        feature, code = across(s, level, int(gate.variable), before(gate.low) if side.low < gate.low else gate.high)
+        feature, code = across(s, level, index(gate.variable), before(gate.low) if side.low < gate.low else gate.high)
     if feature < 0:
         s.asked = judged
         gate = s.gates[judged]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cfcheck.search.boxes.compiled.structs import Struct, array, entry, opener, real, record, routine, whole
+from cfcheck.search.boxes.compiled.structs import Struct, array, entry, index, opener, real, record, routine, whole
 from cfcheck.search.boxes.graph import ROUND
 
 LEAF, DECIDED = -1, -2
@@ -89,7 +89,7 @@ def _span(g: Growth, edge: int, variable: int) -> tuple[float, float, bool]:
 @routine
 def _possible(g: Growth, edge: int) -> bool:
     """Whether a path can be taken, given that it can be without its last edge."""
-    variable = g.edges[edge].variable
+    variable = index(g.edges[edge].variable)
     loose = g.starts[variable + 1] - g.starts[variable]
     if loose > 1:
         for value in range(loose):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from cfcheck.runtime.kernels import inlined
 from cfcheck.runtime.rounding import GAP
 from cfcheck.search.boxes.compiled import box, choice, gates, lagrangian, splits
 from cfcheck.search.boxes.compiled.intervals import derive
@@ -145,7 +144,7 @@ def _record(s: State, level: int, cost: float) -> None:
         s.hit_single[hit] &= box.choices(s, level, feature) == 1
 
 
-@inlined
+@routine
 def _visit(s: State, level: int) -> int:
     """Drop the box on top of the stack, record it, or split it."""
     cost = _tighten(s, level)
@@ -215,7 +214,11 @@ def _branch(s: State, feature: int, code: float, near_first: bool) -> int:
 @entry
 def run(address: int, task: int) -> int:
     """Begin a task or, for -1, go on with the last one."""
-    s = open_state(address)
+    return _slice(open_state(address), task)
+
+
+@routine
+def _slice(s: State, task: int) -> int:
     if task >= 0:
         s.task = task
         _begin(s)

@@ -19,7 +19,7 @@ from cfcheck.search.boxes.compiled.box import (
 )
 from cfcheck.search.boxes.compiled.growth import admits_loose
 from cfcheck.search.boxes.compiled.state import State
-from cfcheck.search.boxes.compiled.structs import routine
+from cfcheck.search.boxes.compiled.structs import index, routine
 
 Split = tuple[int, float]
 # The width, in steps, below which halving a real feature is given up.
@@ -75,7 +75,7 @@ def divides(s: State, level: int, edge: int) -> bool:
 def split_by(s: State, level: int, position: int) -> Split:
     """The split at an edge that divides a feature's side."""
     edge = s.edges[position]
-    feature = int(edge.variable)
+    feature = index(edge.variable)
     grid = s.variables[feature]
     if grid.size:
         return split_at(s, level, feature, edge.threshold)
@@ -89,7 +89,7 @@ def halve(s: State, level: int, derived: int) -> Split:
     """Halve the widest of the features that a derived variable reads."""
     chosen, widest = -1, 0.0
     for link in range(s.variables[derived].reads, s.variables[derived].reads_end):
-        feature = int(s.links[link])
+        feature = index(s.links[link])
         side, grid = s.sides[level, feature], s.variables[feature]
         if choices(s, level, feature) > 1:
             width = (side.high - side.low) * grid.unit / grid.step / grid.size if side.low < side.high else 1.0

@@ -26,7 +26,7 @@ SIDE = record(low="f8", high="f8", near="f8", price="f8", first="i4", last="i4",
 
 # See `graph.Gate`. Children and then sums are ranges of `links`, and `loose` starts a range of `allowed`.
 GATE = record(
-    low="f8", high="f8", kind="i4", need="i4", variable="i4", other="i4", loose="i4", sum="i4",
+    low="f8", high="f8", kind="i4", need="i4", variable="i8", other="i8", loose="i4", sum="i4",
     children="i4", children_end="i4", sums_end="i4",
 )  # fmt: skip
 

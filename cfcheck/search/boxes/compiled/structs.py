@@ -20,7 +20,7 @@ from numba.core.typing import templates
 from numba.cpython.unsafe import numbers
 from numba.np.arrayobj import populate_array
 
-from cfcheck.runtime.kernels import kernel
+from cfcheck.runtime.kernels import LinkedOnly, kernel
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Kind = TypeVar("Kind", bound="Struct")
@@ -32,16 +32,26 @@ _FIELDS: dict[str, dict[str, _Field]] = {}
 
 trailing_zeros: Callable[[Any], int] = numbers.trailing_zeros
 leading_zeros: Callable[[Any], int] = numbers.leading_zeros
+# Unlike `int`, it widens a narrow field, for which a routine would otherwise be compiled a second time.
+index: Callable[[Any], int] = cast(Any, np.intp)
 
 
 def routine(function: Function) -> Function:
     """A part of a kernel. It cannot allocate, and so counts no references."""
-    return cast(Function, extending.register_jitable(_nrt=False, error_model="numpy")(function))
+    return cast(
+        Function,
+        extending.register_jitable(_nrt=False, pipeline_class=LinkedOnly, no_rewrites=True, error_model="numpy")(
+            function
+        ),
+    )
 
 
 def unordered(function: Function) -> Function:
     """A routine whose sums may be taken in any order, so that they can be vectorised."""
-    return cast(Function, extending.register_jitable(_nrt=False, fastmath={"reassoc", "nsz"})(function))
+    return cast(
+        Function,
+        extending.register_jitable(_nrt=False, pipeline_class=LinkedOnly, fastmath={"reassoc", "nsz"})(function),
+    )
 
 
 def record(**fields: Any) -> np.dtype[Any]:
