@@ -21,6 +21,7 @@ from cfcheck.runtime.errors import InputError, Undecided, did_you_mean
 from cfcheck.search.engines import chosen
 from cfcheck.spec import groups, hints
 from cfcheck.spec.context import Context, Supplies
+from cfcheck.spec.intervals import require_precision
 from cfcheck.spec.literals import described
 from cfcheck.spec.queries import DEFAULT_TIMEOUT, Query
 from cfcheck.spec.statements import QUERIES, statements
@@ -68,11 +69,17 @@ class Spec:
         ]
 
     def check(
-        self, *patterns: str, timeout: float | None = DEFAULT_TIMEOUT, strict: bool = False, engines: Sequence[str] = ()
+        self,
+        *patterns: str,
+        timeout: float | None = DEFAULT_TIMEOUT,
+        strict: bool = False,
+        engines: Sequence[str] = (),
+        precision: float | None = None,
     ) -> list[Verdict]:
         """Run the spec's own queries. A query in error gives a verdict with that status."""
         engines = chosen(engines)
-        return [self._noted(query.run(timeout, strict, None, engines)) for query in self.select(patterns)]
+        require_precision(precision)
+        return [self._noted(query.run(timeout, strict, None, engines, precision)) for query in self.select(patterns)]
 
     def ask(
         self,
@@ -84,13 +91,15 @@ class Spec:
         timeout: float | None = DEFAULT_TIMEOUT,
         strict: bool = False,
         engines: Sequence[str] = (),
+        precision: float | None = None,
     ) -> Verdict:
         """Check a formula, or show any other terms. With `each`, show them at every member. Bad input raises."""
+        require_precision(precision)
         written = at if isinstance(at, str) else None
         spec = self if at is None or isinstance(at, str | numbers.Integral) else self._covering(self._values(at))
         query = spec.query(formula, written, using=using, each=each)
         verdict = query.run(
-            timeout, strict, None if at is None or written is not None else spec.target(at), chosen(engines)
+            timeout, strict, None if at is None or written is not None else spec.target(at), chosen(engines), precision
         )
         if verdict.errors:
             raise InputError.of(verdict.errors)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -21,6 +22,12 @@ if TYPE_CHECKING:
     from cfcheck.spec.verdict import Status, Verdict
 
 
+def _width(_context: click.Context, _parameter: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 < value < math.inf:
+        raise click.BadParameter("must be a number above 0")
+    return value
+
+
 def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The command is given `trust`, and the fields of `Run` as keywords."""
     cluster = click.option("--cluster", metavar="ADDRESS", help="Run on the Dask scheduler at ADDRESS.")
@@ -31,6 +38,13 @@ def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
         metavar="NAME",
         help="Use only these searches: members, additive, boxes, milp, smt, grid or outward.",
     )
+    precision = click.option(
+        "--precision",
+        type=float,
+        callback=_width,
+        metavar="W",
+        help="Show a probability or a mean once it is proved to lie in an interval of this width.",
+    )
     verbose = click.option("-v", "--verbose", is_flag=True, help="Show what each engine did, and its time.")
     for option in (
         verbose,
@@ -39,6 +53,7 @@ def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
         options.jobs,
         options.trust,
         options.strict,
+        precision,
         options.timeout,
         options.output,
         options.format,
@@ -71,13 +86,14 @@ class Run:
     cluster: str | None
     engines: tuple[str, ...]
     verbose: bool
+    precision: float | None
 
     def report(self, jobs: Iterable[Job], render: Callable[[Iterator[Verdict]], Iterable[str]]) -> int:
         """Run the jobs, write their report, and give the exit code."""
         from cfcheck.search.engines import chosen
         from cfcheck.spec.verdict import exit_code
 
-        jobs = [replace(job, engines=chosen(self.engines)) for job in jobs]
+        jobs = [replace(job, engines=chosen(self.engines), precision=self.precision) for job in jobs]
         statuses: set[Status] = set()
 
         def noted(verdicts: Iterator[Verdict]) -> Iterator[Verdict]:

@@ -22,7 +22,7 @@ from cfcheck.formula.domains import extras, is_possible, ordinary, possible
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.rewrite import reaching, zero_divisor
-from cfcheck.formula.terms import FALSE, TRUE, Alone, Compare, Modal, Not, Old, Term, Trait, Whenever, Would
+from cfcheck.formula.terms import FALSE, TRUE, Alone, Compare, Had, Modal, Not, Old, Term, Trait, Whenever, Would
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
 from cfcheck.model.groups import Population, Sample, first_true
@@ -148,7 +148,7 @@ class Everything(Population):
         return None if world is None else Points(world[None, :])
 
     def weight(self, formula: Term, judge: Valuation) -> Numbers:
-        factors = [self.steps._plain(formula), *([self.space.measure] if self.space.measure else [])]
+        factors = [self.steps.plain(formula), *([self.space.measure] if self.space.measure else [])]
         return Rationals.of([self._total(factors, frozenset(range(len(self.space.features))), judge)])
 
     def count(self, formula: Term, judge: Valuation) -> int:
@@ -156,7 +156,7 @@ class Everything(Population):
         everything = frozenset(range(len(self.space.features)))
         if judge.depends_on(formula) & self.space.wider:
             raise Declined("the worlds that are off the steps cannot be counted")
-        return self._count([self._plain(Alone(formula))], everything, judge)
+        return self._count([self.plain(Alone(formula))], everything, judge)
 
     def _count(self, factors: list[Term], features: frozenset[int], judge: Valuation) -> int:
         """How many assignments to these features make the factors true. Those read only features with just steps."""
@@ -178,23 +178,27 @@ class Everything(Population):
 
         return total([*constraints, *factors], [self.space.features[index] for index in sorted(features)], judge)
 
-    def _plain(self, formula: Term) -> Term:
+    def plain(self, formula: Term) -> Term:
         """The formula inside `P` without arrows, which is possible where no draw leaves its truth to chance."""
         judge = self.evaluator
-        if isinstance(formula, Would):
+        if isinstance(formula, Had):
+            # Inside P it is an error to have no counterpart, so this declines unless every world has one.
+            self.plain(Would(formula.antecedent, TRUE, formula.closeness))
+            formula = Had(formula.antecedent, self.plain(formula.consequent), formula.closeness)
+        elif isinstance(formula, Would):
             # Any other closeness than a distance may ask more of an antecedent inside P, and remember it afterwards.
             assigns = all(map(build.assignment, build.conjuncts(formula.antecedent)))
             is_simple = assigns and not formula.consequent.has(Trait.MODAL)
             if not judge.closeness(formula.closeness).minimises_cost and not is_simple:
                 raise Declined("this probability needs more worlds than can be listed")
-            formula = Would(formula.antecedent, self._plain(formula.consequent), formula.closeness)
+            formula = Would(formula.antecedent, self.plain(formula.consequent), formula.closeness)
             against = self._unfolded(Would(formula.antecedent, Not(formula.consequent), formula.closeness))
             either_way = Compare("=", self._unfolded(formula), against)
             # An inner arrow that reads where the outer one left from cannot be tested at one world alone.
             if either_way.has(Trait.MODAL) or len(either_way.levels) > 1 or self.find(either_way, judge) is not None:
                 raise Declined("this probability needs the counterparts of more worlds than can be listed")
         elif not isinstance(formula, Modal | Old) and formula.has(Trait.MODAL):
-            return formula.map(self._plain)
+            return formula.map(self.plain)
         plain = self._unfolded(formula)
         if plain.has(Trait.MODAL | Trait.ROW):
             raise Declined("this probability needs more worlds than can be listed")

@@ -51,6 +51,8 @@ class Tally(str):
 class Record:
     """What one query's evaluation came across."""
 
+    # The width of an interval that the query accepts in place of an exact number.
+    precision: float | None = None
     notes: dict[str, None] = field(default_factory=dict)
     tallies: Counter[str] = field(default_factory=Counter)
     # Members at which an arrow had no counterpart, and whether one of those arrows asked for more than that.

@@ -21,6 +21,7 @@ from cfcheck.formula.values import Numbers, Values
 from cfcheck.model.groups import Listed, Population, stretches
 from cfcheck.runtime import trace, tuning
 from cfcheck.runtime.errors import Declined, InputError
+from cfcheck.weigh import effort
 
 Answer = TypeVar("Answer")
 
@@ -49,6 +50,7 @@ def _described(group: Population, features: frozenset[int], few: float, ask: Cal
     except Declined:
         if size > tuning.LISTED_AS_LAST_RESORT:
             raise
+        effort.require(worlds=size)
         return None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -105,15 +106,24 @@ def _settled(formula: Term, group: Population, judge: Judge) -> Term:
     """The formula with literals for its statistics of the group, so that each member can be read alone."""
     frame = Frame(statistics.some_member(group, judge), group=group)
 
+    def literal(whole: Term) -> Term:
+        if (constant := constant_at(whole, frame, judge)) is not None:
+            return constant
+        raise Undecided("an inexact value cannot be compared at every world") if judge.exact else TooClose()
+
+    return with_statistics(formula, literal)
+
+
+def with_statistics(formula: Term, change: Callable[[Term], Term | None]) -> Term:
+    """The formula with each largest term about the whole group changed, unless `change` gives None for it."""
+
     @cache
     def visit(term: Term, depth: int) -> Term:
         if not term.has(Trait.PROBABILITY) or (isinstance(term, Alone) and depth == 0):
             return term
         whole = _seen_from_outside(term, depth)
         if whole is not None and statistics.is_of_group(whole):
-            if (constant := constant_at(whole, frame, judge)) is not None:
-                return constant
-            raise Undecided("an inexact value cannot be compared at every world") if judge.exact else TooClose()
+            return change(whole) or term
         step = -1 if isinstance(term, Old) else int(isinstance(term, Would | Whenever))
         return term if statistics.is_statistic(term) else term.map(lambda child: visit(child, depth + step))
 

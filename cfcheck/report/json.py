@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from fractions import Fraction
 from typing import Any
 
+from cfcheck.evaluate.narrowing import Estimate
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.report import findings
 from cfcheck.spec.verdict import Rows, Verdict, Witness
@@ -50,6 +51,10 @@ def result(verdict: Verdict) -> dict[str, Any]:
         "message": verdict.message,
         "engines": list(verdict.engines),
     }
+    if verdict.interval is not None:
+        record["interval"] = plain(verdict.interval)
+    if verdict.estimate is not None:
+        record["estimate"] = plain(verdict.estimate)
     if isinstance(verdict.value, Rows):
         record["rows"] = list(verdict.value.numbers)
     return record
@@ -65,6 +70,8 @@ def plain(value: object) -> Any:
         return value if math.isfinite(value) else None
     if isinstance(value, Rows):
         return [plain(row[0] if len(row) == 1 else row) for row in value.values]
+    if isinstance(value, Estimate):
+        return plain(value._asdict())
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}
     return [plain(item) for item in value] if isinstance(value, Iterable) else plain(findings.record(value))

@@ -42,6 +42,7 @@ class Job:
     asked: Asked | None = None
     digest: str | None = None
     engines: tuple[str, ...] = ()
+    precision: float | None = None
 
     def pinned(self) -> Job:
         """The job for another machine, which must read the very same files."""
@@ -84,7 +85,7 @@ def headings(job: Job) -> list[Verdict]:
 def perform(task: Task, undivided: float) -> Verdict | Division:
     """Run a task, unless it has more than `undivided` members that can be read apart from one another."""
     query = task.job.queries()[task.index]
-    run = partial(query.run, None, task.strict, engines=task.job.engines)
+    run = partial(query.run, None, task.strict, engines=task.job.engines, precision=task.job.precision)
     rows.SHARE.set(task.share)
     clock.progress(clock.STARTED)
     with clock.TimeLimit(task.timeout):

@@ -15,6 +15,7 @@ GRID_DIGITS = 15
 DOMAIN_VALUES = 10**12
 CATEGORIES = 10_000
 DIAGRAM_VALUES = 64
+NORMAL_VALUES = 100_000
 
 # The most values (worlds times features) in one listing of worlds.
 LISTED_VALUES = 2**26

@@ -166,6 +166,17 @@ REGION_LEVELS = 16
 # How long the weight of the formula itself is worth.
 REGION_SECONDS = 3
 
+# --- Intervals ---
+# An exact sum goes first if it should take no longer than this, at so many entries of its tables in a second.
+INTERVAL_FIRST_SECONDS = 0.25
+ENTRIES_PER_SECOND = 2**21
+# A test of one input with up to this many values is read at all of them, once.
+INTERVAL_TABULATED = 2**14
+# The memory for open boxes, the steps of work between two looks at the clock, and the draws for an estimate.
+INTERVAL_KEPT_BYTES = 2**27
+INTERVAL_SLICE = 2**24
+INTERVAL_SAMPLES = 20_000
+
 # --- Causal models ---
 # Equations with at most this many cases are tried at all of them once, which spares every query a check.
 SCM_CASES_TRIED = 2**12

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ import numpy as np
 from cfcheck.evaluate import derived, extremes, statistics, vacuity
 from cfcheck.evaluate.analysis import Finding
 from cfcheck.evaluate.blame import blame
+from cfcheck.evaluate.narrowing import Narrowing
 from cfcheck.evaluate.truth import Truth, truth_at
 from cfcheck.evaluate.vacuity import Vacuity
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import distinct_rows
+from cfcheck.formula.bounds import Bounds
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.printer import term_text
@@ -25,21 +28,28 @@ from cfcheck.model.groups import Listed, Population, first_true
 from cfcheck.model.space import spoken
 from cfcheck.runtime import clock, trace
 from cfcheck.runtime.errors import InputError, Undecided
-from cfcheck.spec import rows, scope
+from cfcheck.spec import intervals, rows, scope
 from cfcheck.spec.context import Context
 from cfcheck.spec.verdict import Outcome, Rows, Witness
 
 
 def check(terms: Sequence[Term], group: Population, each: bool, context: Context) -> Outcome:
     (formula,) = terms
-    truth = _truth(formula, group, each, context)
+    narrowing = Narrowing(group, context.judge)
+    with intervals.reported(terms, narrowing):
+        settled = formula if each else narrowing.settled(formula)
+    truth = _truth(settled, group, each, context)
+    if settled is not formula:
+        truth = replace(truth, vacuity=vacuity.by_formula(terms, group, context.judge, truth.falsifier))
     notes = (*context.judge.record.remarks(), *_counting(truth.vacuity))
     of_group = not each and statistics.is_of_group(formula) and truth.members != 1
     witness = None
     if truth.falsifier is not None:
-        witness = _witness(formula, Frame(truth.falsifier, group=None if each else group), of_group, context)
+        witness = _witness(settled, Frame(truth.falsifier, group=None if each else group), of_group, context)
+        if settled is not formula:
+            witness = replace(witness, failed=term_text(formula, context.names), steps=())
     covered = _scope(terms, truth, group, of_group, context)
-    return Outcome(
+    outcome = Outcome(
         truth.falsifier is None,
         covered,
         witness,
@@ -49,10 +59,12 @@ def check(terms: Sequence[Term], group: Population, each: bool, context: Context
         truth.members,
         truth.failures,
     )
+    return outcome if each else intervals.with_intervals(outcome, terms, narrowing, sampled=False)
 
 
 def show(terms: Sequence[Term], group: Population, each: bool, context: Context) -> Outcome:
     judge = context.judge
+    narrowing, precision = Narrowing(group, judge), judge.record.precision
     value: Any
     undecided: tuple[str, ...] = ()
     if each:
@@ -64,16 +76,26 @@ def show(terms: Sequence[Term], group: Population, each: bool, context: Context)
         if not group.lists_all(None):
             judge.note("a real feature is shown only at its steps")
     else:
-        values = tuple([_value(term, group, context) for term in terms])
+        with intervals.reported(terms, narrowing):
+            settled = [narrowing.settled(term) if term.sort == BOOL else term for term in terms]
+            narrowing.narrow([term for term in terms if term.sort != BOOL], precision)
+        values = tuple(
+            [_middle(narrowing.found[t]) if t in narrowing.found else _value(t, group, context) for t in settled]
+        )
         value = values if len(values) > 1 else values[0]
         members = len(group.sample(None, judge)) if isinstance(group, Listed) else None
     notes = judge.record.remarks()
     read_once = each or (members == 1)
     found = vacuity.after_reading(terms, group, judge) if read_once else vacuity.by_formula(terms, group, judge)
     covered = _scope(terms, Truth(None, members), group, not each and members != 1, context)
-    return Outcome(
+    outcome = Outcome(
         value, covered, None, found.members, found.unintended, (*notes, *_counting(found)), members, undecided=undecided
     )
+    return outcome if each else intervals.with_intervals(outcome, terms, narrowing, sampled=precision is not None)
+
+
+def _middle(ends: Bounds) -> Fraction | float:
+    return ends.low if ends.low == ends.high else float((ends.low + ends.high) / 2)
 
 
 def _counting(found: Vacuity) -> tuple[str, ...]:

@@ -94,10 +94,11 @@ class Query:
         strict: bool = False,
         at: Population | None = None,
         engines: Collection[str] = (),
+        precision: float | None = None,
     ) -> Verdict:
         """Never raises for bad input or a limit: those are statuses. `at` stands in for the query's own target.
 
-        Given `engines`, no other search may bear on the verdict.
+        Given `engines`, no other search may bear on the verdict. Given a `precision`, bounds that near will do to show.
         """
         started, trace = clock.now(), Trace(engines)
         reason = hint = None
@@ -105,7 +106,7 @@ class Query:
         status: Status
         try:
             with clock.TimeLimit(timeout), self.context.lock, trace:
-                outcome = self._outcome(at)
+                outcome = self._outcome(at, precision)
             status, reason = judged(self.verb, outcome, strict)
             hint = advice(trace, clock.now() - started, True) if outcome.undecided else None
         except InputError as error:
@@ -118,6 +119,13 @@ class Query:
                 "unknown",
                 error.reason,
             )
+            if isinstance(error.partial, Outcome) and error.partial.interval is not None:
+                outcome = error.partial
+                hint = (
+                    "`--precision W` accepts an interval of width W" if self.verb == "show" and not precision else hint
+                )
+            elif interval := getattr(error.partial, "interval", None):
+                outcome = replace(outcome, interval=interval)
         except (MemoryError, RecursionError) as error:
             outcome, status = Outcome(), "unknown"
             reason = "memory ran out" if isinstance(error, MemoryError) else "the formula is too deeply nested"
@@ -128,7 +136,7 @@ class Query:
         heading = {"file": self.node.source.name, "line": self.line, "verb": self.verb, "label": self.label}
         return Verdict(**vars(outcome), **heading, **more, columns=self.columns, status=status, seconds=seconds)  # type: ignore[arg-type]
 
-    def _outcome(self, at: Population | None) -> Outcome:
+    def _outcome(self, at: Population | None, precision: float | None) -> Outcome:
         if self.logic is not None:
             from cfcheck.spec.entailment import decide
 
@@ -140,7 +148,7 @@ class Query:
         answer = answers.show if self.verb == "show" else answers.check
         judge.exact = False
         while True:
-            judge.record = Record()
+            judge.record = Record(precision)
             try:
                 outcome = answer(terms, group, self.each, self.context)
                 outcome = extent.located(outcome, self.verb, terms, group, self.context)

@@ -72,6 +72,10 @@ class Outcome:
     failures: int | None = None
     # The members that a table has no line for.
     undecided: tuple[str, ...] = ()
+    # For a number that is not known exactly: its proved `(low, high)`, and a sampled `Estimate`. With several terms,
+    # each is a tuple with an entry or None per term.
+    interval: Any = None
+    estimate: Any = None
 
 
 @dataclass(frozen=True, kw_only=True)

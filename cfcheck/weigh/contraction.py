@@ -18,6 +18,7 @@ from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Term
 from cfcheck.formula.values import Values
 from cfcheck.runtime import clock
+from cfcheck.weigh import effort
 from cfcheck.weigh.arithmetic import Arithmetic, Possibility
 from cfcheck.weigh.circuit import Circuit
 from cfcheck.weigh.merging import merged
@@ -55,6 +56,7 @@ class Sum:
         ]
         self.plan = plan(scopes, self.sizes, self.kept)
         require_room(max([self.plan.largest, *map(self.entries, scopes)]), _BYTES_PER_ENTRY)
+        effort.require(products=self.plan.work)
 
     def entries(self, axes: Iterable[int]) -> int:
         return math.prod([self.sizes[axis] for axis in axes])

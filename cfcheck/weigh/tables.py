@@ -15,11 +15,13 @@ import numpy as np
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Array, Index
 from cfcheck.formula.domains import BOOL, Grid
+from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import And, Math, Or, Score, Term, Var
 from cfcheck.formula.values import Values
 from cfcheck.model.space import spoken
 from cfcheck.runtime import clock, limits, tuning
 from cfcheck.runtime.errors import TooLarge
+from cfcheck.weigh import effort
 from cfcheck.weigh.circuit import Circuit
 from cfcheck.weigh.reading import distinct, read, variables
 
@@ -122,6 +124,8 @@ class Tabulator:
         shape = tuple(self.sizes[axis] for axis in scope)
         entries, combinations = math.prod(shape), math.prod(len(table.values) for table in operands.values())
         require_room(entries, _BYTES_PER_ENTRY + 8 * len(operands))
+        exact = any(isinstance(table.values, Rationals) for table in operands.values())
+        effort.require(floats=entries / 16, fractions=min(entries, combinations) / (1 if exact else 16))
         states = {operand: spread(table.states, table.scope, scope) for operand, table in operands.items()}
         if combinations >= entries:
             columns = {o: ops.take(t.values, np.broadcast_to(states[o], shape).ravel()) for o, t in operands.items()}

@@ -9,11 +9,12 @@ from fractions import Fraction
 from cfcheck.formula.domains import BOOL, NUMBER
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.rewrite import fault, simplify
-from cfcheck.formula.terms import FALSE, Compare, Math, Not, Term, Trait, Var, number
+from cfcheck.formula.terms import FALSE, TRUE, Compare, Math, Not, Term, Trait, Var, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.runtime.errors import InputError
 from cfcheck.weigh.circuit import Circuit, Input
-from cfcheck.weigh.eliminate import possible, weight
+from cfcheck.weigh.eliminate import weight
+from cfcheck.weigh.setting import occurs
 
 
 def total(factors: Sequence[Term], features: Sequence[Var], judge: Valuation) -> Fraction:
@@ -25,21 +26,33 @@ def total(factors: Sequence[Term], features: Sequence[Var], judge: Valuation) ->
         raise InputError("a column that is not a feature has values only at the rows of its table")
     formulas = [simplify(factor) for factor in factors if factor.sort == BOOL]
     numbers = [simplify(factor) for factor in factors if factor.sort == NUMBER]
-
-    def occurs(*conditions: Term) -> bool:
-        return FALSE not in conditions and bool(possible(_circuit(conditions, features))[0])
-
-    for place, factor in enumerate([*formulas, *numbers]):
-        if occurs(*formulas[:place], fault(factor)):
-            raise InputError("division by zero", hint="guard it, as in `x != 0 and y / x > 1`")
-    for factor in numbers:
-        if any(occurs(_unfit(part)) for part in _multiplied(factor)) and occurs(*formulas, _unfit(factor)):
-            raise InputError("a weight is negative or missing at some world", hint="a measure is at least 0 everywhere")
-
+    require_no_fault(formulas, numbers, features)
     circuit = _circuit([*formulas, *(part for factor in numbers for part in _multiplied(factor))], features)
     found = weight(circuit, exact=True)
     assert isinstance(found, Rationals)
     return found.total() * math.prod(f.domain.size for f in features if f.index not in circuit.inputs)
+
+
+def require_no_fault(
+    formulas: Sequence[Term], weights: Sequence[Term], features: Sequence[Var], read: Term = TRUE
+) -> None:
+    """Each formula guards the later ones and the weights, and all of them guard the term `read`."""
+
+    def can_hold(*conditions: Term) -> bool:
+        return FALSE not in conditions and bool(occurs(_circuit(conditions, features))[0])
+
+    for place, factor in enumerate([*formulas, *weights]):
+        if can_hold(*formulas[:place], fault(factor)):
+            raise _division_by_zero()
+    for factor in weights:
+        if any(can_hold(_unfit(part)) for part in _multiplied(factor)) and can_hold(*formulas, _unfit(factor)):
+            raise InputError("a weight is negative or missing at some world", hint="a measure is at least 0 everywhere")
+    if can_hold(*formulas, fault(read)):
+        raise _division_by_zero()
+
+
+def _division_by_zero() -> InputError:
+    return InputError("division by zero", hint="guard it, as in `x != 0 and y / x > 1`")
 
 
 def _circuit(factors: Sequence[Term], features: Sequence[Var]) -> Circuit:
@@ -48,7 +61,7 @@ def _circuit(factors: Sequence[Term], features: Sequence[Var]) -> Circuit:
 
 
 def _unfit(factor: Term) -> Term:
-    return Not(Compare(">=", factor, number(0)))
+    return simplify(Not(Compare(">=", factor, number(0))))
 
 
 def _multiplied(term: Term) -> Iterator[Term]:

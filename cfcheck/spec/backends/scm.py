@@ -12,14 +12,16 @@ from cfcheck.closeness.scm.closeness import Causal
 from cfcheck.closeness.scm.fitting import fitted, tabulated, without_residual
 from cfcheck.closeness.scm.model import CausalModel, Equation
 from cfcheck.formula import build
-from cfcheck.formula.domains import BOOL, NUMBER, Domain, Value, encode
+from cfcheck.formula.domains import BOOL, NUMBER, Domain, Grid, Value, encode
 from cfcheck.formula.printer import value_text
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Compare, Const, If, Term, Var
+from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError, did_you_mean
 from cfcheck.spec import arguments, backends, literals
 from cfcheck.spec.problems import each
 from cfcheck.syntax.tree import Node
+from cfcheck.weigh import normal
 from cfcheck.weigh.circuit import Input
 from cfcheck.weigh.tables import ANY_NUMBER
 
@@ -68,10 +70,12 @@ def _noise(index: int, line: Node, context: Context) -> Input:
         return _table(index, name.text, replace(law, kind="set", children=keys), chances)
 
     kind, *given = law.children
+    if kind.text == "normal":
+        return _normal(index, name.text, law, resolver)
     if kind.text not in ("bernoulli", "uniform"):
-        known = "write `bernoulli(p)`, `uniform(0..9)` or a table such as `{1: 0.4, 2: 0.6}`"
+        known = "write `bernoulli(p)`, `uniform(0..9)`, `normal(0, 1)` or a table such as `{1: 0.4, 2: 0.6}`"
         raise kind.error(
-            f"unknown distribution `{kind.text}`", did_you_mean(kind.text, ["bernoulli", "uniform"]) or known
+            f"unknown distribution `{kind.text}`", did_you_mean(kind.text, ["bernoulli", "uniform", "normal"]) or known
         )
     if len(given) != 1:
         raise law.error(f"`{kind.text}` takes one argument")
@@ -85,6 +89,23 @@ def _noise(index: int, line: Node, context: Context) -> Input:
         raise argument.error("expected a range such as `0..9`, or a set of values")
     domain = literals.domain(argument)
     return Input(Var(index, name.text, domain), range(domain.size), each=Fraction(1, domain.size))
+
+
+def _normal(index: int, name: str, law: Node, resolver: Resolver) -> Input:
+    _, *given = law.children
+    if len(given) not in (2, 3) or [part.kind == "range" for part in given] != [False, False, True][: len(given)]:
+        raise law.error(
+            "`normal` takes a mean, a standard deviation and perhaps a grid",
+            "write `normal(0, 1)` or `normal(0, 1, -4..4 step 0.1)`",
+        )
+    mean, deviation = map(resolver.constant, given[:2])
+    if deviation <= 0:
+        raise given[1].error("a standard deviation is above 0")
+    grid = literals.domain(given[2]) if given[2:] else literals.checked(normal.grid_for(mean, deviation), law)
+    assert isinstance(grid, Grid)
+    if grid.size > limits.NORMAL_VALUES:
+        raise law.error(f"a normal noise has at most {limits.NORMAL_VALUES:,} values", "take coarser steps")
+    return normal.discretised(Var(index, name, grid), grid, mean, deviation)
 
 
 def _chance(node: Node, resolver: Resolver) -> Fraction:
