@@ -70,7 +70,7 @@ def term(random, depth):
             *(f"{name}({one})" for name in ("abs", "floor", "ceil", "round")),
             f"({one} / z)",
             f"({one} mod 3)",
-            f"(if {other} != 0 then {one} / {other} else 1)",
+            f"(if {other} + 0 != 0 then {one} / {other} else 1)",
             f"(if {formula(random, depth - 1)} then {one} else {other})",
         ]
     )
