@@ -172,6 +172,8 @@ INTERVAL_FIRST_SECONDS = 0.25
 ENTRIES_PER_SECOND = 2**21
 # A test of one input with up to this many values is read at all of them, once.
 INTERVAL_TABULATED = 2**14
+# An input that an arrow sets is taken case by case, if it has up to this many values.
+INTERVAL_CASES = 5
 # The memory for open boxes, the steps of work between two looks at the clock, and the draws for an estimate.
 INTERVAL_KEPT_BYTES = 2**27
 INTERVAL_SLICE = 2**24

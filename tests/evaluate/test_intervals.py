@@ -185,7 +185,7 @@ def test_claims_are_decided_as_by_listing(population, tuned):
     tuned(LISTED_FOR_WEIGHT=0, ENTRIES_PER_SECOND=1e-12)
     verdicts = [spec.ask(claim) for claim in claims]
     assert [verdict.status for verdict in verdicts] == listed
-    assert all("intervals" in verdict.engines for verdict in verdicts)
+    assert [claim for claim, verdict in zip(claims, verdicts, strict=True) if "intervals" not in verdict.engines] == []
     assert {"pass", "fail"} == set(listed)
 
 

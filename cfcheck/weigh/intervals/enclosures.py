@@ -15,18 +15,19 @@ from cfcheck.weigh.intervals.forests import FAINT, blame, chance_of, forest
 from cfcheck.weigh.intervals.layout import MASK, START, STOP, Program, Reading
 
 # Only a certainty has the chance 0 or 1, so whatever is possible is given at least this.
-_RARE = 1e-14
+RARE = 1e-14
 # Half the greatest curvature of the logistic function.
 _BEND = 0.0482
 
 
 @routine
-def read(program: Program, reading: Reading, box: Array) -> float:
-    """Enclose every step, and give the box's weight."""
+def read(program: Program, reading: Reading, box: Array, tops: Array) -> float:
+    """Enclose every step, and give the box's weight. Each tree's top moves down to its first open fork."""
     weight = _measure(program, reading, box)
     enclosures, slopes, sway = reading.enclosures, reading.slopes, reading.sway
     slopes[:] = 0.0
     sway[:] = 0.0
+    reading.listed[:] = False
     for index in range(len(program.steps)):
         step, found = program.steps[index], enclosures[index]
         found.least = found.most = found.noise = found.size = 0.0
@@ -44,7 +45,7 @@ def read(program: Program, reading: Reading, box: Array) -> float:
             else:
                 found.size = max(-step.low, step.high)
         elif step.kind == layout.FOREST:
-            forest(program, reading, index)
+            forest(program, reading, index, tops)
             _finish(found, slopes, reading.moments, index, step.b - step.a + len(reading.forks))
         elif step.kind == layout.TEST:
             inside = chance_of(program.runs, reading.below, step.a, step.b)
@@ -75,10 +76,18 @@ def read(program: Program, reading: Reading, box: Array) -> float:
 def _measure(program: Program, reading: Reading, box: Array) -> float:
     """The chances of each input's cells, and the moments of those that are read as numbers."""
     below, cuts, masses, values = reading.below, program.cuts, program.masses, program.values
-    weight = 1.0
+    weight, last_read = 1.0, reading.box
     reading.gain[:] = 0.0
     for index in range(len(program.axes)):
         axis, start, stop = program.axes[index], box[index, START], box[index, STOP]
+        if (
+            last_read[index, START] == start
+            and last_read[index, STOP] == stop
+            and last_read[index, MASK] == box[index, MASK]
+        ):
+            weight *= reading.weights[index]
+            continue
+        last_read[index, START], last_read[index, STOP], last_read[index, MASK] = start, stop, box[index, MASK]
         total = 0.0
         for cell in range(axis.start, axis.stop):
             first, last = max(cuts[cell], start), min(cuts[cell + 1], stop)
@@ -94,8 +103,9 @@ def _measure(program: Program, reading: Reading, box: Array) -> float:
         scale = 1 / total
         for cell in range(axis.start, axis.stop):
             mass = below[cell + 1]
-            below[cell + 1] = below[cell] + (max(mass * scale, _RARE) if mass > 0 else 0.0)
-        weight *= total / axis.size if axis.table < 0 else total
+            below[cell + 1] = below[cell] + (max(mass * scale, RARE) if mass > 0 else 0.0)
+        reading.weights[index] = total / axis.size if axis.table < 0 else total
+        weight *= reading.weights[index]
         if not axis.numeric:
             continue
         found, count = reading.moments[index], float(stop - start)
@@ -245,6 +255,11 @@ def _number(step: Any, enclosures: Array, slopes: Array, sway: Array, moments: A
 
 
 @routine
+def is_open(formula: Any) -> bool:
+    return bool(formula.low < 1 and formula.high > 0)
+
+
+@routine
 def _logistic(value: float) -> float:
     return 1 / (1 + math.exp(-value))
 
@@ -285,4 +300,4 @@ def _formula(step: Any, enclosures: Array, slopes: Array, sway: Array, moments: 
             return
         for axis in range(sway.shape[1]):
             sway[index, axis] = max(sway[step.a, axis], sway[step.b, axis])
-    found.low, found.high = min(low, 1 - _RARE), max(high, _RARE)
+    found.low, found.high = min(low, 1 - RARE), max(high, RARE)

@@ -17,6 +17,8 @@ from cfcheck.weigh.intervals.layout import COMPUTED, LEAF, TALLIED_AXES, Program
 
 # The least sway of an input that matters at all.
 FAINT = 1e-30
+# An interaction counts this many times a main effect in the choice of a split, since lanes take those for free.
+_TANGLING = 20.0
 
 
 @routine
@@ -44,16 +46,24 @@ def _spread(runs: Array, effect: Floats, first: int, last: int, amount: float) -
 
 
 @routine
-def forest(program: Program, reading: Reading, step: int) -> None:
+def forest(program: Program, reading: Reading, step: int, tops: Array) -> None:
     nodes, runs, below, forks, tangles = program.nodes, program.runs, reading.below, reading.forks, reading.tangles
     effect, credit, sway = reading.effect, reading.credit, reading.sway
     tangles[:] = 0.0
-    low = high = least = most = size = 0.0
+    parts = reading.parts[program.steps[step].c]
+    for axis in range(len(parts)):
+        part = parts[axis]
+        part.variance, part.low, part.high, part.tangled = 0.0, 0.0, 0.0, False
+    low = high = least = most = size = fixed = 0.0
     for tree in range(program.steps[step].a, program.steps[step].b):
+        if nodes[tops[tree]].axis == LEAF:
+            fixed += nodes[tops[tree]].value
+            size += abs(nodes[tops[tree]].value)
+            continue
         # A tree that tests computed inputs is first walked on trial. If one of those is open, only its range is known.
         trial = program.roots[tree].computed
         while True:
-            at, depth, reach, smallest, largest, open_ = program.roots[tree].node, 0, 1.0, math.inf, -math.inf, False
+            at, depth, reach, smallest, largest, open_ = tops[tree], 0, 1.0, math.inf, -math.inf, False
             while True:
                 node = nodes[at]
                 if node.axis != LEAF:
@@ -68,6 +78,8 @@ def forest(program: Program, reading: Reading, step: int) -> None:
                         fork.node, fork.left, fork.right, fork.reach, fork.done = at, left, right, reach, False
                         depth, reach = depth + 1, reach * left / (left + right)
                     at = node.left if left > 0 else node.right
+                    if not depth:
+                        tops[tree] = at
                     continue
                 mean = node.value
                 smallest, largest = min(smallest, mean), max(largest, mean)
@@ -96,6 +108,8 @@ def forest(program: Program, reading: Reading, step: int) -> None:
                         for above in range(depth):
                             earlier = nodes[forks[above].node]
                             credit[earlier.cut] += deviation
+                            if earlier.axis != node.axis:
+                                parts[earlier.axis].tangled = parts[node.axis].tangled = True
                             if earlier.axis % TALLIED_AXES != own:
                                 tangles[own, earlier.axis % TALLIED_AXES] += deviation
                 if not depth:
@@ -106,6 +120,12 @@ def forest(program: Program, reading: Reading, step: int) -> None:
             if open_ or not trial or smallest == largest:
                 break
             trial = False
+        if open_:
+            for axis in range(len(parts)):
+                parts[axis].tangled = True
+        elif nodes[tops[tree]].axis >= 0:
+            part = parts[nodes[tops[tree]].axis]
+            part.low, part.high = part.low + smallest - mean, part.high + largest - mean
         low, high, size = low + smallest, high + largest, size + max(-smallest, largest)
         least, most = least + (smallest if open_ else mean), most + (largest if open_ else mean)
 
@@ -116,7 +136,8 @@ def forest(program: Program, reading: Reading, step: int) -> None:
     found = reading.enclosures[step]
     # The square root of a rounding error is 1e-8.
     found.noise = math.sqrt(variance) + 1e-6 * (high - low) + 1e-12 * size
-    found.low, found.high, found.least, found.most, found.size = low, high, least, most, size
+    found.low, found.high, found.least, found.most = fixed + low, fixed + high, fixed + least, fixed + most
+    found.size = size
 
 
 @routine
@@ -134,24 +155,28 @@ def blame(sway: Floats, step: int, source: int, amount: float) -> None:
 def _main_effects(program: Program, reading: Reading, step: int) -> float:
     """Their variance. It also notes how much of it each cut would explain, and clears the tallies."""
     below, effect, credit = reading.below, reading.effect, reading.credit
-    variance = 0.0
+    variance, row = 0.0, program.steps[step].c
     for index in range(len(program.axes)):
         if reading.sway[step, index] == 0:
             continue
         axis = program.axes[index]
-        value = before = best = 0.0
+        value = before = best = own = spread = 0.0
         for cell in range(axis.start, axis.stop):
             value += effect[cell]
             mass = below[cell + 1] - below[cell]
             if mass > 0:
                 part, share = (value * mass, mass) if axis.masked else (before, below[cell])
                 if 0 < share < 1:
-                    gain = part * part / (share * (1 - share)) + credit[cell] * credit[cell]
+                    gain = part * part / (share * (1 - share)) + _TANGLING * credit[cell] * credit[cell]
                     reading.gain[cell] += gain
                     best = max(best, gain)
-                variance += value * value * mass
+                    spread += credit[cell] * credit[cell]
+                own += value * value * mass
+                reading.effects[row, cell] = value
                 before += value * mass
             effect[cell] = credit[cell] = 0.0
         effect[axis.stop] = credit[axis.stop] = 0.0
-        reading.sway[step, index] += math.sqrt(best)
+        reading.parts[row, index].variance = own + 1e-300
+        variance += own
+        reading.sway[step, index] += math.sqrt(best + _TANGLING * spread)
     return variance

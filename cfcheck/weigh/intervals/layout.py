@@ -56,6 +56,11 @@ MOMENTS = record(
     low=np.float64, high=np.float64, centre=np.float64, error=np.float64, variance=np.float64, varies=np.bool_
 )
 
+# What a sum of trees has of one input: the variance of its main effect, and the range, around their mean, of the trees
+# that fork on it alone. It is `tangled` if some tree forks on it and on another.
+PART = record(variance=np.float64, low=np.float64, high=np.float64, tangled=np.bool_)
+
+LANES = 1024
 START, STOP, MASK = range(3)
 MASK_BITS = 62
 # Interactions are tallied by pairs of axes, and beyond this many several axes share a tally.
@@ -89,6 +94,9 @@ class Reading(NamedTuple):
     enclosures: Array
     slopes: Floats
     sway: Floats
+    # The box that was read last, and each input's weight in it. The next shares most of that.
+    box: Array
+    weights: Floats
     moments: Array
     below: Floats
     gain: Floats
@@ -96,15 +104,30 @@ class Reading(NamedTuple):
     credit: Floats
     tangles: Floats
     forks: Array
+    # By sum of trees.
+    parts: Array
+    effects: Floats
+    # For the lanes.
+    listed: Array
+    worth: Floats
+    open_forests: Array
+    group_cells: Array
+    group_masses: Floats
+    masses: Floats
+    offsets: Floats
+    lows: Floats
+    highs: Floats
 
     @classmethod
     def of(cls, program: Program, depth: int) -> Reading:
         steps, axes, cells = len(program.steps), len(program.axes), len(program.cuts)
-        tallied = min(axes, TALLIED_AXES)
+        tallied, forests = min(axes, TALLIED_AXES), int((program.steps["kind"] == FOREST).sum())
         return cls(
             np.zeros(steps, ENCLOSURE),
             np.zeros((steps, axes if program.axes["numeric"].any() else 0)),
             np.zeros((steps, axes)),
+            np.zeros((axes, 3), np.int64),
+            np.zeros(axes),
             np.zeros(axes, MOMENTS),
             np.zeros(cells),
             np.zeros(cells),
@@ -112,4 +135,15 @@ class Reading(NamedTuple):
             np.zeros(cells),
             np.zeros((tallied, tallied)),
             np.zeros(depth + 1, FORK),
+            np.zeros((forests, axes), PART),
+            np.zeros((forests, cells)),
+            np.zeros(axes, np.bool_),
+            np.zeros(axes),
+            np.zeros(steps, np.int64),
+            np.zeros(cells, np.int64),
+            np.zeros(cells),
+            np.zeros(LANES),
+            np.zeros((forests, LANES)),
+            np.zeros((steps if forests else 0, LANES)),
+            np.zeros((steps if forests else 0, LANES)),
         )

@@ -47,7 +47,7 @@ class Application:
 
     def within(self, region: Region) -> int:
         tape = self.tape
-        return tape.some(tape.every(tape.step(layout.POSITIVE, self._lead(half)) for half in part) for part in region)
+        return tape.some(tape.every(tape.positive(self._lead(half)) for half in part) for part in region)
 
     def label(self, position: int) -> int:
         if (region := self.head.label_region(position)) is None:

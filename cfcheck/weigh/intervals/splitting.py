@@ -11,6 +11,7 @@ from cfcheck.runtime.rounding import SUM
 from cfcheck.search.boxes.compiled.structs import routine
 from cfcheck.weigh.intervals.enclosures import read
 from cfcheck.weigh.intervals.forests import FAINT
+from cfcheck.weigh.intervals.lanes import tighten
 from cfcheck.weigh.intervals.layout import MASK, START, STOP, Program, Reading
 
 # The places in `Frontier.counts`.
@@ -26,6 +27,7 @@ class Frontier(NamedTuple):
     """
 
     boxes: Array
+    tops: Array
     bounds: Floats
     gaps: Floats
     counts: Array
@@ -34,6 +36,7 @@ class Frontier(NamedTuple):
     tie_weights: Floats
     tie_owners: Array
     stack: Array
+    stack_tops: Array
     # For the box in hand, for the closed boxes within the one that is being split, and for the open ones.
     totals: Floats
 
@@ -51,18 +54,23 @@ def narrow(program: Program, reading: Reading, frontier: Frontier, tolerance: fl
 
 @routine
 def _split(program: Program, reading: Reading, frontier: Frontier, owner: int, tolerance: float, limit: int) -> None:
-    counts, stack, totals = frontier.counts, frontier.stack, frontier.totals
+    counts, stack, tops, totals = frontier.counts, frontier.stack, frontier.stack_tops, frontier.totals
     kept, depth, left_open = counts[KEPT], 1, 0.0
     _copy(frontier.boxes, owner, stack, 0)
+    _copy(frontier.tops, owner, tops, 0)
     totals[:] = 0.0
     while depth:
         depth -= 1
         counts[READ] += 1
-        weight = read(program, reading, stack[depth])
+        weight = read(program, reading, stack[depth], tops[depth, 0])
         gap = _bound(program, reading, frontier, weight)
+        if gap > 0 and len(reading.parts):
+            tighten(program, reading)
+            gap = _bound(program, reading, frontier, weight)
         axis = _most_swaying(program, reading, frontier.importance) if gap > 0 else -1
         if axis >= 0 and gap > tolerance and counts[READ] < limit and depth + 1 < len(stack):
             _copy(stack, depth, stack, depth + 1)
+            _copy(tops, depth, tops, depth + 1)
             _halve(program, reading, axis, stack[depth, axis], stack[depth + 1, axis])
             depth += 2
             continue
@@ -80,6 +88,7 @@ def _split(program: Program, reading: Reading, frontier: Frontier, owner: int, t
             left_open += gap
             if kept < len(frontier.gaps):
                 _copy(stack, depth, frontier.boxes, kept)
+                _copy(tops, depth, frontier.tops, kept)
                 _copy(totals, 0, frontier.bounds, kept)
                 frontier.gaps[kept] = gap
             kept += 1
@@ -141,6 +150,7 @@ def _most_swaying(program: Program, reading: Reading, importance: Floats) -> int
                 size = min(max(-value.low, value.high), 1e100)
                 both = reading.sway[formula, axis] * size + reading.sway[number, axis] * chance.high
                 sway += importance[index] * both + FAINT
+        sway *= 1e-6 if reading.listed[axis] else 1.0
         if sway > most:
             best, most = axis, sway
     return best

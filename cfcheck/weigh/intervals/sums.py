@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 
@@ -13,13 +14,13 @@ from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Array, Floats
 from cfcheck.formula.domains import NUMBER
 from cfcheck.formula.points import Frame, Points
-from cfcheck.formula.rewrite import simplify, substitute
-from cfcheck.formula.terms import Compare, Const, If, Term, Var, number
+from cfcheck.formula.rewrite import simplify, substitute, subterms
+from cfcheck.formula.terms import Compare, Const, If, Math, Predict, Term, Var, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.runtime import clock, limits, tuning
 from cfcheck.runtime.errors import Declined
 from cfcheck.runtime.rounding import SUM
-from cfcheck.weigh.circuit import Circuit
+from cfcheck.weigh.circuit import Circuit, Input, literal_settings
 from cfcheck.weigh.intervals import layout
 from cfcheck.weigh.intervals.layout import Program, Reading
 from cfcheck.weigh.intervals.splitting import KEPT, NEXT, READ, TIES, Frontier, narrow
@@ -48,13 +49,17 @@ class Sums:
             known[index] = substitute(term, known)
             if known[index].depth > limits.NESTING:
                 raise Declined("the chain of causes is too long")
-        self.pairs = [
-            (
-                simplify(substitute(build.conjunction([*circuit.factors, formula]), known)),
-                simplify(substitute(value, known)),
-            )
+        plain = [
+            (substitute(build.conjunction([*circuit.factors, formula]), known), substitute(value, known))
             for formula, value in pairs
         ]
+        cases = _cases(plain, self.inputs)
+        self.pairs = [
+            (simplify(substitute(formula, case)), simplify(Math("*", (substitute(value, case), number(chance)))))
+            for formula, value in plain
+            for case, chance in cases
+        ]
+        self._cases = len(cases)
         terms = Translation(self.inputs, _range)
         tape = terms.tape
         for formula, value in self.pairs:
@@ -67,9 +72,9 @@ class Sums:
         self._reading = Reading.of(self._program, tape.depth)
         self._frontier = _frontier(self._program, tuning.INTERVAL_KEPT_BYTES)
         # A gap counts by its share of the sum's typical size. The draws also meet any error that a model often raises.
-        sizes = np.abs(self.sample(256)).max(axis=0)
+        sizes = np.abs(self.sample(256)).max(axis=0).repeat(len(cases))
         self._frontier.importance[:] = 1 / np.where(sizes > 1e-100, sizes, 1.0)
-        self._closed = np.zeros((len(pairs), 2))
+        self._closed = np.zeros((len(self.pairs), 2))
         self._tolerance = 2.0**-6
         program = self._program
         cost = len(program.nodes) // 4 + (4 * len(program.steps) + len(program.summands)) * (len(program.axes) + 4) // 4
@@ -96,7 +101,8 @@ class Sums:
             np.add.at(frontier.bounds, frontier.tie_owners[:ties], np.stack([parts - slack, parts + slack], axis=-1))
             counts[TIES] = 0
         # Adding along the last axis is pairwise, so its error does not grow with the number of boxes.
-        low, high = (self._closed + np.ascontiguousarray(frontier.bounds[: counts[KEPT]].T).sum(axis=-1).T).T
+        parts = self._closed + np.ascontiguousarray(frontier.bounds[: counts[KEPT]].T).sum(axis=-1).T
+        low, high = parts.reshape(-1, self._cases, 2).sum(axis=1).T
         self.bounds = np.column_stack([np.fmax(self.bounds[:, 0], low), np.fmin(self.bounds[:, 1], high)])
         if counts[NEXT] == counts[KEPT]:
             self._next_round()
@@ -110,7 +116,7 @@ class Sums:
         is_full = len(gaps) > 0.9 * len(frontier.gaps)
         # Once work has to be repeated, fewer and longer rounds waste less of it.
         self._tolerance = min(self._tolerance, gaps.max(initial=0.0)) / (16 if is_full else 4)
-        for column in (frontier.boxes, frontier.bounds, frontier.gaps):
+        for column in (frontier.boxes, frontier.tops, frontier.bounds, frontier.gaps):
             column[: len(is_open)] = column[is_open]
         frontier.counts[KEPT], frontier.counts[NEXT] = len(is_open), 0
 
@@ -128,15 +134,37 @@ class Sums:
         random, positions = np.random.default_rng(0), np.zeros((size, len(self.inputs)), np.int64)
         for axis, values in enumerate(self.inputs):
             positions[:, axis] = random.choice(len(values), size, p=None if values.listed is None else chances(values))
-        return self.at(positions)
+        return np.asarray(self.at(positions).reshape(size, -1, self._cases).sum(axis=-1))
+
+
+def _cases(pairs: Sequence[tuple[Term, Term]], inputs: Sequence[Input]) -> list[tuple[dict[int, Term], Fraction]]:
+    """The values, with their chances, of a small input that a model is given both as it is and as a literal.
+
+    Taken case by case, the model's applications coincide, and the input needs no splitting.
+    """
+    applied = {part for pair in pairs for term in pair for part in subterms(term) if isinstance(part, Predict)}
+    replaced = {
+        own.index
+        for one in applied
+        for other in applied
+        if one.model is other.model
+        for own, literal in zip(one.inputs, other.inputs, strict=True)
+        if isinstance(own, Var) and isinstance(literal, Const)
+    }
+    values = min((inputs[index] for index in sorted(replaced)), key=len, default=None)
+    if values is None or len(values) > tuning.INTERVAL_CASES:
+        return [({}, Fraction(1))]
+    weights = [Fraction(weight or 0) for weight in values.weights.tolist()]
+    return [(case, weight / sum(weights)) for case, weight in zip(literal_settings([values]), weights, strict=True)]
 
 
 def _frontier(program: Program, memory: int) -> Frontier:
     """With the whole space as its one box. Memory that is never written is never taken."""
-    axes, sums = len(program.axes), len(program.sums)
-    room = max(2, memory // (8 * (3 * axes + 2 * sums + 1)))
+    axes, sums, trees = len(program.axes), len(program.sums), len(program.roots)
+    room = max(2, memory // (8 * (3 * axes + 2 * sums + 1) + 4 * trees))
     frontier = Frontier(
         np.zeros((room, axes, 3), np.int64),
+        np.zeros((room, 1, trees), np.int32),
         np.zeros((room, sums, 2)),
         np.zeros(room),
         np.array([1, 0, 0, 0], np.int64),
@@ -145,10 +173,11 @@ def _frontier(program: Program, memory: int) -> Frontier:
         np.zeros(_TIES),
         np.zeros(_TIES, np.int64),
         np.zeros((_STACK, axes, 3), np.int64),
+        np.zeros((_STACK, 1, trees), np.int32),
         np.zeros((3, sums, 2)),
     )
     frontier.boxes[0, :, layout.STOP], frontier.boxes[0, :, layout.MASK] = program.axes["size"], -1
-    frontier.gaps[0] = math.inf
+    frontier.tops[0, 0], frontier.gaps[0] = program.roots["node"], math.inf
     return frontier
 
 

@@ -88,7 +88,16 @@ class Tape:
 
     def forest(self, first_root: int, computed: Iterable[int], axes: Iterable[int]) -> int:
         """The sum of the trees from this root on."""
-        return self._added((layout.FOREST, first_root, len(self.roots), 0, 0.0, 0.0), computed, axes)
+        earlier = sum(step[0] == layout.FOREST for step in self._steps)
+        return self._added((layout.FOREST, first_root, len(self.roots), earlier, 0.0, 0.0), computed, axes)
+
+    def positive(self, step: int) -> int:
+        """That a number is above 0. If it is a sum of trees plus a constant, the formula names that sum."""
+        kind, start, stop, *_ = self._steps[step]
+        [(first, weight)] = self._summands[start:stop] if kind == layout.SUM and stop == start + 1 else [(0, 0.0)]
+        return self.step(
+            layout.POSITIVE, step, step, first if weight == 1 and self._steps[first][0] == layout.FOREST else 0
+        )
 
     def sides(self, axis: int, left: Runs, right: Runs) -> tuple[int, int, int]:
         """Where the left runs start, where the right ones do, and where they end."""

@@ -82,7 +82,7 @@ class Translation:
         value = self.number(term).step
         ends = [(sign, end) for sign, end in ((1.0, low), (-1.0, high)) if math.isfinite(end)]
         leads = [tape.sum([(value, sign)], -sign * end, 2 * math.ulp(end)) for sign, end in ends]
-        return tape.every(tape.step(layout.POSITIVE, lead) for lead in leads)
+        return tape.every(tape.positive(lead) for lead in leads)
 
     def _has_code(self, term: Term, code: int) -> int:
         """That a formula or a category has the value at this position."""
@@ -143,7 +143,7 @@ class Translation:
         one, other = self.number(ahead), self.number(behind)
         unit = math.lcm(one.unit, other.unit)
         lead = tape.sum([(one.step, 1.0), (other.step, -1.0)], -1 / (2 * unit) if unit else 0.0)
-        exceeds = tape.step(layout.POSITIVE, lead)
+        exceeds = tape.positive(lead)
         return exceeds if relation == ">" else tape.negation(exceeds)
 
     def _missing(self, term: Term) -> int:
