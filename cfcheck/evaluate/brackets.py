@@ -53,9 +53,11 @@ class Bracket:
         if most <= 0 and not (self._is_chance and high > 0):
             raise InputError("this is conditioned on something of weight 0")
         if not self._is_chance:
-            return Bounds(min(low / least, low / most), max(high / least, high / most), False) if least else None
+            return between(low / least, low / most, high / least, high / most) if least else None
         low = max(low, Fraction(0))
-        return Bounds(low / (low + most), high / (high + least), False) if low + least else None
+        if not low + least and not self.sums.met:
+            return None
+        return between(low / (low + most) if most else Fraction(1), high / (high + least) if high else Fraction(0))
 
     def sampled(self, risk: float) -> tuple[float, Bounds] | None:
         """An estimate, and an interval that misses the truth about as often as `risk`. None if few draws count."""

@@ -170,10 +170,11 @@ class Narrowing:
         try:
             for part in parts:
                 if part not in self._brackets:
-                    self._start(part)
+                    self._start(part, alone=len(parts) == 1)
         except (Declined, InputError) as refusal:
             # An error may stand behind a guard, which the exact reading respects.
-            if isinstance(refusal, InputError) and statistics.is_statistic(term):
+            is_guarded = any(isinstance(part, And | Or | If) for part in subterms(term, statistics.is_statistic))
+            if isinstance(refusal, InputError) and not is_guarded:
                 raise
             trace.declined(ENGINE, str(refusal))
             return False
@@ -186,11 +187,13 @@ class Narrowing:
                 clock.progress(f"between {float(ends.low):.4g} and {float(ends.high):.4g}")
         return bool(open_)
 
-    def _start(self, statistic: Term) -> None:
+    def _start(self, statistic: Term, alone: bool) -> None:
+        """One that stands beside others may be easy itself."""
         assert isinstance(statistic, Chance | Average)
-        with contextlib.suppress(effort.Laborious, Declined), effort.at_most(tuning.INTERVAL_FIRST_SECONDS):
-            self._read(statistic)
-            return
+        if not alone:
+            with contextlib.suppress(effort.Laborious, Declined), effort.at_most(tuning.INTERVAL_FIRST_SECONDS / 4):
+                self._read(statistic)
+                return
         from cfcheck.evaluate.brackets import Bracket
 
         self._brackets[statistic] = Bracket(statistic, self.group, self.judge)

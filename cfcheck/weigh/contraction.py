@@ -34,6 +34,7 @@ class Sum:
 
     def __init__(self, circuit: Circuit, outputs: Sequence[Term]) -> None:
         self.circuit = circuit = merged(circuit, outputs)
+        effort.require(worlds=sum(map(len, circuit.inputs.values())))
         tables = Tabulator(circuit)
         self.sizes = tables.sizes
         self.weights = [

@@ -19,7 +19,9 @@ import cfcheck
 from cfcheck.evaluate.brackets import Bracket
 from cfcheck.runtime.errors import Declined, InputError
 
-FEATURES = "feature x : -3..8\nfeature y : 0..1.2 step 0.1\nfeature z : {1, 2, 5}\nfeature c : {p, q, r, s}\nfeature b : bool\n"
+FEATURES = """feature x : -3..8  feature y : 0..1.2 step 0.1  feature z : {1, 2, 5}
+feature c : {p, q, r, s}  feature b : bool
+"""
 POPULATIONS = {
     "uniform": "",
     "weighted": "constraint x + z <= 10\nmeasure by (y + 0.1) * (if b then 3 else 1)\n",

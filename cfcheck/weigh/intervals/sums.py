@@ -73,6 +73,8 @@ class Sums:
         self._frontier = _frontier(self._program, tuning.INTERVAL_KEPT_BYTES)
         # A gap counts by its share of the sum's typical size. The draws also meet any error that a model often raises.
         sizes = np.abs(self.sample(256)).max(axis=0).repeat(len(cases))
+        # Whether one of them gave some sum a value other than 0.
+        self.met = bool(sizes.any())
         self._frontier.importance[:] = 1 / np.where(sizes > 1e-100, sizes, 1.0)
         self._closed = np.zeros((len(self.pairs), 2))
         self._tolerance = 2.0**-6
