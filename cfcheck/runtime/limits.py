@@ -2,6 +2,7 @@
 
 SPEC_BYTES = 4 * 2**20
 TABLE_BYTES = 2 * 2**30
+NETWORK_BYTES = 32 * 2**20
 MODEL_BYTES = 2**30
 NESTING = 500
 # The names, values and operators in one `forall`, `exists` or call of a definition, once it is written out.

@@ -42,7 +42,7 @@ def answer(verb: str, terms: Sequence[Term], group: Population, each: bool, cont
     """None if it is not the terms that are open, but the group."""
     if (closeness := open_closeness(terms, context.judge)) is None:
         return None
-    context.judge.record = Record()
+    context.judge.record, context.judge.exact = Record(), True
     question = _Question(Cases(closeness, context.judge, total=True), terms, group, each, context)
     return question.show() if verb == "show" else question.check(verb == "check")
 

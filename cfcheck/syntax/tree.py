@@ -22,13 +22,13 @@ class Source:
     folder: Path = Path()
 
     @classmethod
-    def read(cls, path: Path) -> Source:
+    def read(cls, path: Path, most: int = limits.SPEC_BYTES) -> Source:
         name = str(path)
         try:
             if path.exists() and not path.is_file():
                 raise InputError(f"{name} is not a file")
-            if path.stat().st_size > limits.SPEC_BYTES:
-                raise InputError(f"a spec may have at most {limits.SPEC_BYTES:,} bytes", Place(name))
+            if path.stat().st_size > most:
+                raise InputError(f"this file may have at most {most:,} bytes", Place(name))
             return cls(name, path.read_text(encoding="utf-8-sig"), path.parent)
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1

@@ -109,3 +109,14 @@ def test_a_bad_file_is_refused_with_its_line(tmp_path, old, new, message, line):
         network(tmp_path, LAWN.replace(old, new))
     place = error.value.diagnostics[0].place
     assert (Path(place.file).name, place.line) == ("net.bif", line)
+
+
+def test_a_wide_table_in_a_large_file_is_summed_as_it_is(tmp_path):
+    dice, states = random.Random(0), [f"s{i}" for i in range(30)]
+    lines = [f"variable {name} {{ type discrete [30] {{ {', '.join(states)} }}; }}" for name in "aby"]
+    lines += [f"probability ({name}) {{ table {'0.033333 ' * 30}; }}" for name in "ab"]
+    firsts = {key: dice.randrange(10**6) for key in itertools.product(states, repeat=2)}
+    rows = (f"({a}, {b}) {n}e-6 {10**6 - n}e-6 {'0 ' * 28};" for (a, b), n in firsts.items())
+    spec = network(tmp_path, "\n".join([*lines, "probability (y | a, b) {", *rows, "}", " " * 2**22]))
+    assert spec.ask(f"P(y = s0) = {sum(firsts.values())} / 9e8")
+    assert spec.ask(f"P(a = s3 □→ y = s0 | b = s5) = {firsts['s3', 's5']}e-6")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
 
@@ -12,28 +13,38 @@ from cfcheck.closeness.partial.districts import District
 from cfcheck.closeness.partial.models import Models
 from cfcheck.closeness.partial.polynomials import CERTAIN, Cell, Event
 from cfcheck.closeness.protocol import Closeness, Counterparts, NotFixed
-from cfcheck.closeness.scm.closeness import Causal
-from cfcheck.closeness.scm.model import CausalModel
+from cfcheck.closeness.scm.network import Bayesian
+from cfcheck.formula.domains import encode
 from cfcheck.formula.points import Frame
 from cfcheck.formula.terms import Term, Var
 from cfcheck.formula.valuation import Valuation
 from cfcheck.model.groups import Listed, Sample
-from cfcheck.runtime.errors import InputError
+from cfcheck.runtime.errors import Declined, InputError
 
 # The chance of each world that has one, by its codes.
 Distribution = dict[tuple[float, ...], Fraction]
 
 
-class Network(Causal):
+class Network(Bayesian):
     """One model with the tables answers what they are sure to fix, by variable elimination."""
-
-    def __init__(self, model: CausalModel, models: Callable[[], Models]) -> None:
-        super().__init__(model)
-        self._models = models
 
     @cached_property
     def models(self) -> Models:
-        return self._models()
+        """Each variable is a district, and each row of its table gives the chances of one response."""
+        if not self.graph.generates_worlds:
+            raise Declined("where tables leave the model open, the network must have every feature")
+        found, parents = [], {}
+        for place, (index, table) in enumerate(self.tables.items()):
+            *causes, own = (
+                [encode(v.value, v.sort) for v in values] for _, values in [*table.causes, (None, table.values)]
+            )
+            found.append(district := District({index: own}))
+            parents[table.feature] = [cause for cause, _ in table.causes if isinstance(cause, Var)]
+            for codes, row in zip(itertools.product(*causes), table.rows.values(), strict=True):
+                cell, total = Cell(place, index, codes), sum(row)
+                for code, weight in zip(own, row, strict=True):
+                    district.known[frozenset([(cell, code)])] = Fraction(weight, total)
+        return Models(self.graph, parents, found)
 
 
 class Diagram(Closeness):

@@ -5,57 +5,25 @@ from __future__ import annotations
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
 from cfcheck.closeness.partial.districts import District
 from cfcheck.closeness.partial.polynomials import CERTAIN, ZERO, Cell, Condition, Event, Polynomial
-from cfcheck.closeness.scm.model import CausalModel, Equation
+from cfcheck.closeness.scm.model import CausalModel
+from cfcheck.closeness.scm.skeleton import Mechanism
 from cfcheck.closeness.scm.unrolling import Unrolling
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
-from cfcheck.formula.arrays import Floats
-from cfcheck.formula.domains import NUMBER, Grid, encode
+from cfcheck.formula.domains import NUMBER, encode
 from cfcheck.formula.terms import Const, Predict, Term, Var, number
 from cfcheck.formula.values import Values
-from cfcheck.model.space import Space
 from cfcheck.runtime import clock, tuning
-from cfcheck.runtime.errors import Declined, Place, TooLarge
-from cfcheck.weigh.circuit import Input
+from cfcheck.runtime.errors import Declined, TooLarge
 from cfcheck.weigh.reading import read
 
 _ONE = number(1)
-
-
-@dataclass(frozen=True, eq=False)
-class Mechanism:
-    """An equation that is not known, which a circuit calls like a model, on a noise and the parents."""
-
-    feature: Var
-
-    def predict(self, inputs: Floats) -> Floats:
-        """A stand-in, for the checks that any SCM gets when it is declared."""
-        return self.feature.domain.at(np.zeros(len(inputs)))
-
-    def scores(self, inputs: Floats) -> Floats:
-        raise TypeError("an equation has no scores")
-
-
-def skeleton(
-    name: str, space: Space, parents: Mapping[Var, Sequence[Var]], listed: Sequence[Term], place: Place | None
-) -> CausalModel:
-    """The graph as an SCM of unknown equations, so that arrows mean here what they mean in any."""
-    noises = [Input.evenly(Var(len(space.features) + k, "noise", Grid.counting(1))) for k in range(len(parents))]
-    equations = [
-        Equation(feature, Predict(feature.name, Mechanism(feature), (noise.variable, *own), feature.sort), place)
-        for noise, (feature, own) in zip(noises, parents.items(), strict=True)
-    ]
-    unlisted = tuple(constraint for constraint in space.constraints if constraint not in listed)
-    model = CausalModel(name, replace(space, constraints=unlisted), noises, equations, listed)
-    model.risky = set()
-    return model
 
 
 class Models:

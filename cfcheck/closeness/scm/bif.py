@@ -7,8 +7,11 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 
+from cfcheck.closeness.scm.tables import Row
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError, Place, did_you_mean
@@ -19,11 +22,9 @@ _TOKEN = re.compile(
     re.DOTALL,
 )
 _CHANCE = re.compile(r"(\d{1,30}\.?\d{0,60}|\.\d{1,60})([eE][+-]?\d{1,3})?", re.ASCII)
-# Files round their chances. A row that is this close to 1 is scaled to it.
-_ROUNDING = Fraction(1, 1000)
+# Files round their chances. A row that is within one part in this many of 1 is scaled to it.
+_ROUNDING = 1000
 MOST_ROWS = 2**16
-
-Row = tuple[Fraction, ...]
 
 
 @dataclass(eq=False)
@@ -153,14 +154,23 @@ def _fill(keyword: Node, named: list[Variable], body: list[list[Node]]) -> None:
 
 
 def _row(start: Node, numbers: list[Node], variable: Variable) -> Row:
+    chances = []
     for number in numbers:
-        if not _CHANCE.fullmatch(number.text):
+        if (chance := _ratio(number.text)) is None:
             raise number.error(f"`{number.text}` is not a probability", "is a `;` missing?")
+        chances.append(chance)
     if len(numbers) != len(variable.states):
         raise start.error(
             f"`{variable.name.text}` has {len(variable.states)} states, and this row {len(numbers)} numbers"
         )
-    chances = [Fraction(number.text) for number in numbers]
-    if abs((total := sum(chances, Fraction(0))) - 1) > _ROUNDING:
-        raise start.error(f"these chances of `{variable.name.text}` sum to {nearest_float(total):g}, not to 1")
-    return tuple(chance / total for chance in chances)
+    unit = math.lcm(*[below for _, below in chances])
+    row = tuple([above * (unit // below) for above, below in chances])
+    if abs(sum(row) - unit) * _ROUNDING > unit:
+        total = nearest_float(Fraction(sum(row), unit))
+        raise start.error(f"these chances of `{variable.name.text}` sum to {total:g}, not to 1")
+    return row
+
+
+@lru_cache(maxsize=4096)
+def _ratio(text: str) -> tuple[int, int] | None:
+    return Decimal(text).as_integer_ratio() if _CHANCE.fullmatch(text) else None

@@ -90,12 +90,12 @@ def tabulated(target: Var, causes: Sequence[Term], data: Sample) -> Table:
     rows = {}
     for places in itertools.product(*(range(len(own)) for own in values[:-1])):
         key = tuple(own[place].value for own, place in zip(values, places, strict=False))
-        if not (total := sum(row := [counts[*key, value.value] for value in values[-1]])):
+        if not any(row := tuple(counts[*key, value.value] for value in values[-1])):
             where = ", ".join(
                 f"`{term_text(cause)}` is {literal_text(v)}" for cause, v in zip(causes, key, strict=True)
             )
             raise InputError(f"the data do not determine `{target.name}` where {where}: no row has that", hint=_FEWER)
-        rows[places] = tuple(Fraction(count, total) for count in row)
+        rows[places] = row
     return Table(target, values[-1], list(zip(causes, values, strict=False)), rows)
 
 

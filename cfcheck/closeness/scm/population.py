@@ -28,7 +28,7 @@ from cfcheck.weigh.listing import listing
 from cfcheck.weigh.setting import example
 
 # More members than the evaluator lists unasked.
-_UNLISTED = 2**19
+UNLISTED = 2**19
 
 
 class Generated(Population):
@@ -51,7 +51,7 @@ class Generated(Population):
         model = self.model
         size = min(model.space.size(features), math.prod(map(len, model.noises.values())))
         # Tables fix more of a population than of any one world, so its members are better not taken one by one.
-        return max(size, _UNLISTED) if model.only_tables else size
+        return max(size, UNLISTED) if model.only_tables else size
 
     def sample(self, features: frozenset[int] | None, judge: Valuation) -> Sample:
         everything, circuit = self.model.space.features, self.worlds().circuit([])

@@ -9,22 +9,27 @@ import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from cfcheck.formula import build
-from cfcheck.formula.domains import Grid
+from cfcheck.formula.domains import Grid, encode
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import FALSE, TRUE, Compare, Const, If, Term, Var, number
 from cfcheck.weigh.circuit import Input
+from cfcheck.weigh.product import Chances
 
-Row = tuple[Fraction, ...]
+# Whole numbers, in proportion to the chances.
+Row = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`rows` gives the chances of the feature's `values`, for each tuple of places among the values of the `causes`."""
+    """`rows` gives the chances of the feature's `values`, for each tuple of places among the values of the `causes`.
+
+    They are in order, with the last cause changing fastest.
+    """
 
     feature: Var
     values: Sequence[Const]
@@ -33,26 +38,40 @@ class Table:
 
     def mechanism(self, index: int) -> tuple[Input, Term]:
         """The noise, with this index, counts the stretches into which all the rows together cut the unit interval."""
-        cuts = sorted({Fraction(0), *(cut for row in self.rows.values() for cut in itertools.accumulate(row))})
+        ends = {row: [Fraction(end, sum(row)) for end in itertools.accumulate(row)] for row in set(self.rows.values())}
+        cuts = sorted({Fraction(0)}.union(*ends.values()))
         place = {cut: count for count, cut in enumerate(cuts)}
         noise = Var(index, f"noise of {self.feature.name}", Grid.counting(len(cuts) - 1))
 
         def end(count: int, row: Row) -> Term:
-            return number(place[sum(row[:count], Fraction(0))])
+            return number(place[ends[row][count - 1]])
 
         term: Term = self.values[-1]
         for count in reversed(range(1, len(self.values))):
             term = build.choice(Compare("<", noise, self._by_row(partial(end, count))), self.values[count - 1], term)
         # A cause that changes no chance may still change what happens in one world, so the term must read it.
-        for cause, values in self.causes if any(1 not in row for row in self.rows.values()) else ():
+        for cause, values in self.causes if any(max(row) < sum(row) for row in self.rows.values()) else ():
             if not cause.reads <= term.reads:
                 term = If(Compare("=", cause, values[0]), term, term)
         lengths = Rationals.of(high - low for low, high in itertools.pairwise(cuts))
         return Input(noise, np.arange(len(lengths)), lengths), term
 
+    @cached_property
+    def factor(self) -> Chances:
+        """With a dimension for each cause and one for the feature, which runs through the codes in order."""
+        lists = [*(values for _, values in self.causes), self.values]
+        distinct: dict[tuple[int, int], int] = {}
+        places = {}
+        for row in set(self.rows.values()):
+            total = sum(row)
+            places[row] = [distinct.setdefault((weight, total if weight else 1), len(distinct)) for weight in row]
+        states = np.array([places[row] for row in self.rows.values()]).reshape([len(values) for values in lists])
+        orders = (np.argsort([encode(value.value, value.sort) for value in values]) for values in lists)
+        return Chances(states[np.ix_(*orders)], Rationals.of(Fraction(*pair) for pair in distinct))
+
     def certain(self) -> Term:
         """That the row leaves nothing to chance."""
-        return self._by_row(lambda row: TRUE if 1 in row else FALSE)
+        return self._by_row(lambda row: TRUE if max(row) == sum(row) else FALSE)
 
     def _by_row(self, leaf: Callable[[Row], Term], key: tuple[int, ...] = ()) -> Term:
         """A term that looks up the row for the causes' values, and is what `leaf` makes of it."""

@@ -17,6 +17,7 @@ from cfcheck.formula import operators
 from cfcheck.formula import values as ops
 from cfcheck.formula.bounds import Bounds
 from cfcheck.formula.domains import NUMBER
+from cfcheck.formula.estimates import TooClose
 from cfcheck.formula.points import Frame
 from cfcheck.formula.printer import term_text
 from cfcheck.formula.rewrite import subterms
@@ -59,6 +60,8 @@ def range_at(term: Term, frame: Frame, judge: Judge, total: bool = False) -> Int
         if value is None:
             raise InputError("this number is missing, so it has no bounds")
         return Interval(value, value)
+    if not judge.exact:
+        raise TooClose
     cases = Cases(closeness, judge, total)
     try:
         ends = [Region(cases.models, path, *ratio).greatest() for path, ratio in cases.numbers(term, frame)]
@@ -91,6 +94,8 @@ def _over_plans(term: Term, frame: Frame, judge: Judge) -> Interval:
 
 def _by_parts(term: Math, frame: Frame, judge: Judge, total: bool) -> Interval:
     """Interval arithmetic, which is sharp if only one operand varies and the operation is monotone in it."""
+    if not judge.exact:
+        raise TooClose
     parts = [range_at(part, frame, judge, total) for part in term.terms]
     has_zero = term.operation == "/" and any(part.low <= 0 <= part.high for part in parts[1:])
     is_exact = all(isinstance(end, Fraction) for part in parts for end in part)

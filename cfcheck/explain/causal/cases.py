@@ -62,14 +62,13 @@ def open_closeness(terms: Sequence[Term], judge: Judge) -> Network | Diagram | N
 
 
 class Cases:
-    """A frame here is one member. With `total`, a term that has no value in some model is an error."""
+    """The judge is exact, and a frame is one member. With `total`, it is an error if a model gives a term no value."""
 
     def __init__(self, closeness: Network | Diagram, judge: Judge, total: bool) -> None:
         self.closeness, self.models, self._judge, self._total = closeness, closeness.models, judge, total
         # The arrows that had no intervention, by the member at which they were read.
         self.vacuous: dict[bytes, bool] = {}
         self._statistics: dict[tuple[Term, Population], tuple[Polynomial, Polynomial]] = {}
-        judge.exact = True
         if isinstance(closeness, Diagram) and closeness.caveat:
             judge.note(closeness.caveat)
 

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cfcheck.closeness.partial.closeness import Diagram, districts, observe
-from cfcheck.closeness.partial.models import Models, skeleton
+from cfcheck.closeness.partial.models import Models
 from cfcheck.closeness.partial.polynomials import Condition, Polynomial, Ratio
 from cfcheck.closeness.partial.region import Region
+from cfcheck.closeness.scm.skeleton import skeleton
 from cfcheck.explain.causal.probabilities import as_chance
 from cfcheck.formula import build
 from cfcheck.formula.arrays import distinct_rows
@@ -43,7 +44,11 @@ def declare(node: Node, context: Context) -> Diagram:
     parents, confounded = _graph(options["graph"], context)
     values = {feature.index: _values(feature, options["graph"], context) for feature in parents}
     model = skeleton(
-        backends.name_of(node, context), context.space, parents, backends.listed(context), options["graph"].place
+        backends.name_of(node, context),
+        context.space,
+        parents,
+        backends.listed(context),
+        dict.fromkeys(parents, options["graph"].place),
     )
     diagram = Diagram(Models(model, parents, districts(values, confounded)), _worlds(options["group"], values, context))
     observe(diagram.models, diagram.chances)
