@@ -182,6 +182,11 @@ def test_a_chain_of_hidden_causes_gives_outer_bounds_and_no_countermodel():
     assert statuses == ["pass", "unknown", "fail"]
 
 
+def test_a_world_of_chance_0_cannot_occur():
+    with pytest.raises(cfcheck.InputError, match="cannot occur under `d`"):
+        diagram("if x and y then 0 else 1", "x -> y", "x, y").ask("not x □→ y", {"x": True, "y": True})
+
+
 def test_arithmetic_over_open_probabilities():
     spec = diagram("1", "x -> y, x <-> y", "x, y")
 

@@ -123,3 +123,10 @@ def test_a_bool_is_fitted_as_a_table_under_a_named_assumption():
     ]:
         with pytest.raises(cfcheck.InputError, match=message):
             fitted(arguments)
+
+
+def test_a_long_chain_needs_nothing_held():
+    links = " ".join(f"v{place} := v{place - 1}" for place in range(1, 20))
+    features = ", ".join(f"v{place}" for place in range(20))
+    spec = cfcheck.loads(f"feature {features} : bool closeness m = scm {{ noise u ~ bernoulli(0.3) v0 := u {links} }}")
+    assert spec.ask("P(cause(v0, v19)) = 0.3")

@@ -18,7 +18,7 @@ import numpy as np
 from cfcheck.closeness.partial.polynomials import Cell, Condition, Event, Polynomial
 from cfcheck.formula.arrays import Index
 from cfcheck.runtime import clock, tuning
-from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime.errors import InputError, TooLarge
 from cfcheck.weigh.guided import Guided
 from cfcheck.weigh.linear import Constraint
 
@@ -136,7 +136,8 @@ class Layout:
     def likeliest(self, event: Event, sign: int = 1) -> tuple[Fraction, Point]:
         """The event's greatest chance, or with a sign of -1 its least, and a distribution that gives it."""
         found = self.program.greatest(dict.fromkeys(self.unknowns(event), sign))
-        assert found is not None and found.point is not None
+        if found is None or found.point is None:
+            raise InputError("no model has the graph, the distribution and the premises")
         return Fraction(found.value) * sign, found.point
 
     def types(self, point: Point) -> Types:

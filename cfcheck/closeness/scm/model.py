@@ -87,6 +87,14 @@ class CausalModel:
         self.risky = {index for index, equation in self.equations.items() if self._may_fail(equation)}
 
     @cached_property
+    def gates(self) -> dict[int, tuple[Var, Term]]:
+        return {index: (equation.feature, equation.term) for index, equation in self.equations.items()}
+
+    @cached_property
+    def draw(self) -> dict[int, Var]:
+        return {index: noise.variable for index, noise in self.noises.items()}
+
+    @cached_property
     def generates_worlds(self) -> bool:
         return len(self.equations) == self.width and not any(e.residual for e in self.equations.values())
 

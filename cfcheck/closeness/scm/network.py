@@ -22,7 +22,8 @@ from cfcheck.closeness.scm.unrolling import Unrolling
 from cfcheck.formula import build
 from cfcheck.formula.domains import encode
 from cfcheck.formula.points import Points
-from cfcheck.formula.terms import Const, Predict, Term, Var
+from cfcheck.formula.rationals import Rationals
+from cfcheck.formula.terms import TRUE, Const, Predict, Term, Var
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
 from cfcheck.weigh import product
@@ -70,6 +71,8 @@ class _Joint(Generated):
         return max(self._network.graph.space.size(features), UNLISTED)
 
     def weight(self, formula: Term, judge: Valuation) -> Numbers:
+        if formula is TRUE:
+            return Rationals.full(1, 1)
         worlds = Unrolling(self._network.graph)
         circuit = worlds.circuit(build.conjuncts(worlds.drawn(formula))).pruned([])
         consulted = [

@@ -76,10 +76,11 @@ class Worlds:
         self._next = model.width + len(model.noises)
         self._observed = history is not None
 
-        self.start = World(dict(enumerate(model.space.features)), {i: n.variable for i, n in model.noises.items()})
+        self.start = World(dict(enumerate(model.space.features)), dict(model.draw))
         if history is None:
-            self.gates = {i: (e.feature, e.term) for i, e in model.equations.items()}
-            self.uses = [(e.feature, e, self.start) for e in model.equations.values() if e.certain is not None]
+            self.gates = dict(model.gates)
+            if model.only_tables:
+                self.uses = [(e.feature, e, self.start) for e in model.equations.values() if e.certain is not None]
             return
         self.given = dict(enumerate(history.stages[0].T))
         for forced, codes in zip(history.course[1:], history.stages[1:], strict=True):

@@ -8,7 +8,6 @@ from fractions import Fraction
 
 from cfcheck.closeness.partial.polynomials import NotLinear
 from cfcheck.closeness.partial.region import Region
-from cfcheck.closeness.protocol import NotFixed
 from cfcheck.evaluate import statistics
 from cfcheck.evaluate.analysis import Figure, Finding, Site, analysis
 from cfcheck.evaluate.judge import Judge
@@ -17,7 +16,6 @@ from cfcheck.formula import operators
 from cfcheck.formula import values as ops
 from cfcheck.formula.bounds import Bounds
 from cfcheck.formula.domains import NUMBER
-from cfcheck.formula.estimates import TooClose
 from cfcheck.formula.points import Frame
 from cfcheck.formula.printer import term_text
 from cfcheck.formula.rewrite import subterms
@@ -41,6 +39,9 @@ def bounds(site: Site, number: Figure) -> Interval:
             f"`{site.text(number)}` has a value at each member, and not one for the group",
             hint="write `at each`, ask at one world, or take the `mean(…)` of a number",
         )
+    if not site.judge.exact:
+        site.judge.exact = True
+        site.judge.record.statistics.clear()
     found = range_at(number, Frame(site.origin.points, group=group), site.judge)
     if not found.sharp:
         site.judge.note("these are outer bounds: they are proved, but the true range may be narrower")
@@ -48,23 +49,21 @@ def bounds(site: Site, number: Figure) -> Interval:
 
 
 def range_at(term: Term, frame: Frame, judge: Judge, total: bool = False) -> Interval:
-    """At one member. With `total`, it is an error if some model gives the term no value."""
+    """At one member, for an exact judge. With `total`, it is an error if some model gives the term no value."""
     if _rests_on_plans(term, judge):
         return _by_parts(term, frame, judge, total) if isinstance(term, Math) else _over_plans(term, frame, judge)
-    try:
+    if (closeness := open_closeness([term], judge)) is None:
         (value,) = ops.items(judge.values(term, frame), NUMBER)
-    except NotFixed:
-        if (closeness := open_closeness([term], judge)) is None:
-            raise
-    else:
         if value is None:
             raise InputError("this number is missing, so it has no bounds")
         return Interval(value, value)
-    if not judge.exact:
-        raise TooClose
     cases = Cases(closeness, judge, total)
     try:
-        ends = [Region(cases.models, path, *ratio).greatest() for path, ratio in cases.numbers(term, frame)]
+        found = list(cases.numbers(term, frame))
+        match found:
+            case [((), (above, below))] if above.constant is not None and below.constant:
+                return Interval(above.constant / below.constant, above.constant / below.constant)
+        ends = [Region(cases.models, path, *ratio).greatest() for path, ratio in found]
     except NotLinear:
         if not isinstance(term, Math):
             raise
@@ -94,8 +93,6 @@ def _over_plans(term: Term, frame: Frame, judge: Judge) -> Interval:
 
 def _by_parts(term: Math, frame: Frame, judge: Judge, total: bool) -> Interval:
     """Interval arithmetic, which is sharp if only one operand varies and the operation is monotone in it."""
-    if not judge.exact:
-        raise TooClose
     parts = [range_at(part, frame, judge, total) for part in term.terms]
     has_zero = term.operation == "/" and any(part.low <= 0 <= part.high for part in parts[1:])
     is_exact = all(isinstance(end, Fraction) for part in parts for end in part)

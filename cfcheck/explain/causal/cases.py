@@ -11,7 +11,10 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
+
 from cfcheck.closeness.partial.closeness import Diagram, Network, distribution
+from cfcheck.closeness.partial.models import Models
 from cfcheck.closeness.partial.polynomials import ZERO, Condition, Polynomial, Ratio
 from cfcheck.closeness.partial.region import Region
 from cfcheck.closeness.protocol import NotFixed
@@ -29,6 +32,7 @@ from cfcheck.formula.terms import (
     TRUE,
     Alone,
     And,
+    Arrow,
     Average,
     Call,
     Chance,
@@ -65,12 +69,16 @@ class Cases:
     """The judge is exact, and a frame is one member. With `total`, it is an error if a model gives a term no value."""
 
     def __init__(self, closeness: Network | Diagram, judge: Judge, total: bool) -> None:
-        self.closeness, self.models, self._judge, self._total = closeness, closeness.models, judge, total
+        self.closeness, self._judge, self._total = closeness, judge, total
         # The arrows that had no intervention, by the member at which they were read.
         self.vacuous: dict[bytes, bool] = {}
         self._statistics: dict[tuple[Term, Population], tuple[Polynomial, Polynomial]] = {}
         if isinstance(closeness, Diagram) and closeness.caveat:
             judge.note(closeness.caveat)
+
+    @property
+    def models(self) -> Models:
+        return self.closeness.models
 
     def truths(self, term: Term, frame: Frame, path: Path = ()) -> Iterator[tuple[Path, bool]]:
         clock.check()
@@ -153,7 +161,7 @@ class Cases:
                 given = counted = ending(term.path, "given")
                 value = ending(term.path, "body")
             if any(isinstance(part, Alone) and part.has(Trait.ARROW) for t in (counted, value) for part in subterms(t)):
-                raise Declined("where the model is open, a statistic must draw its arrows, as `P` does and `share` not")
+                raise Declined("where the model is open, the arrows in a statistic must be drawn: write `P`, or `had`")
             above = below = ZERO
             for condition, factor in self._strata(group):
                 weight = Polynomial.number(factor)
@@ -163,6 +171,10 @@ class Cases:
         return self._statistics[term, group]
 
     def _plain(self, term: Term, frame: Frame) -> Any:
+        if isinstance(self.closeness, Diagram) and isinstance(term, Math | Chance):
+            arrows = (part for part in subterms(term) if isinstance(part, Arrow))
+            if any(arrow.closeness == self.models.model.name for arrow in arrows):
+                return _OPEN
         try:
             return ops.items(self._judge.values(term, frame), term.sort)[0]
         except NotFixed:
@@ -204,7 +216,7 @@ class Cases:
         else:
             chance = self._weight(self._described(codes)).constant
         if not chance:
-            world = world_text(self._judge.space.world(codes))  # type: ignore[arg-type]
+            world = world_text(self._judge.space.world(np.array(codes)))
             raise InputError(f"{world} cannot occur under `{self.models.model.name}`: its chance is 0")
         return chance
 

@@ -16,7 +16,7 @@ from cfcheck.formula import build
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.rewrite import indicator, simplify, substitute
 from cfcheck.formula.terms import FALSE, TRUE, Call, Compare, If, Keep, Math, Not, Old, Term, Trait, Var, Would, number
-from cfcheck.runtime import tuning
+from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import InputError, TooLarge
 from cfcheck.weigh.circuit import Input, literal_settings
 
@@ -45,6 +45,7 @@ def inside_chance(call: Call, closeness: Closeness) -> Term:
     others = [f for index in sorted(model.ancestors(effect.reads)) if (f := model.space.features[index]) not in own]
     shares: list[Term] = []
     for more in _subsets(others):
+        clock.check()
         features = sorted([*own, *more], key=lambda feature: feature.index)
         is_least = indicator(build.negation(arrows.by_a_part(features)))
         for held, undoes in arrows.undoing(features):
@@ -65,6 +66,7 @@ class _Arrows:
     def __init__(self, model: CausalModel, effect: Term) -> None:
         require_plain(effect)
         self._model, self._effect, self._count = model, effect, 0
+        self._ancestors = sorted(model.ancestors(effect.reads) & model.rank.keys(), key=model.rank.__getitem__)
         self._known: dict[tuple[Var, ...], list[tuple[int, Term]]] = {}
 
     def by_a_part(self, features: Sequence[Var]) -> Term:
@@ -74,16 +76,27 @@ class _Arrows:
     def undoing(self, features: Sequence[Var]) -> list[tuple[int, Term]]:
         """For each set of features to hold: its size, and that some values then undo the effect."""
         if (key := tuple(features)) not in self._known:
-            model, changed = self._model, {feature.index for feature in features}
-            between = sorted((model.descendants(changed) & model.ancestors(self._effect.reads)) - changed)
-            self._count += 2 ** len(between) * math.prod(_choices(feature) for feature in features)
-            if self._count > tuning.SCM_CONTINGENCIES:
-                raise TooLarge(f"this needs more than {tuning.SCM_CONTINGENCIES:,} contingencies under one draw")
-            self._known[key] = [
-                (len(held), _some(self._arrows(features, held)))
-                for held in _subsets([model.space.features[index] for index in between])
-            ]
+            self._known[key] = []
+            for held in self._worth_holding({feature.index for feature in features}, ()):
+                self._count += math.prod(map(_choices, features))
+                if self._count > tuning.SCM_CONTINGENCIES:
+                    raise TooLarge(f"this needs more than {tuning.SCM_CONTINGENCIES:,} contingencies under one draw")
+                self._known[key].append((len(held), _some(self._arrows(features, held))))
         return self._known[key]
+
+    def _worth_holding(self, changed: set[int], held: tuple[Var, ...]) -> Iterator[tuple[Var, ...]]:
+        """The sets that start with `held`, of features that the change reaches, which let it reach the effect too."""
+        model, reached, later = self._model, set(changed), list[Var]()
+        for index in self._ancestors:
+            if (feature := model.space.features[index]) in held:
+                later = []
+            elif index not in changed and not reached.isdisjoint(model.parents[index]):
+                reached.add(index)
+                later.append(feature)
+        if reached & self._effect.reads:
+            yield held
+            for feature in later:
+                yield from self._worth_holding(changed, (*held, feature))
 
     def _arrows(self, features: Sequence[Var], held: tuple[Var, ...]) -> Iterator[Term]:
         model = self._model
