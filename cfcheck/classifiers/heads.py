@@ -90,12 +90,16 @@ def no_scores(raw: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Regression(Link):
-    """The value is a function of the one output, and never falls as that rises."""
+    """The value is a function of the one output, and never falls as that rises.
+
+    `slope` is given where that is a straight line through 0, other than the identity.
+    """
 
     curve: Scores = np.asarray
+    slope: float | None = None
 
     def decide(self, raw: Floats) -> Floats:
-        return self.curve(raw[:, 0])
+        return self.curve(raw[:, 0]).astype(np.float64, copy=False)
 
     def scores(self, raw: Floats) -> Floats:
         return no_scores(raw)

@@ -169,7 +169,7 @@ def _head(objective: str, outputs: int, averaged: int, classifier: bool) -> Link
         # Sigmoids saturate, and the first of several chances of 1 then wins whatever the outputs are.
         return Argmax(sigmoid, blur=np.inf, separate=True)
     curves: dict[str, Callable[[Floats], Floats]] = {
-        **dict.fromkeys(_IDENTITY, lambda raw: raw / averaged),
+        **dict.fromkeys(_IDENTITY, np.asarray if averaged == 1 else lambda raw: raw / averaged),
         **dict.fromkeys(("poisson", "gamma", "tweedie"), lambda raw: libm.exp(raw / averaged)),
         **dict.fromkeys(("binary", "cross_entropy"), sigmoid),
     }

@@ -291,7 +291,7 @@ def _head(objective: str, outputs: int, classifier: bool) -> Link:
     elif objective == "binary:hinge":
         curve = lambda raw: (raw > 0).astype(np.float32)  # noqa: E731
     if not classifier:
-        return Regression(lambda raw: curve(raw).astype(np.float64))
+        return Regression(curve)
     head = logistic(curve)
     return head if objective in _LOGISTIC else replace(head, chances=no_scores)
 

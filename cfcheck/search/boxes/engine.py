@@ -64,8 +64,11 @@ class BoxSearch(Search):
 
     def find(self, origin: Floats, bounds: Bounds) -> Floats | Refuted:
         layouts = self._layouts_at(origin)
-        if layouts.gap_cases and self._any(layouts, layouts.gap_cases, origin, bounds) is None:
-            return REFUTED
+        if layouts.gap_cases:
+            world = self._any(layouts, layouts.gap_cases, origin, bounds)
+            # For a regressor the gap in sums is nearly the whole goal, which spares the tables of the sums themselves.
+            if world is None or self._problem.holds(origin, world[None, :])[0]:
+                return or_refuted(world)
         return or_refuted(self._any(layouts, layouts.cases, origin, bounds))
 
     def _any(self, layouts: _Layouts, cases: list[int], origin: Floats, bounds: Bounds) -> Floats | None:

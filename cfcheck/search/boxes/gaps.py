@@ -25,6 +25,10 @@ def least_lead(ahead: Side, behind: Side, gap: float) -> float:
     heads = ahead[0].head, behind[0].head
     if all(isinstance(head, Regression) and head.curve is np.asarray for head in heads):
         return gap - abs(gap) * rounding.SUM - allowance
+    slope, other = (head.slope if isinstance(head, Regression) else None for head in heads)
+    if slope and slope == other:
+        # Scaling rounds once more, which is less than the sums' own slack.
+        return (gap - abs(gap) * rounding.SUM) / slope - allowance - ahead[2].slack - behind[2].slack
     if not all(isinstance(head, Link) for head in heads):
         return -math.inf
     (high_sums, highs), (low_sums, lows) = (_curve(model, label) for model, label, _ in (ahead, behind))

@@ -117,7 +117,12 @@ def _tables(sums: tuple[Sum, ...], loose: tuple[int, ...]) -> Tables:
 
 
 def never_gains(total: Sum, variables: Sequence[Var]) -> bool:
-    return not grow(total, np.array([loose_count(variable) for variable in variables])).gains
+    return not _gains(total, tuple(map(loose_count, variables)))
+
+
+@lru_cache(maxsize=8)
+def _gains(total: Sum, loose: tuple[int, ...]) -> bool:
+    return bool(grow(total, np.array(loose)).gains)
 
 
 def tables(sums: tuple[Sum, ...], variables: Sequence[Var]) -> Tables:

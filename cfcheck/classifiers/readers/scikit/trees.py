@@ -42,7 +42,7 @@ def averaged(model: Any, supply: Supply, members: Sequence[Any], chosen: Sequenc
         values = [value @ np.eye(outputs)[m.classes_] for value, m in zip(values, members, strict=True)]
     trees = joined(members, len(wires), values, np.zeros(outputs), chosen=chosen)
     if classes is None:
-        return ensemble(trees, wires, None, Regression(lambda raw: raw / count))
+        return ensemble(trees, wires, None, Regression(lambda raw: raw / count, 1 / count))
     return ensemble(trees, wires, classes, Argmax(lambda raw: raw / count, blur=count * 2.0**-51, separate=True))
 
 
@@ -125,7 +125,9 @@ def histogram(model: Any, supply: Supply) -> Headed:
         subset=np.where(by_set, nodes["bitset_idx"] + np.repeat(counts.cumsum() - counts, sizes), -1),
         subsets=np.unpackbits(bits, axis=1, bitorder="little").astype(np.bool_),
     )
-    head = _head(model, len(base), np.greater) if classes_of(model) else Regression(model._loss.link.inverse)
+    link = model._loss.link
+    curve = np.asarray if type(link).__name__ == "IdentityLink" else link.inverse
+    head = _head(model, len(base), np.greater) if classes_of(model) else Regression(curve)
     return ensemble(trees, wires, classes_of(model), head)
 
 
