@@ -182,10 +182,9 @@ class Extreme:
         )
 
     def _search(self) -> bool:
-        self.best = self._find(self._has_value)
-        if self.best is None:
-            statistics.some_member(self.group, self.judge)
-        else:
+        member = statistics.some_member(self.group, self.judge)
+        self.best = (None if self.change else self._among(member, self._has_value)[0]) or self._find(self._has_value)
+        if self.best:
             _Climb(self, self._find, is_whole=True).run()
         return True
 
@@ -266,7 +265,7 @@ def compared(term: Term, group: Population, judge: Judge) -> Values | None:
 
 
 class _Climb:
-    """Gallop until a level is out of reach, and then bisect. After each level that is, ask if the best is the best.
+    """Gallop until a level is out of reach, and then bisect. Now and then, ask if the best so far is the best.
 
     It works on the value times the sign. If the members that it asks are the `whole` group, its bounds are the group's.
     """
@@ -274,6 +273,7 @@ class _Climb:
     def __init__(self, extreme: Extreme, ask: Ask, is_whole: bool) -> None:
         self.extreme, self.ask, self.is_whole = extreme, ask, is_whole
         self.high: Fraction | float = math.inf
+        self.precision = Fraction(0 if extreme.judge.exact else getattr(extreme.judge.record, "precision", None) or 0)
 
     @property
     def low(self) -> Fraction:
@@ -291,38 +291,63 @@ class _Climb:
             extreme.bound = extreme.best.value
             return extreme.bound
         try:
-            with clock.TimeLimit(clock.remaining() * (tuning.EXTREME_SHARE if self.is_whole else 1)):
-                self._bracket()
-        except OutOfTime:
-            if self.is_whole:
-                self._descend()
-            raise clock.expired() from None
+            self._bracket()
+            if self.high > self.low and not self.precision:
+                self._settle()
         except _Unbounded:
             extreme.bound = extreme.best.value
             return extreme.bound
-        if self.high > self.low:
-            self._settle()
         return extreme.sign * self.high
 
     def _bracket(self) -> None:
+        patience = tuning.EXTREME_PATIENCE if self.is_whole else math.inf
+        if self.is_whole and self.low < 0:
+            # The searches are at their best with gaps above 0, and most gaps are 0 somewhere.
+            levels = ((-self.low, True), (Fraction(0), True), (Fraction(0), False))
+            for level, strictly in levels:
+                if self._tries(level, patience, strictly) is not False:
+                    break
         step = max(abs(self.low), Fraction(1))
         # Most members of a list are beaten already, which one question shows.
         verifies = not self.is_whole
+        # The highest level that was too hard: further questions stay above it, until one of them finds a member.
+        hard: Fraction | None = None
+        spare, misses = 0.0, 0
         while (low := self.low) + (width := self._width()) < self.high:
+            floor = low if hard is None else max(low, hard)
             if verifies:
                 level = _shortest(low + width / 2, low + width)
             elif isinstance(self.high, Fraction):
-                level = _shortest(low + (self.high - low) * 3 / 8, low + (self.high - low) * 5 / 8)
+                level = _shortest(floor + (self.high - floor) * 3 / 8, floor + (self.high - floor) * 5 / 8)
             else:
-                level, step = _shortest(low + step, low + 2 * step), step * 4
-            verifies = not self._passes(level)
+                level, step = _shortest(floor + step, floor + 2 * step), step * 4
+            started = clock.now()
+            found = self._tries(level, patience if verifies else patience / 4)
+            if found is None:
+                hard, patience, verifies = max(floor, level), patience * (4 if verifies else 1), not verifies
+                spare = patience / 16
+            elif found or hard is None:
+                # While the interval is wide, the best is unlikely to be the best.
+                misses = 0 if found else misses + 1
+                hard, verifies = None, not found and (misses > 3 or self.high - low <= abs(low) / 8)
+            else:
+                # Between two tries at the proof itself, a little time goes to narrowing the interval.
+                spare -= clock.now() - started
+                verifies = spare < 0 or self.high - floor <= max(width, _DIGITS**2)
+
+    def _tries(self, level: Fraction, seconds: float, strictly: bool = True) -> bool | None:
+        """None if that takes too long. A level can be hard just because some value is within rounding of it."""
+        with contextlib.suppress(OutOfTime), clock.TimeLimit(seconds):
+            return self._passes(level, strictly)
+        clock.check()
+        return None
 
     def _width(self) -> Fraction:
         """How closely the value is bracketed first, where its last digits may be out of reach."""
         rounding = self.extreme._rounding if self.is_whole else None
         if rounding is None and not self.extreme._is_continuous:
-            return Fraction(0)
-        return max(abs(self.low) * _DIGITS, _DIGITS**2, rounding or _DIGITS**2)
+            return self.precision
+        return max(abs(self.low) * _DIGITS, rounding or _DIGITS**2, self.precision)
 
     def _passes(self, level: Fraction, strictly: bool = True) -> bool:
         extreme = self.extreme
@@ -347,17 +372,6 @@ class _Climb:
             for _ in range(tuning.EXTREME_ROUNDS):
                 if self.high == self.low or not self._passes(self.low):
                     break
-
-    def _descend(self) -> None:
-        """Once the exact value has proved too hard, spend what time is left on the interval."""
-        hard = self.low
-        while clock.remaining() > 0 and isinstance(self.high, Fraction) and self.high - hard > abs(hard) * _DIGITS:
-            level = _shortest(hard + (self.high - hard) / 2, hard + (self.high - hard) * 3 / 4)
-            with contextlib.suppress(OutOfTime), clock.TimeLimit(max(clock.remaining() / 4, 0.01)):
-                self._passes(level)
-            hard = max(self.low, hard if self.high == level else level)
-            if self.high - hard < _DIGITS**2:
-                break
 
 
 class _Unbounded(Exception):

@@ -150,8 +150,8 @@ SUSPECTS_LISTED = 2**16
 PATH_LANDMARKS = 8
 
 # --- Extremes and regions ---
-# The share of the time that goes to an extreme itself. The rest narrows the interval around it.
-EXTREME_SHARE = 0.8
+# The seconds after which a question about an extreme first makes way for one at another level.
+EXTREME_PATIENCE = 0.5
 # The time and the questions that go to an extreme's last digits, once it is bracketed to within rounding.
 EXTREME_SECONDS = 0.5
 EXTREME_ROUNDS = 6
