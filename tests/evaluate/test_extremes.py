@@ -152,7 +152,8 @@ def regressor(kind):
 
 
 @pytest.mark.parametrize("kind", ["lightgbm", "xgboost", "forest", "histogram"])
-def test_a_models_greatest_gap_is_that_of_its_own_predict(kind):
+def test_a_models_greatest_gap_is_that_of_its_own_predict(kind, tuned):
+    tuned(LISTED_WITH_ARROWS=0)
     rng = np.random.default_rng(0)
     table = pd.DataFrame(
         list(itertools.product(range(8), range(8), range(8), (0, 1))), columns=[*"xyz", "b"], dtype=float

@@ -15,11 +15,16 @@ def verdicts(mortgage):
 
 
 @pytest.fixture(scope="module")
-def predict(mortgage):
+def score(mortgage):
     model = XGBClassifier()
     model.load_model(mortgage / "out" / "model.json")
     encoded = runpy.run_path(str(mortgage / "train.py"))["encoded"]
-    return lambda worlds: model.predict(encoded(pd.DataFrame(worlds))).tolist()
+    return lambda worlds: model.predict_proba(encoded(pd.DataFrame(worlds)))[:, 1].astype(float)
+
+
+@pytest.fixture(scope="module")
+def predict(score):
+    return lambda worlds: (score(worlds) > 0.5).astype(int).tolist()
 
 
 def changed(witness):
@@ -55,6 +60,24 @@ def test_the_counterparts_chances(verdicts, predict, mortgage):
     expected = [sum(predict(table)) for table in (minority, minority.assign(race="white"))]
     shown = verdicts["minority applicants' chances, and their white counterparts'"].value
     assert [chance * len(minority) for chance in shown] == expected
+
+
+def test_how_much_race_is_worth(verdicts, score, mortgage):
+    minority = pd.read_csv(mortgage / "out" / "applications.csv").query("race != 'white'")
+    gains = score(minority.assign(race="white")) - score(minority)
+    shown = verdicts["what being white would add to the score, on average and at most"].value
+    assert shown == pytest.approx((gains.mean(), gains.max()))
+    world = verdicts["for some input it adds more than 0.45"].witness.world
+    assert score([world | {"race": "white"}]) - score([world]) > 0.45
+
+
+def test_where_race_decides(verdicts, mortgage):
+    spec = cfcheck.load(mortgage / "model.cf")
+    regions = verdicts["where the refused would be approved if they were white"].value.items
+    assert len(regions) == 3
+    for region in regions:
+        assert region.weight > 0
+        assert spec.ask(f"{region.formula} -> denied and (race = white □→ approved)")
 
 
 @pytest.mark.parametrize("name", ["causal", "transport"])
