@@ -30,7 +30,10 @@ def engineered(rows: pd.DataFrame) -> pd.DataFrame:
     """The model's inputs."""
     return rows.drop(columns="sex").assign(
         **{f"used{i}": rows[f"bill{i}"] / rows["limit"] for i in _MONTHS},
-        **{f"repaid{i}": (rows[f"paid{i}"] / rows[f"bill{i + 1}"]).where(rows[f"bill{i + 1}"] > 0) for i in _MONTHS[:-1]},
+        **{
+            f"repaid{i}": (rows[f"paid{i}"] / rows[f"bill{i + 1}"]).where(rows[f"bill{i + 1}"] > 0)
+            for i in _MONTHS[:-1]
+        },
         latest=rows[_LATE].max(axis=1),
         times_late=(rows[_LATE] > 0).sum(axis=1),
         paid_in_all=rows[_PAID].sum(axis=1),

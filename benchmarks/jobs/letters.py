@@ -68,7 +68,9 @@ def factors(lender: Lender, rows: list[int]) -> Ratio:
     lender.spec.ask("factors(approved)", rows[0])
     ours, verdicts = timed(lambda: [lender.spec.ask("factors(approved)", row) for row in rows])
     listed = [{name for factor in verdict.value.factors for name in factor.features} for verdict in verdicts]
-    held = statistics.mean(bool(lender.parts[top] & own) for top, own in zip(values.argmax(axis=1), listed, strict=True))
+    held = statistics.mean(
+        bool(lender.parts[top] & own) for top, own in zip(values.argmax(axis=1), listed, strict=True)
+    )
     note = f"holds its top driver for {held:.1%} of {len(rows)} refusals"
     return Ratio("factors", lender.name, ours / len(rows), "interventional SHAP", theirs / len(rows), 2, note)
 

@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from cfcheck.evaluate.analysis import Finding, Goal, Site, analysis, whole
 from cfcheck.explain import reasons, ways
 from cfcheck.explain.fairness.explainee import Condition, Explainee, ExplaineeRecord
 from cfcheck.explain.geometry.surroundings import outcome_at
+from cfcheck.explain.letters.advice import Advice, advice
+from cfcheck.explain.letters.factors import Factors
+from cfcheck.explain.letters.factors import factors as principal_factors
 from cfcheck.explain.nearest import Way, closest_way
 from cfcheck.explain.obstacles import obstacles
 from cfcheck.explain.reach import freeing
-from cfcheck.explain.sets import mask
+from cfcheck.explain.sets import mask, members
 from cfcheck.formula import build
-from cfcheck.formula.printer import term_text
+from cfcheck.formula.printer import Verbatim, literal_text, term_text
 from cfcheck.formula.rewrite import subterms
-from cfcheck.formula.terms import TRUE, Predict, Rule, Term
+from cfcheck.formula.terms import TRUE, Compare, Predict, Rule, Term, Var, number
+from cfcheck.runtime import clock
+from cfcheck.runtime.errors import InputError, Undecided
+
+Part = TypeVar("Part")
+_PART_SECONDS = 30
 
 
 class Protection(NamedTuple):
@@ -29,13 +38,22 @@ class Protection(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Letter(Finding):
+    """What could be sent to the applicant. A part that could not be had is the text that says why."""
+
+    decision: str
+    factors: Factors | str
+    advice: Advice | str
+
+
+@dataclass(frozen=True)
 class Account(Finding):
     """`reason` is in ranked order. With no `nearest`, the `obstacles` (formulas, or a distance) rule out recourse.
 
     `shortest` are some of the ways that change the fewest features, and `others` counts the rest of those.
     """
 
-    decision: str
+    letter: Letter
     reason: reasons.Reason
     goal: str | None
     nearest: Way | None
@@ -43,6 +61,10 @@ class Account(Finding):
     others: int
     obstacles: tuple[str | Fraction, ...]
     protected: tuple[Protection, ...]
+
+    @property
+    def decision(self) -> str:
+        return self.letter.decision
 
 
 @analysis()
@@ -55,14 +77,19 @@ def explanation(
     protected: tuple[Term, ...] = (),
     within: Fraction | None = None,
     listed: Fraction = Fraction(4),
-) -> Account:
-    """Why a decision was guaranteed, what would change it, and whether a protected feature alone would."""
+    brief: bool = False,
+) -> Account | Letter:
+    """A decision's factors and advice, why it was guaranteed, what would change it, and what is protected."""
     declared, names = Explainee(**dict(explainee)), site.judge.declarations.names
     factors = replace(declared, protected=declared.protected + protected).protected
     within, most = declared.within if within is None else within, whole(listed, "listed", 0)
     outcome = outcome_at(site, decision)
     aim, allowed = (build.negation(outcome), allowed) if goal is None else _parted(goal, allowed)
-    reason = reasons.ranked(site, outcome, mask(index for factor in factors for index in factor.reads), widen=True)
+    shielded = mask(index for factor in factors for index in factor.reads)
+    decided = term_text(outcome, {decision: names[decision]} if decision in names else None)
+    letter = _letter(site, decided, aim, allowed, within, tuple(site.space.features[i] for i in members(shielded)))
+    if brief:
+        return letter
 
     def protection(factor: Term) -> Protection:
         condition = Condition.protecting(site, factor)
@@ -72,17 +99,40 @@ def explanation(
         return Protection(site.text(factor), alone, in_reason)
 
     feasible = build.conjunction([allowed, aim])
-    nearest = closest_way(site, feasible, within)
-    shortest, others = ways.shortest(site, feasible, within, most) if nearest and most else ((), 0)
-    return Account(
-        term_text(outcome, {decision: names[decision]} if decision in names else None),
-        reason,
-        None if goal is None else site.text(aim),
-        nearest,
-        shortest,
-        others,
-        () if nearest else obstacles(site, aim, allowed, within),
-        () if site.holds(aim) else tuple(map(protection, dict.fromkeys(factors))),
+    try:
+        reason = reasons.ranked(site, outcome, shielded, widen=True)
+        nearest = closest_way(site, feasible, within)
+        shortest, others = ways.shortest(site, feasible, within, most) if nearest and most else ((), 0)
+        return Account(
+            letter,
+            reason,
+            None if goal is None else site.text(aim),
+            nearest,
+            shortest,
+            others,
+            () if nearest else obstacles(site, aim, allowed, within),
+            () if site.holds(aim) else tuple(map(protection, dict.fromkeys(factors))),
+        )
+    except Undecided as error:
+        raise type(error)(error.reason, letter) from None
+
+
+def _letter(site: Site, decided: str, aim: Term, allowed: Term, within: Fraction | None, protected: tuple[Var, ...]) -> Letter:
+    """Neither part may cost the rest of the account its answer, as on a model that refuses a mix of two rows."""
+
+    def attempt(work: Callable[[], Part]) -> Part | str:
+        try:
+            with clock.TimeLimit(min(round(clock.remaining() / 3, 1), _PART_SECONDS)):
+                return work()
+        except Undecided as error:
+            return error.reason
+        except InputError as error:
+            return error.diagnostics[0].message
+
+    return Letter(
+        decided,
+        attempt(lambda: principal_factors(site, aim, protected=protected)),
+        attempt(lambda: advice(site, aim, allowed, protected=protected, within=within)),
     )
 
 

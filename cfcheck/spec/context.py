@@ -18,7 +18,6 @@ from cfcheck.evaluate.analysis import Analysis
 from cfcheck.evaluate.evaluator import Evaluator
 from cfcheck.evaluate.everything import Everything
 from cfcheck.explain import find_analysis
-from cfcheck.explain.letters.declared import FactorGroup
 from cfcheck.formula import build
 from cfcheck.formula.domains import BOOL, NUMBER, Domain, extras
 from cfcheck.formula.points import Points
@@ -30,7 +29,7 @@ from cfcheck.model.space import Space
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError, did_you_mean
 from cfcheck.search.cost import Cost
-from cfcheck.spec import backends, classifiers, dummies, factors, groups, literals
+from cfcheck.spec import backends, classifiers, dummies, groups, literals
 from cfcheck.spec.data import Data, common_sort
 from cfcheck.spec.inference import Evidence, numbers_in_worlds
 from cfcheck.spec.problems import Problems, each
@@ -40,6 +39,7 @@ from cfcheck.syntax.tree import Node
 if TYPE_CHECKING:
     from cfcheck.classifiers.knowledge import Known
     from cfcheck.classifiers.provenance import Provenance
+    from cfcheck.explain.letters.declared import FactorGroup
     from cfcheck.spec.trained import Reading
 
 Declared = TypeVar("Declared")
@@ -109,6 +109,8 @@ class Context:
 
     @property
     def protected(self) -> frozenset[Var]:
+        from cfcheck.spec import factors
+
         return self._cached(factors.protected, lambda: factors.protected(self))
 
     @property
@@ -189,6 +191,8 @@ class Context:
         return self._cached((Cost, closeness), lambda: backends.norms.robust(self.nodes.get(closeness), self))
 
     def factor(self, statement: Node) -> FactorGroup:
+        from cfcheck.spec import factors
+
         return self.once(statement, statement, lambda: factors.declare(statement, self))
 
     def check_antecedent(self, antecedent: Term, closeness: str, node: Node) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from cfcheck.runtime.errors import Diagnostic
+from cfcheck.runtime.errors import Diagnostic, InputError, Undecided
 from cfcheck.spec.literals import number_in
 from cfcheck.spec.statements import QUERIES
 from cfcheck.syntax.quoting import printable
@@ -37,6 +37,29 @@ def lint(tree: Node) -> list[Finding]:
     found = [*_one_step(tree, declared), *_self_comparisons(tree), *_unused(tree, declared), *_same_labels(tree)]
     found += _ordered_specials(tree, declared)
     return sorted((finding for finding in found if not _is_allowed(finding)), key=lambda finding: finding.node.start)
+
+
+def table_notes(tree: Node) -> list[Finding]:
+    """What the tables suggest and the spec does not yet say. A table that cannot be read is for `check` to report."""
+    every = list(statements(tree))
+    tables = [statement for statement in tree.children if statement.kind == "data"]
+    if not tables:
+        return []
+    from cfcheck.spec.context import Context, Supplies
+    from cfcheck.workbench.suggestions import suggestions
+
+    try:
+        found = list(suggestions(Context([s for s in every if s.kind in ("feature", "data")], Supplies())))
+    except (InputError, Undecided):
+        return []
+    defined = {statement.children[0].text for statement in every if statement.kind == "define"}
+    tied = [{node.text for node in s.walk() if node.kind == "name"} for s in every if s.kind == "constraint"]
+    notes = [
+        Finding(one.rule, tables[0].children[1], printable(one.message), f"if so, write: {one.declaration}")
+        for one in found
+        if defined.isdisjoint(one.features) and not (len(one.features) > 1 and any(t >= {*one.features} for t in tied))
+    ]
+    return [note for note in notes if not _is_allowed(note)]
 
 
 def _is_allowed(finding: Finding) -> bool:

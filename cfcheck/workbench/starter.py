@@ -8,6 +8,7 @@ import cfcheck
 from cfcheck.formula.domains import BOOL, Categories, Grid
 from cfcheck.syntax.quoting import printable, quote_name, quote_string
 from cfcheck.workbench.binding import Binding
+from cfcheck.workbench.suggestions import suggestions
 
 _MOST_LABELS = 6
 
@@ -23,12 +24,30 @@ def starter(binding: Binding) -> str:
         "# `feature age : 18..100`, `feature rate : real 0..1 or missing` or `feature late : 0..90 special {-7}`.",
         *(f"#   {quote_name(name)} : {domain}" for name, domain in spec.features.items()),
     ]
+    distance = [
+        "# A change counts by its share of the feature's usual spread, so that no outlier makes a feature cheap.",
+        f"closeness {_unused('usual', spec)} = l1(scale: percentile)",
+    ]
     sections = [
         [*opening, binding.text.rstrip(), *(f"# {printable(remark)}" for remark in _remarks(binding))],
         features,
+        *_suggested(spec),
+        distance,
         *_questions(spec, binding.group, binding.classifier, binding.opaque),
     ]
     return "\n\n".join(map("\n".join, sections)) + "\n"
+
+
+def _unused(name: str, spec: cfcheck.Spec) -> str:
+    while name in spec.context.nodes or name in spec.features:
+        name += "_"
+    return name
+
+
+def _suggested(spec: cfcheck.Spec) -> Iterator[list[str]]:
+    if found := list(suggestions(spec.context)):
+        lines = (line for one in found for line in (f"# {printable(one.message)}:", f"#   {one.declaration}"))
+        yield ["# The table suggests these declarations. Uncomment those that are right.", *lines]
 
 
 def _remarks(binding: Binding) -> Iterator[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,6 @@ from cfcheck.runtime.errors import InputError
 from cfcheck.syntax.quoting import printable
 
 if TYPE_CHECKING:
-    from cfcheck.explain.account import Account
     from cfcheck.spec.verdict import Verdict
 
 
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 @click.option("--allowed", metavar="FORMULA", help='What recourse must respect, as in "only(income, savings)".')
 @click.option("--protected", multiple=True, metavar="FACTOR", help='A feature, or a formula such as "race = white".')
 @click.option("--within", metavar="DISTANCE", help="How far recourse may go.")
+@click.option("--brief", is_flag=True, help="Only the factors and the advice, which are quick on a large model.")
 @asking.explainee
 @asking.using
 @running.with_options
@@ -42,12 +43,13 @@ def command(
     allowed: str | None,
     protected: tuple[str, ...],
     within: str | None,
+    brief: bool,
     explainee: str | None,
     using: str | None,
     trust: bool,
     **settings: Any,
 ) -> None:
-    """Say in plain words why a decision was made and what would change it.
+    """Give a decision's principal factors and advice, then what guaranteed it and what would change it.
 
     With `--at each GROUP` there is an account for every member, and no time limit unless --timeout gives one.
     """
@@ -57,7 +59,8 @@ def command(
         raise click.UsageError(f"Got unexpected extra argument ({group})")
     at = at if group is None else f"each {group}"
     untimed = click.get_current_context().get_parameter_source("timeout") is ParameterSource.DEFAULT
-    if untimed and at.split()[:1] == ["each"]:
+    single = at.split()[:1] != ["each"]
+    if untimed and not single:
         settings["timeout"] = math.inf
     run, path = running.Run(**settings), options.spec_path(file)
     options.protect_inputs(run.output, [path])
@@ -70,6 +73,7 @@ def command(
         explainee=explainee,
         protected=asking.as_set(protected),
         within=within,
+        brief="true" if brief else None,
         listed="0" if run.format == "csv" else None,
     )
 
@@ -78,13 +82,14 @@ def command(
         if first.errors and run.format == "text" and not run.output:
             raise InputError.of(first.errors)
         pieces = chain([first], verdicts)
-        own = {"text": _screens, "csv": _table}.get(run.format)
+        own = {"text": partial(_screens, single=single), "csv": partial(_table, brief=brief)}.get(run.format)
         return own(pieces) if own else report.render(pieces, run.format)
 
     raise SystemExit(run.report([Job(path, str(path), trust, asked=Asked(term, at, using))], render))
 
 
-def _accounts(verdict: Verdict) -> list[tuple[int | None, str, Account]]:
+def _accounts(verdict: Verdict) -> list[tuple[int | None, str, Any]]:
+    """Each is an `Account` or, with `--brief`, a `Letter`."""
     from cfcheck.spec.verdict import Rows
 
     if isinstance(rows := verdict.value, Rows):
@@ -94,7 +99,7 @@ def _accounts(verdict: Verdict) -> list[tuple[int | None, str, Account]]:
     return [(None, verdict.scope, verdict.value)] if verdict else []
 
 
-def _screens(pieces: Iterator[Verdict]) -> Iterator[str]:
+def _screens(pieces: Iterator[Verdict], single: bool) -> Iterator[str]:
     from cfcheck.report import findings, text
 
     gap = ""
@@ -104,19 +109,22 @@ def _screens(pieces: Iterator[Verdict]) -> Iterator[str]:
             yield "\n".join([gap + click.style(f"{heading}, at {printable(member)}", bold=True), *lines, ""])
             gap = "\n"
         if not piece.continues and not (piece and gap):
-            yield gap + text.describe(piece if piece else replace(piece, value=None), colour=True) + "\n"
+            # A time-out leaves the letter of the one member that was asked about.
+            yield gap + text.describe(piece if piece or single else replace(piece, value=None), colour=True) + "\n"
 
 
-def _table(pieces: Iterator[Verdict]) -> Iterator[str]:
+def _table(pieces: Iterator[Verdict], brief: bool) -> Iterator[str]:
     from cfcheck.report import csv
-    from cfcheck.report.findings.decisions import ACCOUNT_COLUMNS, account_cells
+    from cfcheck.report.findings.decisions import ACCOUNT_COLUMNS, LETTER_COLUMNS, account_cells, letter_cells
     from cfcheck.spec.verdict import Rows
+
+    columns, cells = (LETTER_COLUMNS, letter_cells) if brief else (ACCOUNT_COLUMNS, account_cells)
 
     def spread(piece: Verdict) -> Verdict:
         listed = _accounts(piece)
         numbers, members, accounts = zip(*listed, strict=True) if listed else ((), (), ())
         return replace(
-            piece, value=Rows(numbers, members, tuple(map(account_cells, accounts))), columns=ACCOUNT_COLUMNS
+            piece, value=Rows(numbers, members, tuple(map(cells, accounts))), columns=columns
         )
 
     return csv.members(map(spread, pieces))

@@ -21,14 +21,16 @@ from cfcheck.explain.regions import has_order
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, same
 from cfcheck.formula.points import Frame, Points
-from cfcheck.formula.printer import Verbatim
-from cfcheck.formula.terms import TRUE, Compare, Keep, Not, Old, Or, Term, Var
+from cfcheck.formula.printer import Verbatim, literal_text
+from cfcheck.formula.terms import TRUE, Compare, Keep, Not, Old, Or, Term, Var, number
 from cfcheck.model.space import World
 from cfcheck.search.finder import finder
 from cfcheck.search.protocol import Bounds
 
 # The most proofs that are tried among the proposals that change equally many features.
 _PROOFS = 24
+# And in making one option smaller.
+_RETREATS = 8
 # How often a world from an exact search is pushed past an exception, before it is given up as fragile.
 _PUSHES = 3
 _WORDS = {1: "at least", -1: "at most", 0: "exactly"}
@@ -73,6 +75,7 @@ def advice(
     options: Fraction = Fraction(3),
     margin: Fraction | None = None,
     protected: tuple[Var, ...] = (),
+    within: Fraction | None = None,
     relations: bool = True,
     codes: bool = True,
 ) -> Advice:
@@ -84,10 +87,18 @@ def advice(
         return Advice((Option({}, {}, {}, Fraction(0)),), room)
     kept = by_name([*{*protected, *declared(site.judge).protected}])
     allowed = build.conjunction([allowed, *([Keep(tuple(kept), frozenset(f.index for f in kept))] if kept else [])])
-    sensible = build.conjunction([allowed, *_customs(site, allowed, relations, codes)])
+    sensible = build.conjunction([allowed, *_customs(site, allowed, relations, codes), _near(site, within)])
     if found := _Adviser(site, aim, target, allowed, sensible).options(most):
         return Advice(found, room)
     return Advice((), room, tuple(map(str, obstacles(site, aim, sensible, None))))
+
+
+def _near(site: Site, within: Fraction | None) -> Term:
+    if within is None:
+        return TRUE
+    near = Compare("<=", site.cost.term, number(site.cost.budget(within)))
+    site.judge.declarations.names.setdefault(near, Verbatim(f"a distance of at most {literal_text(within)}"))
+    return near
 
 
 def _customs(site: Site, allowed: Term, relations: bool, codes: bool) -> Iterator[Term]:
@@ -137,11 +148,12 @@ class _Adviser:
 
     def _tightened(self, world: Floats, signs: Floats) -> tuple[Floats, Floats]:
         """The option without what it does not need, as far as a few more proofs can show."""
-        for _ in range(_PROOFS // 2):
-            if (nearer := next(self._proposals.untried(self._proposals.retreats(world), []), None)) is None:
+        retreats = self._proposals.retreats(world)
+        for _ in range(_RETREATS):
+            if (nearer := next(retreats, None)) is None:
                 break
             if (proved := self._proved(nearer)) is not None:
-                world, signs = nearer, proved
+                world, signs, retreats = nearer, proved, self._proposals.retreats(nearer)
         return world, signs
 
     def _last_resort(self) -> tuple[Option, ...]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import compress
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from cfcheck.explain.letters.declared import FactorGroup, declared
 from cfcheck.explain.letters.reference import Reference, by_name, reference
 from cfcheck.explain.letters.scores import Scorer, seen_from
 from cfcheck.formula.arrays import Floats
-from cfcheck.formula.domains import decimal
+from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Term, Var
 from cfcheck.model.space import World
 from cfcheck.runtime.errors import InputError
@@ -78,9 +77,9 @@ def principal(
 ) -> Factors | None:
     """None if the reference is empty."""
     goal = seen_from(site, goal)
-    if site.holds(goal):
-        return Factors((), Fraction(1), 0, 0)
     scorer = Scorer(site, goal)
+    if scorer.holds_here():
+        return Factors((), Fraction(1), 0, 0)
     others = reference(site, goal, against, most, scorer)
     if not others.size:
         return None
@@ -154,9 +153,8 @@ class _Swaps:
         return sorted(missed, key=lambda group: -missed[group])
 
     def enough(self, groups: list[FactorGroup]) -> Fraction:
-        reached = self._site.judge.truth(self._scorer.goal, self._site.seen_from_here(self._worlds(groups)))
-        weights = [decimal(weight) for weight in self._others.weights.tolist()]
-        return Fraction(sum(compress(weights, reached.tolist()))) / sum(weights)
+        reached, weights = self._scorer.holds(self._worlds(groups)), Rationals.decimals(self._others.weights)
+        return weights.take(np.flatnonzero(reached)).total() / weights.total() if reached.any() else Fraction(0)
 
     def _worlds(self, groups: Collection[FactorGroup]) -> Floats:
         swapped = np.zeros(len(self._site.row), dtype=np.bool_)

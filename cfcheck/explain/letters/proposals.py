@@ -10,7 +10,7 @@ from cfcheck.evaluate.analysis import Site
 from cfcheck.explain.letters.columns import columns
 from cfcheck.explain.letters.ladders import ladder, roundings, spaced
 from cfcheck.explain.letters.reference import by_name
-from cfcheck.explain.letters.scores import Scorer
+from cfcheck.explain.letters.scores import Scorer, reader
 from cfcheck.explain.regions import has_order
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
@@ -68,6 +68,8 @@ class Proposals:
             self._exceptions = np.vstack([self._exceptions, worlds[~met]])
             self._narrow = np.vstack([self._narrow, worlds[met & ~clear]])
             yield worlds[clear][np.argsort(costs[clear], kind="stable")]
+            if not coarse:
+                return
             if level == 0:
                 few = np.all(
                     [
@@ -94,7 +96,7 @@ class Proposals:
     def add_exception(self, world: Floats) -> None:
         self._exceptions = np.vstack([self._exceptions, world])
 
-    def retreats(self, world: Floats) -> Floats:
+    def retreats(self, world: Floats) -> Iterator[Floats]:
         """The worlds that still reach the target with one change undone or made smaller: fewest changes first."""
         own, choices = self._site.row, {}
         for feature, rungs in self._ladders.items():
@@ -105,7 +107,7 @@ class Proposals:
                 )
         worlds = np.vstack([world[None, :][:0], *(_varied(world[None, :], f, values) for f, values in choices.items())])
         worlds = worlds[self._holds(build.conjunction([self._sensible, self._target]), worlds)]
-        return worlds[np.lexsort([self._costs(worlds), (~same(worlds, own)).sum(axis=1)])]
+        return self.untried(worlds[np.lexsort([self._costs(worlds), (~same(worlds, own)).sum(axis=1)])], [])
 
     def narrow(self) -> Floats:
         """The worlds seen that reach the goal without the margin, the best score first."""
@@ -185,7 +187,7 @@ class Proposals:
     def _holds(self, formula: Term, worlds: Floats) -> Mask:
         if not len(worlds):
             return np.zeros(0, dtype=np.bool_)
-        return self._site.judge.truth(formula, self._site.seen_from_here(worlds))
+        return reader(self._site, formula).truth(formula, self._site.seen_from_here(worlds))
 
     def _costs(self, worlds: Floats) -> Floats:
         cost, site = self._cost, self._site

@@ -24,9 +24,15 @@ from cfcheck.formula.domains import BOOL, NUMBER, Categories, encode
 from cfcheck.formula.points import Frame
 from cfcheck.formula.terms import TRUE, And, Compare, Const, Math, Not, Old, Or, Predict, Score, Term, Trait, number
 from cfcheck.formula.valuation import Valuation
+from cfcheck.formula.wholes import WholeValuation
 
 # A probability is kept this far from 0 and 1, so that its log-odds are finite.
 _CERTAIN = 1e-7
+
+
+def reader(site: Site, term: Term) -> Valuation:
+    """What reads the term most quickly at the many worlds that are tried."""
+    return site.judge if term.has(Trait.MODAL) else WholeValuation()
 
 
 def seen_from(site: Site, goal: Term) -> Term:
@@ -139,6 +145,10 @@ def _of_class(prediction: Predict, label: int, holds: bool) -> Gauge | None:
     return Gauge(Score(prediction, label), 1 if holds else -1, Fraction(f"{bar:.6f}"), prediction, side)
 
 
+def _total(goal: Term) -> Term:
+    return goal if goal.has(Trait.MODAL) else rewrite.total(goal)
+
+
 def _lone(region: list[list[Halfspace]] | None) -> Halfspace | None:
     return region[0][0] if region and len(region) == len(region[0]) == 1 else None
 
@@ -164,42 +174,51 @@ class Scorer:
     """
 
     def __init__(self, site: Site, goal: Term) -> None:
-        self._site = site
+        self._site, self._judge = site, reader(site, goal)
         # A mix of two people's values may break a constraint, and a shortfall reads past guards.
-        self.goal = goal if goal.has(Trait.MODAL) or not site.space.constraints else rewrite.total(goal)
+        self.goal = _total(goal) if site.space.constraints else goal
         self._gauges: dict[Term, Gauge | None] = {}
         self._own: dict[Gauge, float] = {}
         lone = self._gauge(self.goal)
         self._lone = lone if lone and np.isfinite(self._here(lone)) else None
-        if self._lone is None and not goal.has(Trait.MODAL):
-            self.goal = rewrite.total(goal)
+        if self._lone is None:
+            self.goal = _total(goal)
 
     def __call__(self, worlds: Floats) -> Floats:
         frame = self._site.seen_from_here(worlds)
         if self._lone is None:
             return -self._shortfall(self.goal, frame)
-        leads = self._lone.lead(frame, self._site.judge)
+        leads = self._lone.lead(frame, self._judge)
         return np.where(np.isnan(leads), self._here(self._lone), leads)
 
     def reached(self, worlds: Floats, scores: Floats) -> Mask:
         """Where the goal holds. A model is not asked again about worlds whose score is plainly short."""
-        hopeful = np.ones(len(worlds), dtype=np.bool_)
-        if self._lone and self._lone.side:
-            hopeful = scores >= -2 * self._lone.side.slack
+        hopeful = ~self._plainly_short(scores)
         if hopeful.any():
-            hopeful[hopeful] = self._site.judge.truth(self.goal, self._site.seen_from_here(worlds[hopeful]))
+            hopeful[hopeful] = self.holds(worlds[hopeful])
         return hopeful
+
+    def holds(self, worlds: Floats) -> Mask:
+        return self._judge.truth(self.goal, self._site.seen_from_here(worlds))
+
+    def holds_here(self) -> bool:
+        own = np.array([self._here(self._lone) if self._lone else 0.0])
+        return bool(self.reached(self._site.row[None, :], own)[0])
+
+    def _plainly_short(self, scores: Floats) -> Mask:
+        side = self._lone.side if self._lone else None
+        return scores < (-np.inf if side is None else -2 * side.slack)
 
     def ranks(self, worlds: Floats) -> Floats:
         """What orders a reference. Unlike a shortfall, it is the same for every applicant."""
-        frame, judge = self._site.seen_from_here(worlds), self._site.judge
+        frame, judge = self._site.seen_from_here(worlds), self._judge
         gauge = self._gauge(self.goal)
         return gauge.lead(frame, judge) if gauge else judge.truth(self.goal, frame).astype(np.float64)
 
     def means(self, worlds: Floats, weights: Floats) -> Floats:
         """The weighted mean over each run of as many worlds as there are weights."""
         if self._lone and (weights == weights[0]).all():
-            means = self._lone.mean_leads(self._site.seen_from_here(worlds), len(weights), self._site.judge)
+            means = self._lone.mean_leads(self._site.seen_from_here(worlds), len(weights), self._judge)
             if means is not None:
                 return means
         return np.asarray(self(worlds).reshape(-1, len(weights)) @ weights / weights.sum())
@@ -214,7 +233,7 @@ class Scorer:
 
     def _here(self, gauge: Gauge) -> float:
         if gauge not in self._own:
-            self._own[gauge] = float(gauge.lead(self._site.origin.stay(), self._site.judge)[0])
+            self._own[gauge] = float(gauge.lead(self._site.origin.stay(), self._judge)[0])
         return self._own[gauge]
 
     def _shortfall(self, goal: Term, frame: Frame) -> Floats:
@@ -222,7 +241,7 @@ class Scorer:
         if isinstance(term, And | Or):
             parts = np.array([self._shortfall(part, frame) for part in term.terms])
             return np.asarray(parts.sum(axis=0) if isinstance(term, And) else parts.min(axis=0))
-        judge, gauge, left = self._site.judge, self._gauge(goal), np.ones(len(frame))
+        judge, gauge, left = self._judge, self._gauge(goal), np.ones(len(frame))
         if gauge and (own := self._here(gauge)) < 0:
             left = (1 + np.nan_to_num(gauge.lead(frame, judge) / own, nan=1).clip(0, 1)) / 2
         return np.where(judge.truth(goal, frame), 0.0, left)

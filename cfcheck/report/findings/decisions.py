@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Any
 from cfcheck.formula.printer import changes_text, literal_text, value_text, world_text
 from cfcheck.model.space import spoken
 from cfcheck.report.findings import counted, lines
+from cfcheck.report.findings.letters import factor_text, option_text
 
 if TYPE_CHECKING:
-    from cfcheck.explain.account import Account
+    from cfcheck.explain.account import Account, Letter
     from cfcheck.explain.enumeration import Enumeration
     from cfcheck.explain.guarantees import Confidence, Guarantee
     from cfcheck.explain.nearest import Nearest, NoWay, Way
@@ -21,8 +22,14 @@ if TYPE_CHECKING:
 _LISTED = 20
 _NOUNS = {"Way": "way", "Reason": "reason", "Guarantee": "valid explanation"}
 _RANKED = 4
+_OPTIONS = 3
+LETTER_COLUMNS = (
+    *("decision", *(f"factor_{rank + 1}" for rank in range(_RANKED)), "further_factors", "enough"),
+    *(f"advice_{rank + 1}" for rank in range(_OPTIONS)),
+)
 ACCOUNT_COLUMNS = (
-    *("decision", *(f"reason_{rank + 1}" for rank in range(_RANKED)), "further_reasons"),
+    *LETTER_COLUMNS,
+    *(*(f"reason_{rank + 1}" for rank in range(_RANKED)), "further_reasons"),
     *("recourse", "distance", "blocked_by", "protected_alone"),
 )
 
@@ -113,8 +120,32 @@ def confidence(found: Confidence) -> Iterator[str]:
         yield f"the exceptions weigh {value_text(found.exceptions)}, for example {world_text(found.example)}"
 
 
-def account(found: Account) -> Iterator[str]:
+def letter(found: Letter) -> Iterator[str]:
     yield f"Decided: {found.decision}"
+    for title, part in (("Principal factors", found.factors), ("Advice", found.advice)):
+        section = [f"unknown: {part}"] if isinstance(part, str) else lines(part)
+        yield from ("", title, *(f"  {line}" for line in section))
+
+
+def letter_json(found: Letter) -> dict[str, object]:
+    factors, advice = ({"unknown": part} if isinstance(part, str) else part for part in (found.factors, found.advice))
+    return {"decision": found.decision, "factors": factors, "advice": advice}
+
+
+def letter_cells(found: Letter) -> tuple[object, ...]:
+    """The values under `LETTER_COLUMNS`."""
+    factors, advice = found.factors, found.advice
+    named = [f"unknown: {factors}"] if isinstance(factors, str) else list(map(factor_text, factors.factors))
+    options = [f"unknown: {advice}"] if isinstance(advice, str) else list(map(option_text, advice.options))
+    return (
+        *(found.decision, *(named + [""] * _RANKED)[:_RANKED], "; ".join(named[_RANKED:])),
+        None if isinstance(factors, str) else factors.enough,
+        *((options or ["none (proved)"]) + [""] * _OPTIONS)[:_OPTIONS],
+    )
+
+
+def account(found: Account) -> Iterator[str]:
+    yield from letter(found.letter)
     for title, section in (
         ("Why that was guaranteed", _why(found.reason)),
         ("What would change it" if found.goal is None else f"What would give {found.goal}", _recourse(found)),
@@ -125,7 +156,7 @@ def account(found: Account) -> Iterator[str]:
 
 def account_json(found: Account) -> object:
     return {
-        "decision": found.decision,
+        **letter_json(found.letter),
         "reason": found.reason,
         "ranked": found.reason.tests,
         "nearest": found.nearest,
@@ -141,7 +172,8 @@ def account_cells(found: Account) -> tuple[object, ...]:
     recourse = changes_text(best.before, best.changes) if best else "none (proved)"
     alone = "; ".join(changes_text(change.before, change.changes) for _, change, _ in found.protected if change)
     return (
-        *(found.decision, *(tests + [""] * _RANKED)[:_RANKED], " and ".join(tests[_RANKED:])),
+        *letter_cells(found.letter),
+        *(*(tests + [""] * _RANKED)[:_RANKED], " and ".join(tests[_RANKED:])),
         *(recourse, best.distance if best else None, " and ".join(_obstacles(found))),
         alone or ("none (proved)" if found.protected else ""),
     )
