@@ -26,6 +26,7 @@ and declarations, see [the language](language.md), and for the words used here, 
 """
 # Where each topic of `cfcheck.explain` is described, if not under explanations.
 PAGES = {
+    "letters": "letters",
     "extent": "extremes",
     "nearest": "language",
     "games": "games",

@@ -19,9 +19,9 @@ from cfcheck.explain.obstacles import obstacles
 from cfcheck.explain.reach import freeing
 from cfcheck.explain.sets import mask, members
 from cfcheck.formula import build
-from cfcheck.formula.printer import Verbatim, literal_text, term_text
+from cfcheck.formula.printer import term_text
 from cfcheck.formula.rewrite import subterms
-from cfcheck.formula.terms import TRUE, Compare, Predict, Rule, Term, Var, number
+from cfcheck.formula.terms import TRUE, Predict, Rule, Term, Var
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, Undecided
 
@@ -117,7 +117,9 @@ def explanation(
         raise type(error)(error.reason, letter) from None
 
 
-def _letter(site: Site, decided: str, aim: Term, allowed: Term, within: Fraction | None, protected: tuple[Var, ...]) -> Letter:
+def _letter(
+    site: Site, decided: str, aim: Term, allowed: Term, within: Fraction | None, protected: tuple[Var, ...]
+) -> Letter:
     """Neither part may cost the rest of the account its answer, as on a model that refuses a mix of two rows."""
 
     def attempt(work: Callable[[], Part]) -> Part | str:

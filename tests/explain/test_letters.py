@@ -1,10 +1,14 @@
 """Factors and advice, against evaluators that list every world and ask the model's own library."""
 
+import csv
+import io
 import itertools
 import json
 import random
+import re
 from fractions import Fraction
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -242,13 +246,17 @@ def test_advice_on_ragged_rules(seed):
     hold_against_every_world(found, own, ALLOWED[condition](WORLDS, own), good, good)
 
 
-def lending(rule, more=""):
+def accounts():
     noise = np.random.default_rng(0)
     table = pd.DataFrame({"income": noise.integers(10_000, 90_000, 200), "accounts": noise.integers(1, 40, 200)})
     table["overdue"] = noise.integers(0, table.accounts + 1)
     table["months"] = np.where(noise.random(200) < 0.2, noise.choice([-7, -8], 200), noise.integers(0, 80, 200))
     table.loc[0], table.loc[1, "income"] = [31_234, 20, 12, -7], 50_000_000
-    return loaded(f'data people = "people"\nclassifier ok = {rule}\n{more}', people=table)
+    return table
+
+
+def lending(rule, more=""):
+    return loaded(f'data people = "people"\nclassifier ok = {rule}\n{more}', people=accounts())
 
 
 def changes(spec, term="advice(ok)"):
@@ -318,3 +326,34 @@ def test_json_from_the_command(cli, tmp_path):
     first = result["value"]["options"][0]
     assert first.keys() == {"changes", "distance", "directions", "fragile"}
     assert not first["fragile"]
+
+
+def test_explain_leads_with_both(cli, tmp_path):
+    (tmp_path / "card.cf").write_text(CARD + 'factor arrears = {features: lateness, code: "07", wording: "Late"}')
+    arguments = ["explain", tmp_path / "card.cf", "--at", "eve", "--allowed", "only(late30, late60, income)"]
+    (full,), (brief,) = (
+        csv.DictReader(io.StringIO(cli(*arguments, "--format", "csv", *more).stdout)) for more in ([], ["--brief"])
+    )
+    assert brief.items() < full.items()
+    assert (brief["factor_1"], brief["advice_1"][:15]) == ("07: Late", "income at least")
+    assert full["reason_1"] and full["recourse"]
+
+
+def test_what_lint_and_init_suggest_can_be_declared(cli, tmp_path):
+    table = accounts()
+    table.to_csv(tmp_path / "people.csv", index=False)
+    (spec := tmp_path / "s.cf").write_text('data people = "people.csv"\n')
+    done = cli("lint", spec)
+    declarations = re.findall("write: (.*)", done.output)
+    assert done.exit_code == 0
+    assert declarations == ["feature months : 0..79 special {-8, -7}", "constraint overdue <= accounts"]
+    spec.write_text(spec.read_text() + "\n".join(declarations))
+    assert cli("lint", spec).output == ""
+    assert cfcheck.load(spec).ask("overdue <= accounts").value
+
+    joblib.dump(MODELS["forest"]().fit(table, table.overdue < 5), tmp_path / "m.joblib")
+    assert (
+        cli("init", tmp_path / "m.joblib", tmp_path / "people.csv", "--trust", "-o", tmp_path / "m.cf").exit_code == 0
+    )
+    starter = (tmp_path / "m.cf").read_text()
+    assert all(f"#   {line}\n" in starter for line in declarations) and "l1(scale: percentile)" in starter

@@ -123,8 +123,6 @@ def _table(pieces: Iterator[Verdict], brief: bool) -> Iterator[str]:
     def spread(piece: Verdict) -> Verdict:
         listed = _accounts(piece)
         numbers, members, accounts = zip(*listed, strict=True) if listed else ((), (), ())
-        return replace(
-            piece, value=Rows(numbers, members, tuple(map(cells, accounts))), columns=columns
-        )
+        return replace(piece, value=Rows(numbers, members, tuple(map(cells, accounts))), columns=columns)
 
     return csv.members(map(spread, pieces))

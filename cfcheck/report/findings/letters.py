@@ -25,15 +25,16 @@ def factors(found: Factors) -> Iterator[str]:
     if not found.compared:
         yield "no factor: it holds already"
         return
+    cases = counted(found.compared, "reference case") + (f" out of {found.among:,}" * (found.among > found.compared))
+    if not found.factors:
+        yield f"no factor counts against this case, compared with {cases}"
+        return
+    yield f"compared with {cases}:"
     for rank, one in enumerate(found.factors, 1):
         values = ", ".join(f"{quote_name(name)} = {literal_text(value)}" for name, value in one.values.items())
         shown = literal_text(one.values[one.name]) if one.features == (one.name,) else values
-        yield f"{rank}. {factor_text(one)}  (here {shown}; gain {one.gain:.3g})"
-    cases = counted(found.compared, "reference case") + (f" out of {found.among:,}" * (found.among > found.compared))
-    if found.factors:
-        yield f"with their values in these, {percent(found.enough)} of {cases} would be enough"
-    else:
-        yield f"no factor counts against this case, compared with {cases}"
+        yield f"{rank}. {factor_text(one)}  (here {shown}; gain {literal_text(Fraction(f'{one.gain:.3g}'))})"
+    yield f"the values of {percent(found.enough)} of them, in these factors together, would be enough"
 
 
 def factors_json(found: Factors) -> object:
@@ -61,18 +62,16 @@ def option_text(found: Option) -> str:
 def advice(found: Advice) -> Iterator[str]:
     if not found.options:
         yield "no way (proved)"
-        if found.obstacles:
-            yield f"blocked by: {', '.join(found.obstacles)}"
+        yield from [f"blocked by: {', '.join(found.obstacles)}"] * bool(found.obstacles)
+        return
+    if not found.options[0].changes:
+        yield option_text(found.options[0])
+        return
+    heading = "only a fragile way was found" if found.options[0].fragile else counted(len(found.options), "option")
+    yield heading + f", for a margin of {literal_text(found.margin)}" * bool(found.margin) + ":"
     for one in found.options:
-        rounded = f"{float(one.distance):.3g}"
-        distance = rounded if Fraction(rounded) == one.distance else f"about {rounded}"
-        yield f"- {option_text(one)}" + f"  (distance {distance})" * bool(one.changes)
-    if any(one.fragile for one in found.options):
-        yield "only this fragile way was found" + f", with a margin of {literal_text(found.margin)}" * bool(
-            found.margin
-        )
-    elif found.margin and any(one.changes for one in found.options):
-        yield f"each clears the boundary by {literal_text(found.margin)} or more"
+        rounded = Fraction(f"{float(one.distance):.3g}")
+        yield f"- {option_text(one)}  (distance {'about ' * (rounded != one.distance)}{literal_text(rounded)})"
 
 
 def advice_json(found: Advice) -> object:
