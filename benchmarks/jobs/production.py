@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import statistics
+import sys
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +22,7 @@ from xgboost import XGBClassifier
 
 import cfcheck
 from benchmarks import ensembles
-from benchmarks.harness import Ratio, timed
+from benchmarks.harness import Ratio, process_seconds, timed
 from benchmarks.models import SEED, kept
 
 PEER_SECONDS = 15
@@ -74,6 +76,7 @@ def run(data: Path, quick: bool) -> Iterator[Ratio]:
     size = {"n_estimators": 40} if quick else {}
     lightgbm = synthetic(f"LightGBM{' (small)' * quick}", LGBMClassifier(verbose=-1, **_SEEDED, **size), 30)
     regressor = synthetic(f"LightGBM regressor{' (small)' * quick}", LGBMRegressor(verbose=-1, **_SEEDED, **size), 30)
+    yield first_search(lightgbm)
     yield from linf(lightgbm, range(1, 4 if quick else 41))
     yield from (gap(regressor), gap(lightgbm))
     yield l2(boosted(20 if quick else 500, 6, 30), range(1, 3 if quick else 6))
@@ -81,6 +84,20 @@ def run(data: Path, quick: bool) -> Iterator[Ratio]:
     features, label = load_breast_cancer(return_X_y=True)
     forest = trained("a fully grown forest", RandomForestClassifier(**_SEEDED), whole_numbers(features), label)
     yield from ways(forest, range(1, 2 if quick else 10))
+
+
+def first_search(case: Case) -> Ratio:
+    """What the first run after an install takes beyond the second."""
+    with tempfile.TemporaryDirectory() as folder:
+        case.estimator.booster_.save_model(Path(folder, "model.txt"))
+        pd.DataFrame(case.rows[:100]).add_prefix("x").to_csv(Path(folder, "rows.csv"), index=False)
+        lines = ['data rows = "rows.csv"', 'classifier model : {no, yes} = load("model.txt")']
+        (spec := Path(folder, "first.cf")).write_text(
+            "\n".join([*lines, f"show at rows[0]: nearest({OTHER_DECISION})"])
+        )
+        command = ["env", f"NUMBA_CACHE_DIR={folder}", sys.executable, "-m", "cfcheck", "check", spec]
+        seconds = process_seconds(*command) - process_seconds(*command)
+    return Ratio("compiling the tree search", case.name, seconds, "a limit of 8 s", 8, 1)
 
 
 def linf(case: Case, rows: range) -> Iterator[Ratio]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from functools import cached_property
 from itertools import takewhile
@@ -28,7 +28,7 @@ from cfcheck.formula.values import Numbers
 from cfcheck.model.groups import Population, Sample, first_true
 from cfcheck.model.space import every_value
 from cfcheck.runtime import clock, trace, tuning
-from cfcheck.runtime.errors import Declined, InputError, Undecided
+from cfcheck.runtime.errors import Declined, InputError, OutOfTime, Undecided
 from cfcheck.search.finder import finder
 
 
@@ -131,13 +131,26 @@ class Everything(Population):
             if (found := first_true(formula, hints.take(slice(tried)), judge)) is not None:
                 return found
 
-        def guess() -> Floats | None:
-            with contextlib.suppress(Undecided), clock.TimeLimit(min(clock.remaining() / 4, tuning.GUESSING_SECONDS)):
-                worlds = Points.concatenate([hints.take(slice(tried, None)), promising(self._scattered())])
-                if (guessed := first_true(formula, worlds, judge)) is not None:
-                    return np.array(guessed.codes[0])
+        def guessed(batches: Iterable[Points], seconds: float) -> Points | None:
+            with contextlib.suppress(Undecided), clock.TimeLimit(seconds):
+                return next((found for batch in batches if (found := first_true(formula, batch, judge))), None)
             return None
 
+        def guess() -> Floats | None:
+            worlds = Points.concatenate([hints.take(slice(tried, None)), promising(self._scattered(0))])
+            found = guessed([worlds], min(clock.remaining() / 4, tuning.GUESSING_SECONDS))
+            return None if found is None else np.array(found.codes[0])
+
+        if formula.has(Trait.TRAINED) and self._unfolded(formula).has(Trait.MODAL):
+            # Such a proof is quick or else unlikely, and a search at one world costs little beside it.
+            with contextlib.suppress(OutOfTime), clock.TimeLimit(min(clock.remaining() / 4, tuning.PROVING_SECONDS)):
+                return self._satisfying(formula, guess)
+            batches = (promising(self._scattered(seed)) for seed in range(tuning.GUESSED_BATCHES))
+            if (found := guessed(batches, clock.remaining() * tuning.GUESSING_SHARE)) is not None:
+                return found
+        return self._satisfying(formula, guess)
+
+    def _satisfying(self, formula: Term, guess: Callable[[], Floats | None]) -> Points | None:
         world = None
         if self._unfolded(formula) is not self.steps._unfolded(formula):
             # More arrows are plain on the steps, so a world is easier to find there.
@@ -221,9 +234,9 @@ class Everything(Population):
 
         return reaching(formula, at, Trait.PARTIAL)
 
-    def _scattered(self) -> Floats:
+    def _scattered(self, seed: int) -> Floats:
         """Seeded random assignments. One of them may be a witness, and they are never a proof."""
-        random = np.random.default_rng(0)
+        random = np.random.default_rng(seed)
         rows = np.column_stack(
             [f.domain.at(random.integers(f.domain.size, size=tuning.HINTS)) for f in self.space.features]
         )

@@ -28,6 +28,11 @@ TIE_BLOCKS_LISTED = 8
 HINTS = 2048
 HINTS_WITH_ARROWS = 32
 GUESSING_SECONDS = 15
+# Where each world needs a search in a model, a proof gets this long before so many more batches of random worlds,
+# which may take this share of the time left.
+PROVING_SECONDS = 3
+GUESSED_BATCHES = 50
+GUESSING_SHARE = 0.5
 # With no moves to learn from, each refinement rules out a single kind of world, which soon proves hopeless.
 BLIND_ROUNDS = 32
 # The first try at one member of a table, which is doubled after each member that needs more.

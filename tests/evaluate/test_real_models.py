@@ -12,6 +12,8 @@ from sklearn.ensemble import RandomForestClassifier
 from xgboost import XGBClassifier
 
 import cfcheck
+from cfcheck.evaluate import abstraction
+from cfcheck.runtime import clock
 
 NUMBERS = ("ratio", "years")
 
@@ -91,3 +93,16 @@ def test_a_verdict_states_the_limits_that_could_matter():
     spec = cfcheck.from_model(model, audited.dropna(), declarations="feature ratio : 0..1 step 0.1")
     assert spec.ask("years * 2 != 7").scope.startswith("every input with whole-number years, and years within ")
     assert spec.ask("ratio * 10 != 4.5 or model = model").scope.startswith("every input with ratio in 0..1 step 0.1")
+
+
+def test_a_rare_witness_is_guessed_while_the_proof_is_too_slow(monkeypatch):
+    def too_slow(*_):
+        raise clock.expired()
+
+    monkeypatch.setattr(abstraction, "satisfying", too_slow)
+    rows = pd.DataFrame(np.random.default_rng(0).integers(0, 1000, (200, 3)), columns=[*"abc"])
+    model = RandomForestClassifier(3, max_depth=2, max_features=None, random_state=0).fit(rows, rows.a > 500)
+    spec = cfcheck.from_model(model, rows, labels=["denied", "approved"])
+    verdict = spec.ask("denied and b + c < 40 and a < 100 -> (approved □→ a = old(a))")
+    assert verdict.status == "fail"
+    assert not model.predict(pd.DataFrame([verdict.witness.world])[[*"abc"]].astype(int))[0]
