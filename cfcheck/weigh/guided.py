@@ -75,9 +75,10 @@ class Guided:
         clock.check()
         if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
             return None
-        basis, is_basic = highs.getBasis(), highspy.HighsBasisStatus.kBasic
-        basic = {unknown for unknown, status in enumerate(basis.col_status) if status == is_basic}
-        tight = [row for row, status in zip(self._constraints, basis.row_status, strict=True) if status != is_basic]
+        # A row whose slack is basic is given as -1 - row.
+        basic = set(highs.getBasicVariables()[1].tolist())
+        tight = [row for place, row in enumerate(self._constraints) if -1 - place not in basic]
+        basic = {unknown for unknown in basic if unknown >= 0}
         return self._proved(gains, basic, tight)
 
     def _proved(self, gains: Linear, basic: set[int], tight: list[Constraint]) -> Optimum | None:
@@ -86,10 +87,13 @@ class Guided:
         for place, entries in enumerate(rows):
             for unknown, entry in entries.items():
                 columns[unknown][place] = entry
-        point = _solved(rows, [row.right for row in tight])
+        # Fractions are slow, so the unknowns are scaled to leave as few as can be.
+        scale = math.lcm(*[entry.denominator for entries in rows for entry in entries.values()])
+        scaled = _solved(rows, [row.right * scale for row in tight])
         multipliers = _solved(list(columns.values()), [gains.get(unknown, 0) for unknown in columns])
 
-        whole, unit = _whole(point)
+        whole, unit = _whole(scaled)
+        unit *= scale
         for left, relation, right in self._constraints:
             gap = sum([entry * whole[unknown] for unknown, entry in left.items() if unknown in whole]) - right * unit
             if gap and relation != (">=" if gap > 0 else "<="):
@@ -103,11 +107,11 @@ class Guided:
                 covered[unknown] += multiplier * entry
         for unknown, gain in gains.items():
             covered[unknown] -= gain * unit
-        value = sum(gains[unknown] * amount for unknown, amount in point.items() if unknown in gains)
+        value = Fraction(sum(gains[unknown] * amount for unknown, amount in scaled.items() if unknown in gains), scale)
         limit = sum(tight[place].right * multiplier for place, multiplier in multipliers.items())
-        if min(covered) < 0 or min(point.values(), default=0) < 0 or value != limit:
+        if min(covered) < 0 or min(scaled.values(), default=0) < 0 or value != limit:
             return None
-        return Optimum(Fraction(value), {unknown: Fraction(amount) for unknown, amount in point.items()})
+        return Optimum(value, {unknown: Fraction(amount, scale) for unknown, amount in scaled.items()})
 
     def _is_contradictory(self) -> bool:
         """Whether the least total by which the constraints must be missed is proved to be positive."""
@@ -151,7 +155,8 @@ def _solved(rows: list[dict[int, _Number]], rights: Sequence[_Number]) -> dict[i
             target = rows[below]
             factor = target.pop(unknown)
             if right[place]:
-                right[below] -= factor * right[place]
+                left = right[below] - factor * right[place]
+                right[below] = left.numerator if left.denominator == 1 else left
             for other, entry in row.items():
                 if rest := target.get(other, 0) - factor * entry:
                     target[other] = rest

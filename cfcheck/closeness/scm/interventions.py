@@ -158,6 +158,10 @@ def _is_value(value: Term, feature: Var, strays: frozenset[int]) -> Term:
     own = Compare("=", value, Old(feature)) if feature.index in strays else FALSE
     if value is Old(feature) or (isinstance(value, Const) and value.value is None):
         return TRUE
+    match value, feature.domain:
+        case Const(Fraction() as amount), Grid(first=first, high=high, step=step):
+            if first <= amount <= high and not (amount - first) % step:
+                return TRUE
     if value.sort == BOOL and build.is_two_valued(value):
         return TRUE
     present = build.negation(Compare("=", value, Const(None, value.sort)))

@@ -17,6 +17,7 @@ from cfcheck.formula import build
 from cfcheck.formula.domains import Grid, encode
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import FALSE, TRUE, Compare, Const, If, Term, Var, number
+from cfcheck.runtime import clock
 from cfcheck.weigh.circuit import Input
 from cfcheck.weigh.product import Chances
 
@@ -77,6 +78,7 @@ class Table:
         """A term that looks up the row for the causes' values, and is what `leaf` makes of it."""
         if len(key) == len(self.causes):
             return leaf(self.rows[key])
+        clock.check()
         cause, values = self.causes[len(key)]
         term = self._by_row(leaf, (*key, len(values) - 1))
         for place in reversed(range(len(values) - 1)):
