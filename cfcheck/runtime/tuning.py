@@ -180,7 +180,7 @@ INTERVAL_TABULATED = 2**14
 # An input that an arrow sets is taken case by case, if it has up to this many values.
 INTERVAL_CASES = 5
 # The memory for open boxes, the steps of work between two looks at the clock, and the draws for an estimate.
-INTERVAL_KEPT_BYTES = 2**27
+INTERVAL_KEPT_BYTES = 2**28
 INTERVAL_SLICE = 2**24
 INTERVAL_SAMPLES = 20_000
 

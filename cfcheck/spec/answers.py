@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -95,7 +96,10 @@ def show(terms: Sequence[Term], group: Population, each: bool, context: Context)
 
 
 def _middle(ends: Bounds) -> Fraction | float:
-    return ends.low if ends.low == ends.high else float((ends.low + ends.high) / 2)
+    """With no more digits than the width makes worth reading."""
+    if ends.low == ends.high:
+        return ends.low
+    return round(float((ends.low + ends.high) / 2), 1 - math.floor(math.log10(float(ends.high - ends.low) or 1e-300)))
 
 
 def _counting(found: Vacuity) -> tuple[str, ...]:

@@ -45,7 +45,7 @@ def with_intervals(outcome: Outcome, terms: Sequence[Term], narrowing: Narrowing
             notes.append(f"{text} is proved to lie in {_text(*proved[term])}")
         if drawn := estimates.get(term):
             notes.append(
-                f"sampled, and not proved: {text} is in {_text(drawn.low, drawn.high)} "
+                f"sampled, and not proved: {text} is about {drawn.value:.4g}, and in {_text(drawn.low, drawn.high)} "
                 f"with {drawn.confidence:.0%} confidence, from {drawn.samples:,} draws"
             )
     interval, estimate = (

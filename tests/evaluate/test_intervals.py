@@ -34,6 +34,12 @@ POPULATIONS = {
 WIDE = "feature x, y, z, w : 0..1000000\n"
 
 
+@pytest.fixture(scope="module", autouse=True)
+def kernel_loaded():
+    """So that a short time limit is not spent on that."""
+    assert cfcheck.loads(WIDE).ask("[0.9] x + y > z + w")
+
+
 @pytest.fixture
 def forced(tuned):
     """Nothing is listed or summed exactly."""
@@ -105,6 +111,7 @@ def test_rules(population, seed, tuned):
         hold(spec, f"mean({term(random, 3)} | {formula(random, 1)})")
         hold(spec, f"P((b = true □→ {formula(random, 2)}) and {formula(random, 1)})", "all where y > 0.2")
         hold(spec, f"share({formula(random, 2)})")
+        hold(spec, f"mean(had(b = true, {term(random, 2)}) - x)")
 
 
 def trained(name):
@@ -164,7 +171,6 @@ def test_models(name):
             hold(spec, f"P({score} >= 0.5)")
             hold(spec, f"P({score} > y)")
             hold(spec, f"mean({score} | b)", width=1e-4)
-        if target != "three" and population != "causal":
             hold(spec, f"mean(had(b = true, {score}) - {score})", width=1e-4)
 
 
@@ -212,7 +218,7 @@ def test_precision_and_time_limit(cli, tmp_path):
     low, high = close["interval"]
     assert close["status"] == "pass"
     assert low < 0.5 < high <= low + 0.1
-    assert close["value"] == pytest.approx((low + high) / 2)
+    assert close["value"] == pytest.approx((low + high) / 2, abs=(high - low) / 10)
     assert close["estimate"]["low"] < 0.5 < close["estimate"]["high"] < 0.52
 
     cut = cfcheck.load(path).check(timeout=1)[0]
@@ -236,6 +242,21 @@ def test_several_terms():
     assert verdict.value[0] == Fraction(5, 1000001)
     for (low, high), truth in zip(verdict.interval[1:], (1 / 4, 1 / 6), strict=True):
         assert low <= truth <= high <= low + 0.0100001
+
+
+@pytest.mark.parametrize("noise", ["", ", noise: monotone"])
+def test_networks(noise, tmp_path):
+    random = np.random.default_rng(1)
+    lines = ["network n {}", *(f"variable v{i} {{ type discrete [ 2 ] {{ off, on }}; }}" for i in range(5))]
+    for i, (one, other) in enumerate(random.integers(1, 10, (5, 2)).tolist()):
+        rows = f"(off) 0.{one}, 0.{10 - one}; (on) 0.{other}, 0.{10 - other};" if i else "table 0.3, 0.7;"
+        lines.append(f"probability ( v{i} {f'| v{i - 1}' * bool(i)} ) {{ {rows} }}")
+    (tmp_path / "n.bif").write_text("\n".join(lines))
+    spec = cfcheck.loads(f'closeness n = network("n.bif"{noise})', folder=tmp_path)
+    hold(spec, "P(v1 = on | v4 = off)")
+    hold(spec, "P(v1 = on □→ v3 = v4)")
+    if noise:
+        hold(spec, "P(v1 = on □→ v3 = on | v3 = off)")
 
 
 def noisy(domain, law):

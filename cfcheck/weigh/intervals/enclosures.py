@@ -18,11 +18,17 @@ from cfcheck.weigh.intervals.layout import MASK, START, STOP, Program, Reading
 RARE = 1e-14
 # Half the greatest curvature of the logistic function.
 _BEND = 0.0482
+# Past every sum of trees and every bound.
+_FAR = 1e140
 
 
 @routine
 def read(program: Program, reading: Reading, box: Array, tops: Array) -> float:
-    """Enclose every step, and give the box's weight. Each tree's top moves down to its first open fork."""
+    """Enclose every step, and give the box's weight. Each tree's top moves down to its first open fork.
+
+    After the tops comes a sign for each forest whose one comparison is decided, so that smaller boxes skip its trees.
+    """
+    settled = len(program.roots)
     weight = _measure(program, reading, box)
     enclosures, slopes, sway = reading.enclosures, reading.slopes, reading.sway
     slopes[:] = 0.0
@@ -44,6 +50,8 @@ def read(program: Program, reading: Reading, box: Array, tops: Array) -> float:
                 _finish(found, slopes, reading.moments, index, step.b - step.a)
             else:
                 found.size = max(-step.low, step.high)
+        elif step.kind == layout.FOREST and tops[settled + step.c]:
+            found.low = found.high = found.least = found.most = tops[settled + step.c] * _FAR
         elif step.kind == layout.FOREST:
             forest(program, reading, index, tops)
             _finish(found, slopes, reading.moments, index, step.b - step.a + len(reading.forks))
@@ -59,6 +67,8 @@ def read(program: Program, reading: Reading, box: Array, tops: Array) -> float:
                     reading.gain[program.runs[run, 1]] += 0.0 if program.axes[axis].masked else 1.0
         elif step.kind > layout.TEST:
             _formula(step, enclosures, slopes, sway, reading.moments, index)
+            if step.kind == layout.POSITIVE and step.low and not is_open(found):
+                tops[settled + program.steps[step.c].c] = 1 if found.low else -1
         elif step.kind == layout.CURVE:
             part = enclosures[step.c]
             knots = program.knots[step.a : step.b]

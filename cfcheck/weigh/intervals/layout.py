@@ -17,6 +17,8 @@ from cfcheck.search.boxes.compiled.structs import record
 INPUT, SUM, PRODUCT, INVERSE, FLOOR, MAX, CHOICE, LOGISTIC, CURVE, FOREST, TEST, POSITIVE, NOT, AND, DIFFER = range(15)
 
 # `a`, `b` and `c` are earlier steps, or `a..b` is a stretch of a table. A sum adds a constant in `low..high`.
+# A test has its axis in `low`. A forest has its number in `c`, and a comparison of one has that step in `c`, and a
+# `low` of 1 if nothing else reads it.
 STEP = record(kind=np.int64, a=np.int64, b=np.int64, c=np.int64, low=np.float64, high=np.float64)
 SUMMAND = record(step=np.int64, weight=np.float64)
 # Position k holds `first + k * step`, or what `values` has at `table + k`, to within `error`.

@@ -92,6 +92,8 @@ class Application:
     def _lead(self, half: Halfspace) -> int:
         """How far the raw outputs are inside the halfspace."""
         summands, constant = self._raw(tuple(half.weights.tolist()))
+        if not abs(constant) + abs(half.bound) + half.slack < 1e100:
+            raise Declined("a model's boundary is out of the range of floats")
         slack = half.slack + 1e-15 * (abs(constant) + abs(half.bound)) + 1e-300
         return self.tape.sum(summands, constant - half.bound, slack)
 

@@ -163,6 +163,7 @@ def _cases(pairs: Sequence[tuple[Term, Term]], inputs: Sequence[Input]) -> list[
 def _frontier(program: Program, memory: int) -> Frontier:
     """With the whole space as its one box. Memory that is never written is never taken."""
     axes, sums, trees = len(program.axes), len(program.sums), len(program.roots)
+    trees += int((program.steps["kind"] == layout.FOREST).sum())
     room = max(2, memory // (8 * (3 * axes + 2 * sums + 1) + 4 * trees))
     frontier = Frontier(
         np.zeros((room, axes, 3), np.int64),
@@ -179,7 +180,7 @@ def _frontier(program: Program, memory: int) -> Frontier:
         np.zeros((3, sums, 2)),
     )
     frontier.boxes[0, :, layout.STOP], frontier.boxes[0, :, layout.MASK] = program.axes["size"], -1
-    frontier.tops[0, 0], frontier.gaps[0] = program.roots["node"], math.inf
+    frontier.tops[0, 0, : len(program.roots)], frontier.gaps[0] = program.roots["node"], math.inf
     return frontier
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import reduce
@@ -51,6 +52,7 @@ class Tape:
         self._runs: list[tuple[int, int, int]] = []
         self._curves: list[Floats] = []
         self._numeric: set[int] = set()
+        self._uses: Counter[int] = Counter()
         self.false, self.true = self.constant(Fraction(0)), self.constant(Fraction(1))
 
     def step(self, kind: int, *operands: int, independent: bool = False) -> int:
@@ -148,6 +150,8 @@ class Tape:
         return self.some([self.every([condition, then]), self.every([self.negation(condition), otherwise])])
 
     def _added(self, row: Any, operands: Iterable[int], axes: Iterable[int] = ()) -> int:
+        operands = set(operands)
+        self._uses.update(operands)
         self._steps.append(row)
         self._reads.append(frozenset(axes).union(*(self._reads[operand] for operand in operands)))
         return len(self._steps) - 1
@@ -190,8 +194,12 @@ class Tape:
         nodes["cut"][tests] = cell_runs.ravel()[nodes["cut"][tests]]
         codes, masses = np.ascontiguousarray(np.concatenate(tables, axis=1))
         knots, heights = np.ascontiguousarray(np.concatenate([np.zeros((2, 0)), *self._curves], axis=1))
+        steps = np.array(self._steps, layout.STEP)
+        for index, (kind, lead, _, forest, *_) in enumerate(self._steps):
+            if kind == layout.POSITIVE and forest and self._uses[lead] == 1 and self._uses[forest] == 2:
+                steps["low"][index] = 1.0
         return Program(
-            np.array(self._steps, layout.STEP),
+            steps,
             np.array(self._summands, layout.SUMMAND),
             axes,
             codes,
