@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -36,14 +38,17 @@ def truth_at(formula: Term, group: Population, judge: Judge, each: bool = False)
     judge.record.vacuous, judge.record.unintended = [], False
     if isinstance(group, Listed):
         return _by_listing(formula, formula, group.sample(None, judge), group, judge, each, 1)
-    settled = formula
-    if not each and formula.has(Trait.PROBABILITY):
-        read = judge.depends_on(formula)
-        if group.size(read) > tuning.LISTED_WITH_ARROWS or not group.lists_all(read):
-            settled = _settled(formula, group, judge)
+
+    @cache
+    def read_alone() -> Term:
+        return _settled(formula, group, judge) if not each and formula.has(Trait.PROBABILITY) else formula
+
+    read = judge.depends_on(formula)
+    is_small = group.size(read) <= tuning.LISTED_WITH_ARROWS and group.lists_all(read)
+    settled = formula if is_small else read_alone()
     features = judge.depends_on(settled)
     try:
-        searched = statistics.without_listing(settled, group, judge, lambda: _by_search(settled, group, judge))
+        searched = statistics.without_listing(settled, group, judge, lambda: _by_search(read_alone(), group, judge))
     except Declined:
         # The steps of a real feature cannot prove the formula, but one of them may falsify it.
         if group.lists_all(features) or group.size(features) > tuning.LISTED_FOR_TRUTH:

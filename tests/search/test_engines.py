@@ -116,7 +116,7 @@ def test_an_unknown_says_what_was_hard_and_what_to_do():
     spec = cfcheck.loads(WIDE + 'classifier f : bool = load("f")', objects={"f": lambda x, y: x + y >= 0})
     verdict = spec.ask("f", timeout=0.5)
     assert verdict.status == "unknown"
-    assert "`outward`" in verdict.message and "raise the time limit" in verdict.message
+    assert "went to the engine" in verdict.message and "raise the time limit" in verdict.message
 
 
 def test_the_command_line_restricts_and_shows_the_engines(cli, tmp_path):
@@ -130,3 +130,10 @@ def test_the_command_line_restricts_and_shows_the_engines(cli, tmp_path):
     wrong = cli("check", tmp_path / "s.cf", "--engine", "box")
     assert wrong.exit_code == 2 and "did you mean `boxes`?" in wrong.stderr
     assert all(name in cli("check", "--help").stdout for name in ENGINES)
+
+
+@pytest.mark.parametrize("engine", ["boxes", "smt"])
+def test_a_probability_is_of_the_whole_group_whatever_the_engine(engine):
+    spec = cfcheck.loads("feature a : 0..3")
+    claims = {"P(a = 1) <= 0.5": "pass", "P(a = 1) = 0 or P(a = 1) = 1": "fail", "a <= 2 * mean(a)": "pass"}
+    assert {claim: spec.ask(claim, engines=[engine]).status for claim in claims} == claims
