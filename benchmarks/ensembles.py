@@ -1,11 +1,12 @@
-"""Two peers for sums of trees: Veritas, and Kantchelian's mixed-integer program in HiGHS.
+"""The peers for sums of trees: Veritas, and Kantchelian's mixed-integer program in HiGHS and SCIP.
 
-Both read the model through Veritas's converter. Every feature is a whole number from 0 to its `top`.
+All read the model through Veritas's converter. Every feature is a whole number from 0 to its `top`.
 """
 
 from __future__ import annotations
 
 import math
+import tempfile
 import time
 from collections import defaultdict
 from itertools import pairwise
@@ -13,6 +14,7 @@ from typing import Any
 
 import highspy
 import numpy as np
+import pyscipopt
 import veritas
 
 from benchmarks.harness import timed
@@ -23,21 +25,25 @@ def opposing(trees: Any, row: np.ndarray) -> Any:
     return trees.negate_leaf_values() if trees.eval(row[None, :])[0, 0] > 0 else trees
 
 
-def box_above(trees: Any, box: list[Any], mark: float, seconds: float, greedy: bool) -> Any:
-    """A box in which the sum passes the mark, or None if there is none."""
+def _search(trees: Any, box: list[Any], mark: float, seconds: float, greedy: bool) -> Any:
+    """The first solution in which the sum passes the mark, or None if there is none."""
     config = veritas.Config(veritas.HeuristicType.MAX_OUTPUT)
     config.ignore_state_when_worse_than, config.stop_when_num_solutions_exceeds = mark, 1
-    # The settings of Veritas's own robustness search, or else plain A*, which is its quickest for a proof.
+    # The settings of Veritas's own robustness search, or else plain A*, whose first solution is the greatest.
     config.focal_eps, config.max_focal_size = (0.2, 1000) if greedy else (1.0, 1)
     deadline, search = time.perf_counter() + seconds, config.get_search(trees, box)
-    while (stopped := search.steps(50)) == veritas.StopReason.NONE and not search.num_solutions():
-        if time.perf_counter() > deadline:
-            break
+    while (stopped := search.steps(50)) == veritas.StopReason.NONE and time.perf_counter() < deadline:
+        pass
     if search.num_solutions():
-        return search.get_solution(0).box()
+        return search.get_solution(0)
     if stopped != veritas.StopReason.NO_MORE_OPEN:
         raise TimeoutError
     return None
+
+
+def greatest(trees: Any, seconds: float, above: float = -1e30) -> float | None:
+    """The greatest sum by Veritas, or None if that is not above the mark."""
+    return None if (found := _search(trees, [], above, seconds, greedy=False)) is None else found.output
 
 
 def linf_distance(trees: Any, row: np.ndarray, tops: np.ndarray, seconds: float) -> int:
@@ -47,10 +53,10 @@ def linf_distance(trees: Any, row: np.ndarray, tops: np.ndarray, seconds: float)
         radius = max(4, 2 * barren) if found == math.inf else (barren + found) // 2
         sides = zip(np.maximum(row - radius, 0), np.minimum(row + radius, tops) + 0.25, strict=True)
         box = [veritas.Interval(*side) for side in sides]
-        if (hit := box_above(trees.prune(box), box, 0.0, seconds, greedy=True)) is None:
+        if (hit := _search(trees.prune(box), box, 0.0, seconds, greedy=True)) is None:
             barren = radius
         else:
-            found = max(max(np.ceil(side.lo) - row[f], row[f] - np.ceil(side.hi) + 1) for f, side in hit.items())
+            found = max(max(np.ceil(side.lo) - row[f], row[f] - np.ceil(side.hi) + 1) for f, side in hit.box().items())
     return int(found)
 
 
@@ -99,12 +105,19 @@ class Program:
             for (_, lower), (_, higher) in pairwise(sorted(tests.items())):
                 self._row({lower: 1, higher: -1}, high=0)
 
-    def greatest(self, seconds: float) -> tuple[float, float]:
-        """The seconds in the solver, and the greatest sum."""
+    def greatest(self, seconds: float) -> dict[str, tuple[float, float]]:
+        """For each solver, its seconds and the greatest sum."""
         for leaf, value in self.leaves.items():
             self.highs.changeColCost(leaf, -value)
-        taken, least = self._solve(seconds, 0.0)
-        return taken, self.base - least
+        scip = pyscipopt.Model()
+        scip.hideOutput()
+        with tempfile.TemporaryDirectory() as folder:
+            self.highs.writeModel(f"{folder}/gap.mps")
+            scip.readProblem(f"{folder}/gap.mps")
+        scip.setParam("limits/time", seconds)
+        by_scip = timed(scip.optimize)[0], scip.getObjVal() if scip.getStatus() == "optimal" else math.nan
+        found = {"SCIP": by_scip, "HiGHS": self._solve(seconds, 0.0)}
+        return {solver: (taken, self.base - least) for solver, (taken, least) in found.items()}
 
     def l2_distance(self, row: np.ndarray, seconds: float) -> tuple[float, float]:
         """The seconds in the solver, and the distance to a positive sum."""

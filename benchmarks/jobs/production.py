@@ -1,4 +1,4 @@
-"""Large ensembles on many numbers, beside Veritas and HiGHS."""
+"""Large ensembles on many numbers, beside Veritas, SCIP and HiGHS."""
 
 from __future__ import annotations
 
@@ -18,14 +18,16 @@ import veritas
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.datasets import load_breast_cancer, make_classification
 from sklearn.ensemble import RandomForestClassifier
-from xgboost import XGBClassifier
+from xgboost import XGBClassifier, XGBRegressor
 
 import cfcheck
 from benchmarks import ensembles
 from benchmarks.harness import Ratio, process_seconds, timed
 from benchmarks.models import SEED, kept
 
-PEER_SECONDS = 15
+PEER_SECONDS = 10
+# The peers' own tolerances are of this order, and so is the rounding of a sum of float32 leaves.
+PRECISION = 1e-4
 OTHER_DECISION = "model != old(model)"
 _SEEDED = {"random_state": SEED, "n_jobs": 1}
 
@@ -78,7 +80,9 @@ def run(data: Path, quick: bool) -> Iterator[Ratio]:
     regressor = synthetic(f"LightGBM regressor{' (small)' * quick}", LGBMRegressor(verbose=-1, **_SEEDED, **size), 30)
     yield first_search(lightgbm)
     yield from linf(lightgbm, range(1, 4 if quick else 41))
-    yield from (gap(regressor), gap(lightgbm))
+    deeper = XGBRegressor(n_estimators=20 if quick else 100, max_depth=6, **_SEEDED)
+    for case in (regressor, synthetic(f"XGBoost regressor{' (small)' * quick}", deeper, 30), lightgbm):
+        yield from gaps(case)
     yield l2(boosted(20 if quick else 500, 6, 30), range(1, 3 if quick else 6))
     yield from largest(boosted(20 if quick else 1000, 8, 100), range(1, 3 if quick else 11))
     features, label = load_breast_cancer(return_X_y=True)
@@ -121,23 +125,35 @@ def linf(case: Case, rows: range) -> Iterator[Ratio]:
         )
 
 
-def gap(case: Case) -> Ratio:
-    """Prove that the bit adds at most 1.01 times the most that it does add."""
-    bit = case.rows.shape[1] - 1
+def gaps(case: Case) -> Iterator[Ratio]:
+    """The most that the bit adds, and a proof that it adds at most 1.01 times that."""
+    bit, is_classifier = case.rows.shape[1] - 1, hasattr(case.estimator, "classes_")
     gain = ensembles.gain_from_bit(veritas.get_addtree(case.estimator, silent=True), bit)
-    by_highs, most = ensembles.Program(gain).greatest(60)
-    by_veritas, hit = timed(partial(ensembles.box_above, gain, [], 1.01 * most, 60, greedy=False))
-    assert hit is None, (most, hit)
-    output, bound = "model", 1.01 * most
-    if hasattr(case.estimator, "classes_"):
-        output, bound = "score(model, yes)", math.tanh(bound / 4)
-    # Another bound first, since the peers' times leave out reading the model.
-    for claimed in (100 * bound, bound):
-        claim = f"x{bit} = 0 -> whenever(x{bit} = 1, {output} - old({output}) <= {claimed:.9f})"
+    answers = ensembles.Program(gain).greatest(PEER_SECONDS) | {"Veritas": timed(lambda: ensembles.greatest(gain, 60))}
+    times, most = {peer: seconds for peer, (seconds, _) in answers.items()}, answers["Veritas"][1]
+    assert not any(abs(other - most) > PRECISION for _, other in answers.values()), answers
+
+    def ratio(job: str, seconds: float) -> Ratio:
+        note = ", ".join(f"{peer} {taken:.2g} s" for peer, taken in times.items())
+        return Ratio(job, case.name, seconds, "the best of three", min(times.values()), 3, note)
+
+    def bounded(by: float) -> float:
+        output, bound = ("score(model, yes)", math.tanh(by / 4)) if is_classifier else ("model", by)
+        claim = f"x{bit} = 0 -> whenever(x{bit} = 1, {output} - old({output}) <= {bound:.9f})"
         seconds, verdict = case.ask(claim, "all")
         assert verdict, verdict
-    theirs, peer = min((by_veritas, "Veritas"), (by_highs, "HiGHS"))
-    return Ratio("a bound on a gap", case.name, seconds, peer, theirs, 3, "the quicker of Veritas and HiGHS")
+        return seconds
+
+    # The peers' times leave out reading the model, and so do ours.
+    bounded(100 * most)
+    if not is_classifier:
+        term = f"greatest(had(x{bit} = 1, model) - had(x{bit} = 0, model))"
+        seconds, verdict = timed(partial(case.spec.ask, term, "all", precision=PRECISION))
+        assert abs(verdict.value - most) < 2 * PRECISION, (verdict, most)
+        yield ratio("the greatest gap", seconds)
+    times["Veritas"], higher = timed(partial(ensembles.greatest, gain, 60, above=1.01 * most))
+    assert higher is None
+    yield ratio("a bound on a gap", bounded(1.01 * most))
 
 
 def l2(case: Case, rows: range) -> Ratio:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
