@@ -22,8 +22,15 @@ def row(ratio: Ratio) -> str:
 
 
 def rewrite(job: str, ratios: list[Ratio]) -> None:
-    table = "\n".join([f"<!-- {job} -->", HEADER, *map(row, ratios)]) + "\n"
-    text, found = re.subn(rf"<!-- {job} -->\n(\|.*\n)*", lambda _: table, PAGE.read_text(encoding="utf-8"))
+    """A row goes to the job's table, unless the page's first table has one for the same job and case."""
+    lead, heading, text = PAGE.read_text(encoding="utf-8").partition("\n## ")
+    lines = [f"<!-- {job} -->", HEADER]
+    for ratio in ratios:
+        if headline := re.search("^" + re.escape(f"| {ratio.job} | {ratio.case} |") + ".*", lead, re.MULTILINE):
+            lead = lead.replace(headline[0], row(ratio))
+        else:
+            lines.append(row(ratio))
+    text, found = re.subn(rf"<!-- {job} -->\n(\|.*\n)*", lambda _: "\n".join(lines) + "\n", lead + heading + text)
     if not found:
         raise ValueError(f"{PAGE} has no place for the job {job}")
     PAGE.write_text(text, encoding="utf-8")

@@ -121,7 +121,7 @@ def linf(case: Case, rows: range) -> Iterator[Ratio]:
         theirs.append(seconds)
     for name, summary in {"median": statistics.median, "total": sum}.items():
         yield Ratio(
-            "nearest under linf", case.name, summary(ours), "Veritas", summary(theirs), 2, f"{name} of {len(rows)}"
+            f"nearest under linf, {name}", case.name, summary(ours), "Veritas", summary(theirs), 2, f"{len(rows)} rows"
         )
 
 
