@@ -167,7 +167,7 @@ def test_a_noise_may_be_too_wide_to_list():
         ("noise u ~ {1: 0.5, 2: 0.4}", "`u` sum to 0.9, not to 1"),
         ("noise u ~ {1: 1.5, 2: -0.5}", "between 0 and 1"),
         ("noise u ~ {1: 0.5, 1.0: 0.5}", "listed twice"),
-        ("noise u ~ normal(0, 1)", "unknown distribution"),
+        ("noise u ~ poisson(1)", "unknown distribution"),
         ("noise u ~ bernoulli()", "one argument"),
         ("noise u ~ uniform(3)", "expected a range"),
         ("noise a ~ bernoulli(0.5)", "already declared"),

@@ -13,6 +13,8 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from xgboost import XGBClassifier
 
 import cfcheck
@@ -210,6 +212,16 @@ def test_a_tie_is_never_decided_by_bounds(forced):
 def test_errors_stay_errors(claim, error):
     with pytest.raises(InputError, match=error):
         cfcheck.loads(WIDE).ask(claim)
+
+
+def test_a_rare_value_that_the_model_rejects_is_no_pass(forced):
+    rows = pd.DataFrame({"x": range(1000)})
+    model = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(rows, rows.x > 800)
+    spec = cfcheck.loads('feature x : 0..1000  classifier m : {no, yes} = load("m")', objects={"m": model})
+    query = spec.query("P(yes)")
+    with pytest.raises((Declined, InputError), match="no answer"):
+        Bracket(query.terms[0], query.group, spec.context.judge)
+    assert spec.ask("[0.9] yes", "all where x < 1000")
 
 
 def test_precision_and_time_limit(cli, tmp_path):

@@ -9,13 +9,14 @@ from fractions import Fraction
 
 import numpy as np
 
+from cfcheck.classifiers.headed import Headed
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Array, Floats
-from cfcheck.formula.domains import NUMBER
+from cfcheck.formula.domains import NUMBER, encode
 from cfcheck.formula.points import Frame, Points
-from cfcheck.formula.rewrite import simplify, substitute, subterms
-from cfcheck.formula.terms import Compare, Const, If, Math, Predict, Term, Var, number
+from cfcheck.formula.rewrite import reaching, simplify, substitute, subterms
+from cfcheck.formula.terms import TRUE, Compare, Const, If, Math, Predict, Term, Trait, Var, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.runtime import clock, limits, tuning
 from cfcheck.runtime.errors import Declined
@@ -66,6 +67,9 @@ class Sums:
             absent = formula, Compare("=", value, Const(None, NUMBER))
             if terms.missing(value) != tape.false and occurs(Circuit(dict(enumerate(self.inputs)), {}, absent))[0]:
                 raise Declined("the number is missing at some worlds")
+            refused = reaching(If(formula, value, number(0)), self._refused, Trait.TRAINED)
+            if occurs(Circuit(dict(enumerate(self.inputs)), {}, (refused,)))[0]:
+                raise Declined("a model has no answer at some of these worlds")
         self._program = tape.program(
             [(terms.truth(formula), terms.number(value).step) for formula, value in self.pairs]
         )
@@ -85,6 +89,20 @@ class Sums:
         # The low and the high end for each pair.
         self.bounds = np.tile([-math.inf, math.inf], (len(pairs), 1))
         self.finished = False
+
+    def _refused(self, term: Term) -> Term | None:
+        """For a model: that it is given a literal, or a value of a small input, which its library rejects."""
+        if not isinstance(term, Predict):
+            return None
+        cases = []
+        if isinstance(term.model, Headed) and (encoder := term.model.encoder):
+            for column, own in enumerate(term.inputs):
+                if isinstance(own, Var) and len(self.inputs[own.index]) <= tuning.INTERVAL_TABULATED:
+                    codes = self.inputs[own.index].codes
+                    cases += [build.has_code(own, c) for c in np.setdiff1d(codes, encoder.admitted(column, codes))]
+                elif isinstance(own, Const):
+                    cases += [TRUE] * (not len(encoder.admitted(column, np.array([encode(own.value, own.of)]))))
+        return build.disjunction(cases)
 
     @property
     def boxes(self) -> int:
