@@ -87,6 +87,11 @@ class Extreme:
         reached = self.best.value if self.best else -self.sign * math.inf
         return (reached, self.bound) if self.sign > 0 else (self.bound, reached)
 
+    @property
+    def is_bracketed(self) -> bool:
+        """Whether all that is proved is an interval with two ends."""
+        return self.best is not None and self.bound not in (self.best.value, self.sign * math.inf)
+
     def value(self) -> Values:
         """An estimate, if all that is proved is a narrow interval."""
         if not statistics.without_listing(self._question, self.group, self.judge, self._search):
@@ -115,10 +120,10 @@ class Extreme:
                 self.judge.note(remark)
 
     def _remarks(self) -> Iterator[str]:
-        if (account := self.account()) and self.best and self.bound not in (self.best.value, self.sign * math.inf):
+        if (account := self.account()) and self.is_bracketed:
             word = "greatest" if self.sign > 0 else "least"
-            cause = "it may not be attained" if self._is_continuous else "the last digits were not settled"
-            yield f"{account}\nthe {word} is proved to be {interval_text(*self.interval)}: {cause}"
+            proved = f"the {word} is proved to be {interval_text(*self.interval)}"
+            yield f"{account}\n{proved}" + ": it may not be attained" * self._is_continuous
         elif account:
             yield account
 
@@ -166,20 +171,21 @@ class Extreme:
 
     def _among(self, members: Points, goal: Term) -> tuple[Attained | None, Points]:
         """The best of the members that meet the goal, and all of those."""
-        frame, changed = Frame(members), None
+        frame = Frame(members)
         if self.change is None:
-            index = np.flatnonzero(self.judge.truth(goal, frame))
-            frame = frame.take(index)
+            frame = frame.take(index := np.flatnonzero(self.judge.truth(goal, frame)))
         else:
             index, rows = whenever.exceptions(self._never(goal), frame, self.judge, shown=True)
-            frame = frame.step(changed := Points(rows), index)
-        if not len(index):
-            return None, members.take(index)
+            frame = frame.step(Points(rows), index)
+        return self._best_of(frame, meeting := members.take(index)), meeting
+
+    def _best_of(self, frame: Frame, members: Points) -> Attained | None:
+        """The frame's points are these members, or with `whenever:` a change to each."""
+        if not len(frame):
+            return None
         values = self.judge.values(self.term, frame)
         top = np.array([_furthest(values, self.sign)])
-        return Attained(ops.take(values, top), members.take(index[top]), changed and changed.take(top)), members.take(
-            index
-        )
+        return Attained(ops.take(values, top), members.take(top), frame.points.take(top) if self.change else None)
 
     def _search(self) -> bool:
         member = statistics.some_member(self.group, self.judge)
@@ -196,11 +202,27 @@ class Extreme:
             if self.change is None:
                 if (found := ask(self._has_value)) and (not self.best or self._beats(found, self.best)):
                     self.best = found
-            elif best := self.best or ask(self._has_value):
+            elif best := self.best or self._guess(members) or ask(self._has_value):
                 self.best = best
                 bounds.append(_Climb(self, ask, is_whole=False).run())
         if self.best:
             self.bound = max([self.best.value, *bounds], key=lambda value: self.sign * value)
+
+    def _guess(self, members: Points) -> Attained | None:
+        """The best of some seeded random changes, which spares most of the questions on the way up."""
+        assert self.change is not None
+        space, free, random = self.judge.space, mentioned(self.change), np.random.default_rng(0)
+        source = np.arange(len(members)).repeat(tuning.EXTREME_GUESSES)
+        rows = members.codes[source]
+        for index in sorted(free):
+            domain = space.features[index].domain
+            rows[:, index] = domain.at(random.integers(domain.size, size=len(rows)))
+        frame = Frame(members).step(Points(rows), source)
+        allowed = build.conjunction([space.linked(free)[1], self.change, self._has_value])
+        if allowed.has(Trait.MODAL):
+            return None
+        frame = frame.take(kept := np.flatnonzero(self.judge.truth(allowed, frame)))
+        return self._best_of(frame, members.take(source[kept]))
 
     def _narrowing(self, members: Points) -> Ask:
         """A member that cannot reach what another has is not asked again."""
@@ -273,7 +295,7 @@ class _Climb:
     def __init__(self, extreme: Extreme, ask: Ask, is_whole: bool) -> None:
         self.extreme, self.ask, self.is_whole = extreme, ask, is_whole
         self.high: Fraction | float = math.inf
-        self.precision = Fraction(0 if extreme.judge.exact else getattr(extreme.judge.record, "precision", None) or 0)
+        self.precision = Fraction(0 if extreme.judge.exact else extreme.judge.record.precision or 0)
 
     @property
     def low(self) -> Fraction:

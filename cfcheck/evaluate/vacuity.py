@@ -9,6 +9,7 @@ from functools import cache
 import numpy as np
 
 from cfcheck.evaluate import statistics
+from cfcheck.evaluate.drawing import drawn_arrows
 from cfcheck.evaluate.judge import Judge
 from cfcheck.formula import build
 from cfcheck.formula.points import Frame, Points
@@ -158,6 +159,8 @@ def _met(term: Term, every: bool) -> Term:
 
     def at(part: Term) -> Term | None:
         match part:
+            case Chance() | Observe() if any(isinstance(a, Had) for side in part.children for a in drawn_arrows(side)):
+                return build.disjunction(_met_undrawn(side, every) for side in part.children)
             case Arrow(antecedent, consequent) | Whenever(antecedent, consequent):
                 found: list[Term] = []
                 if isinstance(part, Had) or (isinstance(part, Would) and (every or not asks_for_none(part))):
@@ -174,3 +177,12 @@ def _met(term: Term, every: bool) -> Term:
         return FALSE if isinstance(part, Modal) else None
 
     return reaching(term, at, Trait.ARROW)
+
+
+def _met_undrawn(term: Term, every: bool) -> Term:
+    """The same beside values that are drawn. Those are never vacuous, and have no one value with which to guard."""
+    if isinstance(term, Arrow):
+        return FALSE if (inner := _met_undrawn(term.consequent, every)) is FALSE else _somewhere(term, inner)
+    if isinstance(term, Modal | Old) or not term.has(Trait.ARROW):
+        return _met(term, every)
+    return build.disjunction(_met_undrawn(child, every) for child in term.children)

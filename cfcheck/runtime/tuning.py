@@ -160,6 +160,8 @@ EXTREME_PATIENCE = 0.5
 # The time and the questions that go to an extreme's last digits, once it is bracketed to within rounding.
 EXTREME_SECONDS = 0.5
 EXTREME_ROUNDS = 6
+# The random changes to a member that are tried before any search.
+EXTREME_GUESSES = 256
 # The random worlds that guide the choice of regions: fewer where each needs searches of its own.
 REGION_SAMPLE = 2**14
 REGION_SAMPLE_WITH_ARROWS = 2**8
@@ -168,7 +170,8 @@ REGION_SHAKEN = 48
 REGION_SEEDS = 5
 # The values tried between an exception and the seed.
 REGION_LEVELS = 16
-# How long the weight of the formula itself is worth.
+# How closely, and for how long, the weight of the formula itself is bounded.
+REGION_WIDTH = 1e-3
 REGION_SECONDS = 3
 
 # --- Intervals ---

@@ -26,6 +26,8 @@ def located(outcome: Outcome, verb: str, terms: Sequence[Term], group: Populatio
     calls = {part for term in terms for part in subterms(term) if is_extreme(part)}
     if len(calls) != 1 or extreme is None or extreme.best is None or (outcome.witness and outcome.witness.member):
         return outcome
+    if extreme.is_bracketed and len(terms) == 1 and is_extreme(terms[0]):
+        outcome = replace(outcome, interval=extreme.interval)
     best, world = extreme.best, context.space.world
     changed = () if best.changed is None else (world(best.changed.codes[0]),)
     found = {

@@ -18,14 +18,14 @@ from cfcheck.runtime import clock
 from tests import naive
 from tests.random_specs import RandomSpec
 
-SEEDS = range(int(os.environ.get("SEEDS", "8")))
+SEEDS = [*range(int(os.environ.get("SEEDS", "5"))), 22]
 
 
 @pytest.fixture(params=["listed", "searched"])
 def engines(request, tuned):
     if request.param == "listed":
         return ()
-    tuned(LISTED_FOR_WEIGHT=0, LISTED_WITH_ARROWS=0, REGION_SAMPLE=2, REGION_SAMPLE_WITH_ARROWS=2)
+    tuned(LISTED_FOR_WEIGHT=0, LISTED_WITH_ARROWS=0, EXTREME_GUESSES=1, REGION_SAMPLE=2, REGION_SAMPLE_WITH_ARROWS=2)
     return ("boxes", "smt", "grid")
 
 

@@ -8,9 +8,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from cfcheck.evaluate import derived
+from cfcheck.evaluate import derived, narrowing
 from cfcheck.evaluate.analysis import Finding, Formula, Site, analysis, whole
 from cfcheck.evaluate.everything import Everything
+from cfcheck.evaluate.extremes import interval_text
 from cfcheck.explain.extent.boxes import Box, Span, Test, ends
 from cfcheck.explain.extent.growth import Grower, member_of, truths
 from cfcheck.formula import build
@@ -46,7 +47,7 @@ class Region:
 
 @dataclass(frozen=True)
 class Regions(Finding):
-    """`covered` is the weight of their union, and `whole` that of the formula, if that could be summed.
+    """`covered` is the weight of their union, and `whole` that of the formula. That is None if it is only `bounded`.
 
     If they are `complete`, the formula is true at no member outside them.
     """
@@ -55,6 +56,7 @@ class Regions(Finding):
     covered: Weight
     whole: Weight | None
     complete: bool
+    bounded: tuple[Weight, Weight] | None = None
 
     drawn_by = "regions"
 
@@ -63,6 +65,8 @@ class Regions(Finding):
         covered = f"the regions cover {_percent(self.covered)} of the target"
         if self.complete:
             return f"{covered}, and every member at which the formula is true"
+        if self.bounded:
+            return f"{covered}, and the formula's own weight is proved to be {interval_text(*self.bounded)}"
         if self.whole is None:
             return f"{covered}; the formula's own weight is at least that, and could not be summed"
         return f"{covered}, and the formula is true at {_percent(self.whole)}"
@@ -127,11 +131,18 @@ class _Cover:
 
     def finding(self, finished: bool) -> Regions:
         found = [Region(box.text, self._weight(box.term), tuple(map(_side, box))) for box in self.boxes]
-        covered, weight, complete = self._weight(self._union), None, False
+        covered, weight, complete, bounded = self._weight(self._union), None, False, None
         with contextlib.suppress(Undecided), clock.TimeLimit(tuning.REGION_SECONDS * finished), trace.aside():
             complete = not self.open.any() and self._outside() is None
-            weight = covered if complete else self._weight(derived.alone(self.formula))
-        return Regions(tuple(found), covered, weight, complete)
+            if complete or isinstance(self.group, Listed):
+                weight = covered if complete else self._weight(derived.alone(self.formula))
+            else:
+                share = Chance(derived.alone(self.formula), TRUE)
+                low, high = narrowing.bounds(
+                    share, self.group, self.judge, tuning.REGION_WIDTH, clock.remaining() * 0.9
+                )
+                weight, bounded = (low, None) if low == high else (None, (max(low, covered), high))
+        return Regions(tuple(found), covered, weight, complete, bounded)
 
     @property
     def _union(self) -> Term:

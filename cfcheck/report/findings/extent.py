@@ -27,7 +27,7 @@ def regions(found: Regions) -> Iterator[str]:
     if not found.items:
         yield "no region: the formula is true at no member (proved)" if found.complete else "no region was found"
         return
-    yield f"{counted(len(found.items), 'region')}, each proved to lie within the formula:"
+    yield f"{counted(len(found.items), 'region')}, proved to lie within the formula:"
     shares = [percent(region.weight) for region in found.items]
     yield from (f"{share:>{max(map(len, shares))}}  {r.formula}" for share, r in zip(shares, found.items, strict=True))
 
