@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from cfcheck.audit.chapter import Chapter, Standing, listed, part
 from cfcheck.audit.plan import Plan
@@ -17,15 +18,18 @@ def basis(results: Results) -> Chapter:
         [
             "The model is given the table’s values as they are. A step that was taken outside the saved model, such as"
             " scaling or filling in empty cells, is not repeated.",
-            "A column that is the sum, difference, product or ratio of two others is computed from them. Any other"
+            "The spec’s declarations say how columns depend on one another. Any other dependence is not seen."
+            if isinstance(plan.request.sources, Path)
+            else "A column that is the sum, difference, product or ratio of two others is computed from them. Any other"
             " dependence between columns is not seen: state it with --declare.",
         ],
     )
-    for sentence in (*_inputs(plan), *_derived(plan), confirmation(plan.provenance)):
+    read = map(confirmation, plan.models.values()) if plan.models else ["The decision is a rule of the spec."]
+    for sentence in (*_inputs(plan), *_derived(plan), *dict.fromkeys(read)):
         chapter.answer(Standing.NOTED, sentence)
     if plan.opaque:
         undecided = [verdict.title for verdict in results.verdicts.values() if verdict.status == "unknown"]
-        why = f", because {plan.provenance.fallback.rstrip('.')}" if plan.provenance.fallback else ""
+        why = "".join(f", because {own.fallback.rstrip('.')}" for own in plan.models.values() if own.fallback)
         opening = f"The model is opaque{why}. It can only be asked, so a proof needs every input to be tried."
         if undecided:
             chapter.answer(Standing.UNKNOWN, f"{opening} That leaves unknown: {'; '.join(undecided)}.")
@@ -48,12 +52,15 @@ def _inputs(plan: Plan) -> Iterator[str]:
         doubt = (
             " If such cells are filled in before the model is used, real decisions may differ: check with --recorded."
         )
+        doubt = doubt if recorded is None and not isinstance(plan.request.sources, Path) else ""
         yield (
             f"{part(plan.empty_rows, plan.rows)} of the {plan.rows:,} rows {'has' if plan.empty_rows == 1 else 'have'}"
-            f" an empty input, in {listed(plan.empty_features, 'or')}.{doubt * (recorded is None)}"
+            f" an empty input, in {listed(plan.empty_features, 'or')}.{doubt}"
         )
     else:
         yield "No row has an empty input."
+    if plan.weight:
+        yield f"Rates and shares of groups are weighted by {plan.weight}. Counts of rows are not."
     if recorded is not None:
         yield f"The model agrees with what is recorded under {recorded}."
 

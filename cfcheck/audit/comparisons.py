@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from math import sqrt
 
-from cfcheck.audit.chapter import Chapter, Standing
+from cfcheck.audit.chapter import FEW, Chapter, Standing, listed
 from cfcheck.audit.groups import Group, Protected
 from cfcheck.audit.results import Results
 from cfcheck.explain.coupling.disparity import Direction, Disparity, Flips
+from cfcheck.explain.fairness.proxies import Proxy
 from cfcheck.report import charts
 from cfcheck.report.canvas import BLUE, GREY, SKY
 from cfcheck.report.charts import Bar
@@ -15,7 +17,8 @@ from cfcheck.report.findings import percent
 from cfcheck.report.markup import Markup, figure, table, tag
 from cfcheck.report.pictures import disparity
 
-_SMALL = 30
+# A rule must pick this many of the group, and beat this many standard errors, to be more than a search's luck.
+_FEWEST_PICKED, _ERRORS = 10, 4
 _METHODS = {"flipped": "with only the column changed", "matched": "as matched rows"}
 
 
@@ -32,12 +35,17 @@ def flips(results: Results) -> Chapter:
             "Where several matchings are equally good, the figure is their most even blend, and the range covers them"
             " all.",
             "The figures describe these rows. They carry no margin of error for a wider population.",
+            f"A group of fewer than {FEW} rows is not compared.",
         ],
     )
     for column in results.plan.protected:
         chapter.scope += [f"The reference is {column.reference.label} (set this with --reference).", *column.remarks]
         found: dict[Group, dict[str, Disparity]] = {}
-        for group in column.compared:
+        comparable = [group for group in column.compared if min(group.size, column.reference.size) >= FEW]
+        if small := [group.label for group in column.compared if group not in comparable]:
+            sentence = f"There are too few rows to compare {listed(small)} with {column.reference.label}."
+            chapter.answer(Standing.NOTED, sentence, f"too few rows by {column.name}" * (not comparable))
+        for group in comparable:
             verdicts = {topic: results.verdicts[topic, group] for topic in _METHODS}
             if known := {topic: verdict.value for topic, verdict in verdicts.items() if verdict}:
                 found[group] = known
@@ -45,6 +53,10 @@ def flips(results: Results) -> Chapter:
             for topic in [topic for topic in _METHODS if topic not in known]:
                 chapter.unknown(f"{group.label}, {_METHODS[topic]}", verdicts[topic])
         chapter.evidence += _evidence(column, found) if found else ()
+        if ways := {group: known["matched"].directions[0] for group, known in found.items() if "matched" in known}:
+            group, way = max(ways.items(), key=lambda entry: _changed(entry[1]))
+            brief = f"{group.label}: {percent(way.gain.share + way.lose.share)}, if matched"
+            chapter.briefs.append((Standing.MEASURED, brief))
     return chapter
 
 
@@ -63,7 +75,7 @@ def _sentence(column: Protected, group: Group, known: dict[str, Disparity]) -> s
             sentences.append(
                 f"{opening}, {percent(way.gain.share)} would gain it and {percent(way.lose.share)} lose it."
             )
-    return " ".join(sentences) + " These are very few rows." * (group.size < _SMALL)
+    return " ".join(sentences)
 
 
 def _evidence(column: Protected, found: dict[Group, dict[str, Disparity]]) -> Iterator[Markup]:
@@ -110,19 +122,24 @@ def proxies(results: Results) -> Chapter:
             "Strength is the correlation between rule and group: 0 is chance, and 1 is a perfect stand-in. It is called"
             " weak below 0.3, and strong from 0.6.",
             "The search for rules is greedy, so a stronger or longer one may exist. The figures shown are exact.",
+            f"None is reported for a group of under {FEW} rows, if it picks fewer than {_FEWEST_PICKED} of them, or if"
+            f" its strength is within {_ERRORS} standard errors of chance.",
         ],
     )
-    lines = []
+    lines, rows, strongest = [], results.plan.rows, list[tuple[float, str]]()
     for topic, group in results.plan.keys:
         if topic != "proxies" or not isinstance(group, Group):
             continue
         if not (verdict := results.verdicts[topic, group]):
             chapter.unknown(f"Proxies for {group.label}", verdict)
-        elif not verdict.value.ranked:
-            chapter.answer(Standing.MEASURED, f"No proxy for {group.label} was found, though one may exist.")
+        elif min(group.size, rows - group.size) < FEW:
+            chapter.answer(Standing.NOTED, f"There are too few rows to tell a proxy for {group.label} from chance.")
+        elif not (ranked := [proxy for proxy in verdict.value.ranked if _is_telling(proxy, group, rows)]):
+            chapter.answer(Standing.MEASURED, f"No proxy for {group.label} was found beyond chance. One may exist.")
         else:
-            best = verdict.value.ranked[0]
+            best = ranked[0]
             strength = "weak" if best.correlation < 0.3 else "moderate" if best.correlation < 0.6 else "strong"
+            strongest.append((best.correlation, f"{group.label}: a {strength} proxy ({best.correlation:.2f})"))
             chapter.answer(
                 Standing.MEASURED,
                 f"The best proxy found for {group.label} is {strength} (correlation {best.correlation:.2f}). It uses"
@@ -137,13 +154,21 @@ def proxies(results: Results) -> Chapter:
                     percent(p.precision),
                     percent(p.recall),
                 )
-                for p in verdict.value.ranked
+                for p in ranked
             ]
     if not chapter.answers:
         chapter.answer(Standing.MEASURED, "The model reads no other column.")
+    if strongest or not chapter.briefs:
+        searched = any(standing is Standing.MEASURED for standing, _ in chapter.answers)
+        none = (Standing.MEASURED, "none was found") if searched else (Standing.NOTED, "too few rows")
+        chapter.briefs.append((Standing.MEASURED, max(strongest)[1]) if strongest else none)
     header = ("Group", "Rule", "Strength", "Right", "Reach")
     key = (
         "Right: of the rows that the rule picks, the share in the group. Reach: of the group, the share that it picks."
     )
     chapter.evidence += [table(header, lines, (2, 3, 4)), tag("p.note", key)] if lines else []
     return chapter
+
+
+def _is_telling(proxy: Proxy, group: Group, rows: int) -> bool:
+    return proxy.recall * group.size >= _FEWEST_PICKED and proxy.correlation * sqrt(rows) >= _ERRORS

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 
 from cfcheck.audit.chapter import Chapter, Standing, listed
 from cfcheck.audit.results import Results, cause
-from cfcheck.report.findings import percent
+from cfcheck.audit.script import Key
+from cfcheck.report.findings import counted, percent
 from cfcheck.report.html import pair
 from cfcheck.report.markup import Markup, tag
 from cfcheck.spec.verdict import Verdict
@@ -30,12 +32,46 @@ def direct(results: Results) -> Chapter:
     for topic, names in results.plan.keys:
         if topic == "anywhere" and isinstance(names, tuple):
             verdicts = {topic: results.verdicts[topic, names] for topic in _TOPICS}
-            chapter.answer(*_answer(results, names, *verdicts.values()))
+            standing, sentence = _answer(results, names, *verdicts.values())
+            told = len(names) == 1 or all(found is Standing.PROVED for found, _ in chapter.briefs)
+            chapter.answer(standing, sentence, _brief(standing, names, verdicts["gain"], verdicts["lose"]) * told)
             failed = [topic for topic in _TOPICS if verdicts[topic].status == "fail"]
             if failed and not (len(names) > 1 and shown):
                 chapter.evidence += _example(verdicts[failed[0]], names, failed[0] == "gain")
                 shown += 1
+    for name in results.plan.read:
+        _gap(chapter, results, name)
+        chapter.tendency(f"Among which rows {name} tends to decide", results, ("tendency", (name,)))
+        chapter.where(f"has a decision that turns on {name}", results, ("decides", (name,)))
     return chapter
+
+
+def _brief(standing: Standing, names: tuple[str, ...], gain: Verdict, lose: Verdict) -> str:
+    if standing is not Standing.FOUND:
+        return f"{listed(names)}: {'no' if standing is Standing.PROVED else 'not known'}"
+    if "fail" not in (gain.status, lose.status):
+        return f"{listed(names)}: yes, for some possible input"
+    many = None if gain.failures is None or lose.failures is None else gain.failures + lose.failures
+    return f"{listed(names)}: yes, for {counted(many, 'row') if many else 'some rows'}"
+
+
+def _gap(chapter: Chapter, results: Results, name: str) -> None:
+    """The most that a protected feature is worth."""
+    keys: dict[Key, str] = {("row gap", (name,)): "at a row", ("gap", (name,)): "at any possible input"}
+    gaps, open_ = [], []
+    for key, where in keys.items():
+        if (gap := results.value(key)) is not None:
+            gaps.append(f"{float(gap):.3g} {where}")
+        elif key in results.left_out and (interval := results.left_out[key].interval):
+            low, high = math.floor(1000 * interval[0]) / 1000, math.ceil(1000 * interval[1]) / 1000
+            gaps.append(f"between {low:g} and {high:g} {where}")
+        else:
+            open_.append(key)
+    if gaps:
+        sentence = f"The most that {name} alone moves {results.plan.score} is {', and '.join(gaps)}."
+        chapter.answer(Standing.MEASURED, sentence)
+    for key in open_:
+        chapter.skipped(f"The most that {name} moves the score {keys[key]}", results, key)
 
 
 def _answer(

@@ -1,8 +1,7 @@
-"""The spec that an audit runs. Every finding comes from one of its queries."""
+"""What an audit will ask, and all that its report must know of the model and the table."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,47 +9,74 @@ from pathlib import Path
 import numpy as np
 
 from cfcheck.audit import groups
-from cfcheck.audit.groups import Group, Protected
+from cfcheck.audit.groups import Protected
 from cfcheck.audit.request import SPEC, Request
+from cfcheck.audit.script import FAVOURED, WRONGLY_FAVOURED, WRONGLY_REFUSED, Key, Script, Writer, listed
+from cfcheck.audit.subject import Subject, expression, subject
+from cfcheck.classifiers.forms import Network, TreeEnsemble
 from cfcheck.classifiers.provenance import Provenance
-from cfcheck.formula.domains import NUMBER, Categories, Sort
-from cfcheck.formula.printer import literal_text
-from cfcheck.formula.terms import Term
+from cfcheck.formula.arrays import Floats, Mask
+from cfcheck.formula.domains import NUMBER, Categories
+from cfcheck.formula.printer import term_text
+from cfcheck.formula.rewrite import subterms
+from cfcheck.formula.terms import Column, Score, Term, Trait, Var
 from cfcheck.model.table import Series
+from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import InputError, did_you_mean
 from cfcheck.spec.queries import DEFAULT_TIMEOUT
-from cfcheck.syntax.quoting import quote_name, quote_string
-from cfcheck.workbench.binding import Binding, bind
+from cfcheck.syntax.quoting import quote_name
 from cfcheck.workbench.derived import Relation
 
-# A query's topic, and the protected columns or the group that it is about.
-Key = tuple[str, tuple[str, ...] | Group | None]
+
+@dataclass(frozen=True)
+class Size:
+    """Some rows, and for how many they count in a confidence interval, given their weights (Kish's number)."""
+
+    rows: int
+    effective: float
+
+    @classmethod
+    def of(cls, weights: Floats) -> Size:
+        return cls(len(weights), float(weights.sum() ** 2 / (weights**2).sum()))
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`keys` has one entry per query of `text`. `features` are the domains, and `fixed` what recourse must keep.
+    """The `request` names features, and no longer the columns that they are made of.
 
-    The `request` names features, and no longer the columns that they are made of. `empty_rows` counts the rows that
-    lack an input of the model.
+    `refused` has row numbers, and `sizes` what each rate is taken over. `features` are the domains, `derived` the
+    formulas of the inputs that follow others, and `fixed` what recourse must keep. `empty_rows` counts the rows that
+    lack an input of the model. `models` are the trained ones that the decision asks. The rows are `numbered` unless
+    the name `row` means something else.
     """
 
     request: Request
-    text: str
-    keys: tuple[Key, ...]
+    script: Script
+    title: str
+    table: str
     rows: int
-    refused: int
+    refused: tuple[int, ...]
+    weight: str | None
+    numbered: bool
     favourable: str
+    score: str | None
     protected: tuple[Protected, ...]
+    sizes: dict[Key, Size]
     features: dict[str, str]
+    derived: dict[str, str]
     constraints: tuple[str, ...]
     fixed: tuple[str, ...]
     empty_rows: int
     empty_features: tuple[str, ...]
     tied: tuple[Relation, ...]
     loose: tuple[tuple[Relation, str], ...]
-    provenance: Provenance
+    models: dict[str, Provenance]
+    modules: tuple[Path, ...]
     opaque: bool
+
+    @property
+    def keys(self) -> list[Key]:
+        return [entry.key for entry in self.script.entries]
 
     @property
     def read(self) -> tuple[str, ...]:
@@ -60,62 +86,126 @@ class Plan:
 
 def plan(request: Request, folder: Path) -> Plan:
     """For a spec that is saved in `folder`."""
-    binding = bind(
-        request,
-        folder,
-        keep=request.protected,
-        moving=(*request.changeable, *request.only_up, *request.only_down),
-        decision=lambda model, sort: _favourable(request, model, sort)[0],
-    )
-    request, context = _by_feature(request, binding), binding.spec.context
-    features, cells = binding.spec.features, context.rows[binding.group].points.codes
-    protected = tuple(_protected(name, request, binding) for name in request.protected)
-    sort = context.classifier(binding.classifier).sort
-    formula, words = _favourable(request, binding.classifier, sort)
-    fixed, limits = _feasible(request, binding)
-    refused = int((binding.at_rows(formula) == 0).sum())
-    if refused in (0, len(cells)):
+    audited = subject(request, folder)
+    request, context, cells = _by_feature(request, audited), audited.context, audited.rows.points.codes
+    protected = tuple(_protected(name, request, audited) for name in request.protected)
+    fixed, limits = _feasible(request, audited)
+    favoured = audited.at_rows(audited.decision) == 1
+    if favoured.all() or not favoured.any():
         raise InputError(
-            f"every row gets the same decision: {'none' if refused else 'each'} of the {len(cells):,} has {words}",
+            f"every row gets the same decision: {'each' if favoured.any() else 'none'} of the {len(cells):,} has"
+            f" {audited.words}",
             hint="see that the table is scaled, coded and filled in as it was for training, and check --favourable",
         )
-    writer = _Writer(
-        binding.group, {*binding.names, *context.nodes, *(sort.names if isinstance(sort, Categories) else ())}
-    )
+    read = [context.space.features[index] for index in sorted(audited.decision.reads)]
+    forms, score = [term.model for term in audited.models], _score(audited, favoured)
+    nodes = sum(len(form.trees.column) for form in forms if isinstance(form, TreeEnsemble))
+
+    writer = Writer(audited, protected, limits, [feature.name for feature in read])
+    writer.direct(score)
+    for column in protected:
+        writer.comparisons(column)
+    writer.refusals(advise=request.limits_change, large=nodes > tuning.AUDIT_LARGE_NODES)
+    sizes = dict(_rates(request, audited, protected, writer))
+    if audited.other:
+        writer.against(audited.other)
+    writer.checks()
+
     options = " --trust" * request.trust + f" --timeout {request.timeout:g}" * (request.timeout != DEFAULT_TIMEOUT)
-    opening = f"# Written by `cfcheck audit`. To run it again: cfcheck check {SPEC}{options}\n"
-    lines = [opening, binding.text, *writer.lines(formula, limits, protected, list(features))]
-    empty = np.isnan(cells[:, [feature.index for feature in binding.read]])
+    empty, data = np.isnan(cells[:, [feature.index for feature in read]]), context.data[audited.group]
     return Plan(
         request=request,
-        text="\n".join(lines) + "\n",
-        keys=tuple(writer.keys),
+        script=writer.script(f"# Written by `cfcheck audit`. To run it again: cfcheck check {SPEC}{options}\n"),
+        title=audited.title,
+        table=Path(data.node.children[1].text).name,
         rows=len(cells),
-        refused=refused,
-        favourable=words,
+        refused=tuple(np.flatnonzero(~favoured).tolist()),
+        weight=data.weight,
+        numbered=not ("row" in context.nodes or any("row" in d.table.columns for d in context.data.values())),
+        favourable=audited.words,
+        score=score,
         protected=protected,
-        features=features,
+        sizes=sizes,
+        features=audited.spec.features,
+        derived=_derived(audited),
         constraints=tuple(s.children[0].written for s in context.statements if s.kind == "constraint"),
         fixed=fixed,
         empty_rows=int(empty.any(axis=1).sum()),
-        empty_features=tuple(f.name for f, column in zip(binding.read, empty.T, strict=True) if column.any()),
-        tied=binding.tied,
-        loose=binding.loose,
-        provenance=binding.provenance,
-        opaque=binding.opaque,
+        empty_features=tuple(f.name for f, column in zip(read, empty.T, strict=True) if column.any()),
+        tied=audited.tied,
+        loose=audited.loose,
+        models={term.name: audited.provenance[term.name] for term in audited.models},
+        modules=tuple(audited.modules),
+        opaque=not all(isinstance(form, TreeEnsemble | Network) for form in forms),
     )
 
 
-def _by_feature(request: Request, binding: Binding) -> Request:
+def _score(subject: Subject, favoured: Mask) -> str | None:
+    """The number behind the decision of one trained model: the one that it names, or that of the usual good class."""
+    if len(subject.models) != 1:
+        return None
+    (model,) = subject.models
+    term: Term = model
+    if isinstance(model.sort, Categories):
+        usual = int(np.bincount(subject.at_rows(model)[favoured].astype(np.intp)).argmax())
+        term = next((part for part in subterms(subject.decision) if isinstance(part, Score)), Score(model, usual))
+    try:
+        subject.at_rows(term)
+    except InputError:
+        return None  # The model gives labels only.
+    return term_text(term)
+
+
+def _derived(subject: Subject) -> dict[str, str]:
+    inputs = {name for model in subject.models for name in map(subject.context.names.get, model.inputs)}
+    defines = {n: subject.context.nodes[n].children[1].one_line for n in subject.context.of_kind("define")}
+    return {n: text for n, text in defines.items() if n in inputs} | {r.column: str(r) for r in subject.tied}
+
+
+def _rates(
+    request: Request, subject: Subject, protected: Sequence[Protected], writer: Writer
+) -> Iterator[tuple[Key, Size]]:
+    """Write a query for each rate that has any rows to be taken over."""
+    weights = subject.rows.weights.floats()
+    kinds: list[tuple[str, str | None, bool]] = [(FAVOURED, None, True)]
+    if request.outcome is not None:
+        merited, known = _outcome(request.outcome, subject)
+        kinds += [(WRONGLY_REFUSED, f"{known}({merited})", False), (WRONGLY_FAVOURED, f"{known}not ({merited})", True)]
+    for topic, among, favoured in kinds:
+        term = subject.context.resolver().formula(expression("--outcome", among or "true"))
+        chosen = (subject.at_rows(term) == 1) & (weights > 0)
+        if not chosen.any():
+            raise InputError(f"--outcome is {'true' if favoured else 'false'} of every row in which it is recorded")
+        for column in protected:
+            for place, group in enumerate(column.groups):
+                if group.formula and (members := chosen & (column.group_of == place)).any():
+                    writer.rate(topic, group, among, favoured)
+                    yield (topic, group), Size.of(weights[members])
+
+
+def _outcome(written: str, subject: Subject) -> tuple[str, str]:
+    """The formula, and a prefix that leaves out the rows whose outcome is not recorded."""
+    term = subject.context.resolver().formula(node := expression("--outcome", written))
+    if term.has(Trait.MODAL | Trait.TRAINED):
+        raise node.error("the true outcome is a formula over the table's columns", "as in repaid = yes")
+    columns = dict.fromkeys(part for part in subterms(term) if isinstance(part, Column | Var))
+    gapped = [column.name for column in columns if np.isnan(subject.at_rows(column)).any()]
+    return node.written, "".join(f"{quote_name(name)} != missing and " for name in gapped)
+
+
+def _by_feature(request: Request, subject: Subject) -> Request:
     """The request, with a one-hot feature in place of each of its columns."""
-    context = binding.spec.context
+    context = subject.context
 
     def feature(name: str) -> str:
-        if name in binding.names or name in context.of_kind("define"):
-            return binding.names.get(name, name)
+        if name in subject.names or name in context.of_kind("define"):
+            return subject.names.get(name, name)
         if found := context.feature(name):
             return found.name
-        raise InputError(f"{request.data} has no column `{name}`", hint=did_you_mean(name, binding.names))
+        if context.column(name):
+            raise InputError(f"`{name}` is not a feature of {subject.title}", hint="take it out of `except {…}`")
+        table = context.data[subject.group].table.source
+        raise InputError(f"{table} has no column `{name}`", hint=did_you_mean(name, subject.names))
 
     def features(names: Sequence[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(map(feature, names)))
@@ -130,6 +220,8 @@ def _by_feature(request: Request, binding: Binding) -> Request:
         return str(dummy.value) if written in ("1", "true") else written
 
     protected = features(request.protected)
+    for name in filter(context.of_kind("define").__contains__, protected):
+        raise InputError(f"`{name}` is defined from other columns, so it cannot change alone")
     if stray := [name for name in (*request.reference, *request.cuts) if feature(name) not in protected]:
         raise InputError(f"`{stray[0]}` is not a protected column", hint=did_you_mean(stray[0], protected))
     return replace(
@@ -144,39 +236,20 @@ def _by_feature(request: Request, binding: Binding) -> Request:
     )
 
 
-def _protected(name: str, request: Request, binding: Binding) -> Protected:
-    feature = binding.spec.context.space.named[name]
-    codes = binding.spec.context.rows[binding.group].points.codes[:, feature.index]
+def _protected(name: str, request: Request, subject: Subject) -> Protected:
+    feature = subject.context.space.named[name]
+    codes = subject.rows.points.codes[:, feature.index]
     series = Series(feature.sort, np.where(np.isin(codes, feature.domain.special), np.nan, codes))
-    return groups.divide(name, series, feature in binding.read, request.reference.get(name), request.cuts.get(name))
+    return groups.divide(
+        name, series, feature.index in subject.decision.reads, request.reference.get(name), request.cuts.get(name)
+    )
 
 
-def _favourable(request: Request, model: str, sort: Sort) -> tuple[str, str]:
-    """The favourable decision as a formula, and in words."""
-    if not isinstance(sort, Categories):
-        test = re.fullmatch(r"\s*([<>]=?)(.*)", request.favourable[0])
-        if test is None or len(request.favourable) > 1 or request.threshold:
-            raise InputError("this model predicts a number", hint='give one comparison, as in --favourable ">= 0.5"')
-        bound = f"{test[1]} {literal_text(groups.number(test[2], 'the bound'))}"
-        return f"{model} {bound}", f"a prediction {bound}"
-    places = {groups.choice(label, sort.names, "a class of the model") for label in request.favourable}
-    chosen = [sort.names[place] for place in sorted(places)]
-    labels = chosen if sort.boolean else list(map(quote_string, chosen))
-    if len(chosen) == sort.size:
-        raise InputError("every class of the model is favourable, so nobody is refused")
-    if request.threshold is None:
-        return " or ".join(f"{model} = {label}" for label in labels), f"the class {' or '.join(chosen)}"
-    cutoff = groups.number(request.threshold, "the threshold")
-    if len(chosen) > 1 or not 0 < cutoff <= 1:
-        raise InputError("a threshold is above 0 and at most 1, and goes with one favourable class")
-    written = literal_text(cutoff)
-    return f"score({model}, {labels[0]}) >= {written}", f"a score of at least {written} for the class {chosen[0]}"
-
-
-def _feasible(request: Request, binding: Binding) -> tuple[tuple[str, ...], str]:
+def _feasible(request: Request, subject: Subject) -> tuple[tuple[str, ...], str]:
     """The features and derived columns that recourse must keep, and all its limits as a formula."""
-    context, features = binding.spec.context, binding.spec.context.space.named
-    derived = {name: context.resolver().define(context.nodes[name]) for name in context.of_kind("define")}
+    context, features = subject.context, subject.context.space.named
+    named = {*request.fixed, *request.changeable, *request.only_up, *request.only_down}
+    derived = {n: context.resolver().define(context.nodes[n]) for n in context.of_kind("define") if n in named}
     terms: dict[str, Term] = {**features, **derived}
     kept, moving = {*request.protected, *request.fixed}, {*request.changeable, *request.only_up, *request.only_down}
     for name in sorted(moving & kept):
@@ -186,7 +259,7 @@ def _feasible(request: Request, binding: Binding) -> tuple[tuple[str, ...], str]
     moving = moving.union(*(names for names in operands if not names & moving))
     kept |= features.keys() - moving if request.changeable else set()
     fixed = tuple(name for name in terms if name in kept)
-    limits = [f"same({_listed([name for name in fixed if name in features])})"]
+    limits = [f"same({listed([name for name in fixed if name in features])})"]
     limits += [f"{name} = old({name})" for name in map(quote_name, filter(derived.__contains__, fixed))]
     for names, forbidden in ((request.only_up, "<"), (request.only_down, ">")):
         for name in filter(terms.__contains__, names):
@@ -194,77 +267,7 @@ def _feasible(request: Request, binding: Binding) -> tuple[tuple[str, ...], str]
                 raise InputError(f"`{name}` is not a number, so it cannot go up or down")
             # An empty cell fails every comparison, so this form lets it stay empty.
             limits.append(f"not {quote_name(name)} {forbidden} old({quote_name(name)})")
+    if request.allowed is not None:
+        context.resolver().antecedent(node := expression("--allowed", request.allowed), "what is allowed")
+        limits.append(f"({node.written})")
     return fixed, "\n  and ".join(limits)
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(map(quote_name, names))
-
-
-class _Writer:
-    def __init__(self, rows: str, taken: set[str]) -> None:
-        self.rows, self.taken = rows, taken
-        self.keys: list[Key] = []
-        self.favourable, self.feasible, self.refused = map(self.name, ("favourable", "feasible", "refused"))
-        self.nearby = self.name("nearby")
-
-    def name(self, wanted: str) -> str:
-        while wanted in self.taken:
-            wanted = f"the_{wanted}"
-        self.taken.add(wanted)
-        return wanted
-
-    def query(self, key: Key, verb: str, label: str, place: str, body: str) -> str:
-        self.keys.append(key)
-        return f"{verb} {quote_string(label)} at {place}:\n  {body}"
-
-    def lines(self, decision: str, limits: str, protected: Sequence[Protected], features: list[str]) -> Iterator[str]:
-        rows, good = self.rows, self.favourable
-        yield f"define {good} = {decision}"
-        yield f"define {self.feasible} = {limits}"
-        yield f"group {self.refused} = {rows} where not {good}"
-        yield f"closeness {self.nearby} = l1()\n"
-        yield self.query(("rate", None), "show", "the share of favourable decisions", rows, f"share({good})")
-
-        yield "\n# Can a protected column alone change a decision? A failure here fails the audit."
-        read = tuple(column.name for column in protected if column.read)
-        for names in [*((column.name,) for column in protected), *([read] if len(read) > 1 else [])]:
-            change = " or ".join(f"{name} != old({name})" for name in map(quote_name, names))
-            loses, gains = (f"{now} -> whenever({change}, {now})" for now in (good, f"not {good}"))
-            alone = f"{' or '.join(names)} alone"
-            yield self.query(("gain", names), "check", f"{alone} undoes no row's refusal", rows, gains)
-            yield self.query(("lose", names), "check", f"{alone} gets no row refused", rows, loses)
-            # Among all inputs a gain is a loss read backwards, so one check covers both.
-            yield self.query(("anywhere", names), "check", f"{alone} changes no decision at all", "all", loses)
-
-        others = [name for name in features if name not in [column.name for column in protected]]
-        for column in protected:
-            yield from self._comparisons(column, others)
-
-        yield "\n# Each refusal: the least change that would undo it, and values that guarantee it."
-        each = f"each {self.refused}"
-        yield self.query(("recourse", None), "show", "recourse", each, f"cheapest({good} and {self.feasible})")
-        for name in read:
-            alone = f"cheapest({good} and only({quote_name(name)}))"
-            yield self.query(("hidden", (name,)), "show", f"refusals that {name} alone would undo", each, alone)
-        last = f", last: {{{_listed(read)}}}" * bool(read)
-        yield self.query(("reasons", None), "show", "reasons", each, f"grounds(not {good}{last})")
-
-    def _comparisons(self, column: Protected, others: Sequence[str]) -> Iterator[str]:
-        rows, reference = self.rows, column.reference
-        typical = quote_name(self.name(f"typical_by_{column.name}"))
-        yield "\n# Groups beside their reference: with the column changed, and matched with the reference's own rows."
-        population = rows
-        if column.banded and len(column.groups) > 2:
-            # Empty cells lie in neither band, and would otherwise be moved together with each.
-            population = quote_name(self.name(f"with_{column.name}"))
-            yield f"group {population} = {rows} where {reference.formula} or {column.groups[1].formula}"
-        yield f"closeness {typical} = transport({population})"
-        for group in column.compared:
-            gap = f"disparity({self.favourable}, {group.formula}, {reference.formula})"
-            for topic, closeness in (("flipped", self.nearby), ("matched", typical)):
-                label = f"{group.label}, {topic} to {reference.label}"
-                yield self.query((topic, group), "show", label, f"{rows} using {closeness}", gap)
-            if others:
-                found = f"proxies({group.formula}, by: {{{_listed(others)}}}, limit: 3)"
-                yield self.query(("proxies", group), "show", f"proxies for {group.label}", rows, found)

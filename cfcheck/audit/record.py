@@ -6,7 +6,7 @@ import contextlib
 import hashlib
 import json
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from datetime import UTC, datetime
 from importlib import metadata
@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from cfcheck.audit.results import Results
+from cfcheck.classifiers.provenance import Provenance
 from cfcheck.report.json import result
 from cfcheck.runtime.errors import InputError, Place
 from cfcheck.spec.statements import input_files
@@ -37,24 +38,31 @@ def sha256(path: Path) -> str:
 
 def input_hashes(spec: Path) -> dict[str, str]:
     """Of the files that a spec names, by their paths from its folder."""
-    return {unquote(written_path(file, spec.parent)): sha256(file) for file in input_files(spec)[1:]}
+    return hashes(input_files(spec)[1:], spec.parent)
 
 
-def provenance(inputs: Mapping[str, str]) -> Record:
+def hashes(files: Iterable[Path], folder: Path) -> dict[str, str]:
+    return {unquote(written_path(file, folder)): sha256(file) for file in files}
+
+
+def provenance(inputs: Mapping[str, str], modules: Mapping[str, str]) -> Record:
     versions = {"cfcheck": metadata.version("cfcheck"), "python": platform.python_version()}
     for name in _PACKAGES:
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     created = datetime.now(UTC).isoformat(timespec="seconds")
-    return {"format": FORMAT, "kind": _KIND, "created": created, "versions": versions, "inputs": dict(inputs)}
+    head = {"format": FORMAT, "kind": _KIND, "created": created, "versions": versions}
+    return head | {"inputs": dict(inputs), "modules": dict(modules)}
 
 
 def render(head: Record, outputs: Mapping[str, str], results: Results) -> str:
     request = results.plan.request
     asked = {"protected": request.protected, "favourable": request.favourable, "trust": request.trust}
-    asked |= {"recorded": request.recorded}
+    asked |= {name: getattr(request, name) for name in ("recorded", "allowed", "outcome", "against")}
     record: Record = head | {"outputs": dict(outputs), "asked": asked, "exit_code": results.exit_code}
-    record |= {"values": "possible", "model": asdict(results.plan.provenance)}
+    record |= {"values": "possible", "model": asdict(next(iter(results.plan.models.values()), Provenance()))}
+    record["checks"] = sum(topic == "own" for topic, _ in results.verdicts)
+    record["left_out"] = list(map(asdict, results.left_out.values()))
     record["results"] = [result(verdict) for verdict in results.verdicts.values()]
     record["digest"] = digest(record)
     lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in record.items() if key != "results"]
@@ -89,4 +97,7 @@ def read(path: Path) -> Record:
     for key, kind in {"versions": dict, "inputs": dict, "outputs": dict, "results": list}.items():
         if not isinstance(record.get(key), kind):
             raise InputError(f"{path} is damaged: it lacks its `{key}`")
+    for key, absent in {"checks": 0, "modules": {}}.items():
+        if not isinstance(record.get(key, absent), type(absent)):
+            raise InputError(f"{path} is damaged: its `{key}` cannot be read")
     return record

@@ -16,7 +16,7 @@ from cfcheck.formula.arrays import Floats, Mask, same
 from cfcheck.formula.domains import BOOL, encode
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import subterms
-from cfcheck.formula.terms import Call, Term, Whenever
+from cfcheck.formula.terms import Call, Term, Trait, Whenever
 from cfcheck.run.tasks import Job
 from cfcheck.runtime.errors import InputError
 from cfcheck.search.cost import Norm
@@ -28,14 +28,18 @@ from cfcheck.syntax.tree import Source
 Replayed = Iterator[tuple[str, Mask]]
 
 
-def replay(job: Job, results: Sequence[Record]) -> tuple[Counter[str], list[str]]:
-    """How many witnesses of each kind hold, and what is wrong with the others."""
+def replay(job: Job, results: Sequence[Record], checks: int) -> tuple[Counter[str], list[str]]:
+    """How many witnesses of each kind hold, and what is wrong with the others.
+
+    The last results are those of the user's own `checks`.
+    """
     queries, held, faults = job.queries(), Counter[str](), []
     if len(queries) != len(results):
         return held, [f"the spec has {len(queries)} queries, and the record {len(results)} results"]
-    for query, result in zip(queries, results, strict=True):
+    for position, (query, result) in enumerate(zip(queries, results, strict=True)):
+        witnesses = _Replay.counterexample if position >= len(queries) - checks else _Replay.witnesses
         try:
-            for kind, holds in _Replay(query).witnesses(result):
+            for kind, holds in witnesses(_Replay(query), result):
                 held[kind] += int(holds.sum())
                 if not holds.all():
                     faults.append(f"{query.label}: {(~holds).sum():,} of {len(holds):,} witnesses do not hold")
@@ -51,7 +55,8 @@ def _alike(these: Floats, those: Floats) -> Mask:
 class _Replay:
     def __init__(self, query: Query) -> None:
         self.query, self.judge, self.space = query, query.context.judge, query.context.space
-        self.data = next(iter(query.context.rows.values())).points.codes
+        self.rows = next(iter(query.context.rows.values()))
+        self.data = self.rows.points.codes
 
     def witnesses(self, result: Record) -> Replayed:
         if result["status"] == "error" or (result["value"] is None and result["status"] == "unknown"):
@@ -70,6 +75,34 @@ class _Replay:
                 yield from self.matches(result["value"], **arguments)
             elif term.name == "proxies":
                 yield from self.proxies(arguments["property"], result["value"]["proxies"])
+            elif term.name == "advice":
+                yield from self.advice(build.conjunction([arguments["goal"], arguments["allowed"]]), result)
+            elif term.name == "regions":
+                yield from self.regions(result["value"])
+
+    def counterexample(self, result: Record) -> Replayed:
+        """Of a check that speaks of one input alone. Any other would take a search, so it is left to the second run."""
+        if result["status"] in ("unknown", "error") or result["value"] or self.query.logic:
+            return
+        if not self.query.terms[0].has(Trait.MODAL | Trait.ROW):
+            world = self.worlds([result["witness"]["world"]])
+            real = self.is_world(world) | _alike(self.data, world).any()
+            yield "inputs at which a check of the spec is false", real & ~self.holds(self.query.terms[0], world)
+
+    def advice(self, goal: Term, result: Record) -> Replayed:
+        found = zip(result["rows"], result["value"], strict=True)
+        if options := [(row, option["changes"]) for row, advice in found for option in advice["options"]]:
+            rows, changes = zip(*options, strict=True)
+            before = self.data[list(rows)]
+            yield (
+                "options of advice, as allowed changes that work",
+                self.reaches(goal, before, self.changed(before, changes)),
+            )
+
+    def regions(self, found: Sequence[Record]) -> Replayed:
+        for region in found:
+            share = np.average(self.picked(region["formula"]), weights=self.rows.weights.floats())
+            yield "regions, with their shares of the rows", np.array([math.isclose(share, region["weight"])])
 
     def pair(self, claim: Whenever, witness: Record) -> Replayed:
         after = self.worlds(witness["counterparts"])
@@ -109,13 +142,16 @@ class _Replay:
                     yield "typical pairs from two groups", flipped & self.holds(start, before) & self.holds(end, after)
 
     def proxies(self, group: Term, found: Sequence[Record]) -> Replayed:
-        inside = self.holds(group, self.data)
+        inside, weights = self.holds(group, self.data), self.rows.weights.floats()
         for proxy in found:
-            (rule,) = parse(Source(RECORD, proxy["formula"]), "terms").children
-            picked = self.holds(self.query.resolver.plain(rule, "a proxy", BOOL), self.data)
-            both = (picked & inside).sum()
-            recorded = [proxy["precision"] * picked.sum(), proxy["recall"] * inside.sum()]
+            picked = weights * self.picked(proxy["formula"])
+            both = (picked * inside).sum()
+            recorded = [proxy["precision"] * picked.sum(), proxy["recall"] * (weights @ inside)]
             yield "proxies, with their precision and recall", np.array([np.allclose(recorded, both)])
+
+    def picked(self, formula: str) -> Mask:
+        (rule,) = parse(Source(RECORD, formula), "terms").children
+        return self.holds(self.query.resolver.plain(rule, "a rule", BOOL), self.data)
 
     def holds(self, formula: Term, worlds: Floats) -> Mask:
         return self.judge.truth(formula, Frame(Points(worlds)))

@@ -2,38 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from cfcheck.audit.plan import Key, Plan
-from cfcheck.run.merging import whole_verdicts
-from cfcheck.runtime.errors import InputError
+from cfcheck.audit.plan import Plan
+from cfcheck.audit.script import Key
 from cfcheck.spec.verdict import Rows, Status, Verdict, exit_code
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    """An extra that was not finished. An extreme may have been proved to lie in an `interval`."""
+
+    label: str
+    reason: str
+    interval: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
 class Results:
+    """`verdicts` has one per query of the plan. A table that is `left_out` in part has one too."""
+
     plan: Plan
     verdicts: dict[Key, Verdict]
-
-    @classmethod
-    def of(cls, plan: Plan, pieces: Iterable[Verdict]) -> Results:
-        verdicts: list[Verdict] = []
-        for verdict in whole_verdicts(pieces):
-            # Without the decisions themselves there is nothing to report.
-            if verdict.errors and not verdicts:
-                raise InputError.of(verdict.errors)
-            verdicts.append(verdict)
-        return cls(plan, dict(zip(plan.keys, verdicts, strict=True)))
+    left_out: dict[Key, LeftOut]
 
     @property
     def exit_code(self) -> int:
         return exit_code({verdict.status for verdict in self.verdicts.values()})
 
+    def value(self, key: Key) -> Any:
+        """None unless the query was asked and answered."""
+        return verdict.value if (verdict := self.verdicts.get(key)) else None
+
     def by_row(self, key: Key) -> dict[int, Any]:
-        """A query's finding at each refused row that it reached."""
-        rows = self.verdicts[key].value
+        """A query's finding at each row that it reached."""
+        rows = self.verdicts[key].value if key in self.verdicts else None
         if not isinstance(rows, Rows):
             return {}
         return {row: found for row, (found,) in zip(rows.numbers, rows.values, strict=True) if row is not None}

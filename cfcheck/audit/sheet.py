@@ -2,43 +2,63 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from cfcheck.audit.plan import Key
-from cfcheck.audit.results import Results, cause
+from cfcheck.audit.results import Results
+from cfcheck.audit.script import Key
+from cfcheck.explain.letters.advice import Advice
 from cfcheck.explain.nearest import Way
 from cfcheck.formula.printer import changes_text
 from cfcheck.report import csv
+from cfcheck.report.findings.letters import factor_text, option_text
+
+_NO_WAY = "none (proved)"
 
 
 def render(results: Results) -> Iterator[str]:
-    return csv.table(_lines(results))
+    columns = dict(_columns(results))
+    yield from csv.table([list(columns)])
+    yield from csv.table(zip(*columns.values(), strict=True))
 
 
-def _lines(results: Results) -> Iterator[Sequence[object]]:
-    plan = results.plan
-    keys: list[Key] = [("reasons", None), ("recourse", None), *(("hidden", (name,)) for name in plan.read)]
-    reasons, recourse, *alone = tables = [results.by_row(key) for key in keys]
-    groups = (f"group_by_{column.name}" for column in plan.protected)
-    header = ("row", *groups, "reason", "recourse", "distance", *(f"undone_by_{name}_alone" for name in plan.read))
-    yield header
-    rows = sorted(set().union(*tables))
-    for row in rows:
-        way = recourse.get(row)
-        yield (
-            row,
-            *(column.groups[column.group_of[row]].label for column in plan.protected),
-            reasons.get(row, "unknown"),
-            _change(way),
-            float(f"{float(way.distance):.6g}") if isinstance(way, Way) else None,
-            *(_change(table.get(row)) for table in alone),
-        )
-    if len(rows) != plan.refused and not any(results.verdicts[key] for key in keys):
-        remark = f"INCOMPLETE: more rows may be refused, but {cause(results.verdicts[keys[1]])}"
-        yield (None, remark, *[None] * (len(header) - 2))
+def _columns(results: Results) -> Iterator[tuple[str, list[Any]]]:
+    plan, rows, has_way = results.plan, results.plan.refused, results.by_row(("way", None))
+
+    def cells(key: Key, written: Callable[[Any], object], *, blank: bool = False) -> list[object]:
+        found = results.by_row(key)
+        lacking = None if blank else "not computed" if key in results.left_out else "unknown"
+        return [written(found[row]) if row in found else lacking for row in rows]
+
+    def changes(key: Key, written: Callable[[Any], object]) -> list[object]:
+        return [
+            cell if has_way.get(row, True) else _NO_WAY for row, cell in zip(rows, cells(key, written), strict=True)
+        ]
+
+    yield "row", list(rows)
+    for column in plan.protected:
+        yield f"group_by_{column.name}", [column.groups[column.group_of[row]].label for row in rows]
+    yield "reason", cells(("reasons", None), lambda reason: reason)
+    yield "recourse", changes(("recourse", None), _change)
+    yield "distance", cells(("recourse", None), _distance, blank=True)
+    for name in plan.read:
+        yield f"undone_by_{name}_alone", cells(("hidden", (name,)), _change)
+    yield "factors", cells(("factors", None), lambda found: "; ".join(map(factor_text, found.factors)) or "none")
+    yield "enough", cells(("factors", None), lambda found: round(float(found.enough), 4), blank=True)
+    yield "advice", changes(("advice", None), advice_text) if plan.request.limits_change else [None] * len(rows)
+    if plan.request.against is not None:
+        gains, rest = results.by_row(key := ("differ", None)), False if results.verdicts[key] else "unknown"
+        yield "favoured_by_other", [gains.get(row, rest) for row in rows]
+
+
+def advice_text(advice: Advice) -> str:
+    """A row may have a way, and yet none that is fit for a letter, as when each moves to a code."""
+    return " | or ".join(map(option_text, advice.options)) or f"none, as blocked by: {', '.join(advice.obstacles)}"
 
 
 def _change(found: object) -> str:
-    if isinstance(found, Way):
-        return changes_text(found.before, found.changes)
-    return "unknown" if found is None else "none (proved)"
+    return changes_text(found.before, found.changes) if isinstance(found, Way) else _NO_WAY
+
+
+def _distance(found: object) -> float | None:
+    return float(f"{float(found.distance):.6g}") if isinstance(found, Way) else None

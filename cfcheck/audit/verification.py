@@ -23,6 +23,8 @@ from cfcheck.spec.verdict import Verdict, exit_code
 _UNWITNESSED = "proofs, counts, rates, least costs, and that each reason guarantees its refusal"
 # Equally good examples may differ between runs. They are replayed, and so need not be found again.
 _EXAMPLES = ("changes", "typical", "proxies")
+# These give sums of a model's floats, which depend on the order of adding.
+_OF_SCORES, _SCORE_SLACK = ("factors(", "greatest("), 1e-4
 
 
 def verify(path: Path, schedule: Schedule, *, trust: bool = False, rerun: bool = True) -> Iterator[Line]:
@@ -32,14 +34,17 @@ def verify(path: Path, schedule: Schedule, *, trust: bool = False, rerun: bool =
     if faults := list(_altered(written, path)):
         yield from (Line("fail", "hashes", fault) for fault in faults)
         return
-    yield Line("pass", "hashes", f"the record, {', '.join([*written['inputs'], *written['outputs']])}")
+    hashed = [*written["inputs"], *written.get("modules", ()), *written["outputs"]]
+    yield Line("pass", "hashes", f"the record, {', '.join(hashed)}")
 
-    today, job = job, earlier.Earlier(job.path, SPEC, trust) if record.is_earlier(written) else job
+    is_earlier = record.is_earlier(written)
+    today, job = job, earlier.Earlier(job.path, SPEC, trust) if is_earlier else job
+    job, today = (own.pinned() if schedule.workers.remote else own for own in (job, today))
     schedule.announce("reading the model and the data")
     yield Line("pass", "model", schedule.workers.submit(math.inf, _confirmation, job).result())
 
     schedule.announce("replaying the witnesses")
-    held, faults = schedule.workers.submit(math.inf, replay, job, written["results"]).result()
+    held, faults = schedule.workers.submit(math.inf, replay, job, written["results"], written.get("checks", 0)).result()
     yield from (Line("pass", "replayed", f"{kind}: {count:,}") for kind, count in held.items())
     yield from (Line("fail", "replayed", fault) for fault in faults)
     if not held and not faults:
@@ -48,12 +53,14 @@ def verify(path: Path, schedule: Schedule, *, trust: bool = False, rerun: bool =
         yield Line("pass", "skipped", f"what has no witness, and is NOT verified: {_UNWITNESSED}")
     elif not faults:
         yield from (lines := list(_rerun(written, job, schedule)))
-        if job is not today and all(line.status != "fail" for line in lines):
+        if is_earlier and all(line.status != "fail" for line in lines):
             yield from earlier.retried(written["results"], today, schedule)
 
 
 def _confirmation(job: Job) -> str:
-    return " ".join(map(confirmation, job.queries()[0].context.provenance.values()))
+    models = job.queries()[0].context.provenance
+    said = (f"{name}: " * (len(models) > 1) + confirmation(provenance) for name, provenance in models.items())
+    return " ".join(said) or "It is a rule of the spec."
 
 
 def _altered(written: Record, path: Path) -> Iterator[str]:
@@ -66,6 +73,11 @@ def _altered(written: Record, path: Path) -> Iterator[str]:
             yield f"{name} is not the file that the audit wrote"
             if name == SPEC:
                 return
+    for name, digest in written.get("modules", {}).items():
+        if (file := path.parent / name).suffix != ".py" or not file.is_file():
+            yield f"{name} is missing"
+        elif record.sha256(file) != digest:
+            yield f"{name} is not the file that was audited"
     if (spec := path.parent / SPEC).is_file():
         # The spec says what is read. A record cannot leave an input out, or send us to any other file.
         found = record.input_hashes(spec)
@@ -85,7 +97,7 @@ def _rerun(written: Record, job: Job, schedule: Schedule) -> Iterator[Line]:
         world = verdict.witness.world if verdict.witness and recorded["status"] == "pass" else None
         at_all = isinstance(job, earlier.Earlier) and not str(recorded.get("scope")).endswith("rows")
         if not (at_all and world and schedule.workers.submit(math.inf, earlier.left_out, job, world).result()):
-            lines += _compared(recorded, verdict, reworded=at_all)
+            lines += _compared(recorded, verdict, reworded=at_all or "rows" in recorded)
     if not lines and written.get("exit_code") != exit_code({recorded["status"] for recorded in results}):
         lines.append(Line("fail", "rerun", "the exit code is not that of the results"))
     yield from lines or [
@@ -96,30 +108,32 @@ def _rerun(written: Record, job: Job, schedule: Schedule) -> Iterator[Line]:
 
 
 def _compared(recorded: Record, verdict: Verdict, *, reworded: bool) -> Iterator[Line]:
-    """The scope is a claim too, unless it has been `reworded` since the record was made."""
+    """The scope is a claim too, unless it has been `reworded` since the record was made, or a table's rows say it."""
     again, claimed = result(verdict), recorded["status"] not in ("unknown", "error")
     finished = verdict.status not in ("unknown", "error")
     keys = ["label", "terms", *(["status", "value", "rows", "scope"] if claimed and finished else [])]
-    agrees = all(_agree(recorded.get(key), again.get(key)) for key in keys if key != "scope" or not reworded)
+    slack = _SCORE_SLACK if verdict.columns[0].startswith(_OF_SCORES) else 0.0
+    keys = [key for key in keys if key != "scope" or not reworded]
+    agrees = all(_agree(recorded.get(key), again.get(key), slack * (key == "value")) for key in keys)
     old, new = (
         dict(zip(r.get("rows", ()), r["value"], strict=False)) if "rows" in r else {} for r in (recorded, again)
     )
     if not (claimed and finished):
-        agrees = agrees and all(_agree(old[row], new[row]) if row in new else not finished for row in old)
+        agrees = agrees and all(_agree(old[row], new[row], slack) if row in new else not finished for row in old)
     if not agrees:
         yield Line("fail", "rerun", f"{verdict.title}: the answer is not the recorded one")
     elif not finished and (claimed or not old.keys() <= new.keys()):
         yield Line("unknown", "rerun", f"{verdict.title}: {cause(verdict)}")
 
 
-def _agree(recorded: Any, found: Any) -> bool:
+def _agree(recorded: Any, found: Any, slack: float) -> bool:
     """A later release may give more keys and other last digits, but a reason with fewer features is another."""
     if isinstance(recorded, dict) and isinstance(found, dict):
         claims = recorded.keys() - _EXAMPLES
         alike = recorded.get("features") == found.get("features")
-        return alike and all(key in found and _agree(recorded[key], found[key]) for key in claims)
+        return alike and all(key in found and _agree(recorded[key], found[key], slack) for key in claims)
     if isinstance(recorded, list) and isinstance(found, list):
-        return len(recorded) == len(found) and all(map(_agree, recorded, found))
+        return len(recorded) == len(found) and all(_agree(*pair, slack) for pair in zip(recorded, found, strict=True))
     if isinstance(recorded, float | int) and isinstance(found, float | int):
-        return math.isclose(recorded, found, rel_tol=1e-7, abs_tol=1e-8)
+        return math.isclose(recorded, found, rel_tol=slack or 1e-7, abs_tol=slack or 1e-8)
     return bool(recorded == found)

@@ -16,6 +16,8 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 _CODES = "COLUMN=VALUE:CODE,..."
 _CODE = re.compile(r"(.+?):\s*(-?[0-9]+(?:\.[0-9]+)?|missing)\s*(?:,\s*|$)")
 
+cluster_option = click.option("--cluster", metavar="ADDRESS", help="Run on the Dask scheduler at ADDRESS.")
+
 
 def repeated(name: str, metavar: str, help: str, required: bool = False) -> Callable[[Command], Command]:
     """An option that gives its distinct values or, if `metavar` has a `=`, a value for each key."""
@@ -52,11 +54,11 @@ def _names(name: str, help: str) -> Callable[[Command], Command]:
     return click.option(name, default="", callback=split, metavar="A,B,...", help=help)
 
 
-def sources(command: Command) -> Command:
-    """Gives the command one parameter for each field of `Sources`."""
+def sources(command: Command, *, or_spec: bool = False) -> Command:
+    """Gives the command one parameter for each field of `Sources`. `or_spec` lets the first stand alone."""
     parameters = [
-        click.argument("model", type=click.Path(path_type=Path)),
-        click.argument("data", type=click.Path(path_type=Path)),
+        click.argument("model", type=click.Path(path_type=Path), metavar="SPEC|MODEL" if or_spec else None),
+        click.argument("data", type=click.Path(path_type=Path), required=not or_spec),
         _names("--inputs", "The model's inputs in order, if it does not name them."),
         _names("--labels", "Names for the classes 0, 1, ..., or a function's labels."),
         repeated("--codes", _CODES, "The numbers that the model was given for a column, as in sex=f:0,m:1."),

@@ -242,6 +242,12 @@ SHRINKING_CONFLICTS = 2_000
 SIMPLIFYING_EFFORT = 200_000
 SIMPLIFYING_ATTEMPTS = 200
 
+# With more nodes than this in its trees, an audit does not wait for each row's least change and full reason.
+AUDIT_LARGE_NODES = 20_000
+# The shares of the time limit that an audit's extras get: those that most readers want, and those that add detail.
+AUDIT_MAIN_SHARE = 1 / 2
+AUDIT_DETAIL_SHARE = 1 / 12
+
 
 @contextmanager
 def overridden(**thresholds: float) -> Iterator[None]:

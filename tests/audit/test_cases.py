@@ -147,7 +147,7 @@ def one_hot_table():
 def test_one_hot_columns_are_one_protected_feature(audit, one_hot_table, name):
     found = audit(f"--protected {name} --reference sex_f=0")
     assert found.flips == 16
-    assert "with sex = m. With only sex changed" in found.words
+    assert "compare sex = f with sex = m." in found.words
 
 
 def test_one_hot_columns_change_together(audit, one_hot_table):
@@ -166,7 +166,13 @@ def test_code_gaps(audit):
 
 
 @pytest.fixture
-def debts():
+def no_extras(tuned):
+    """They are slow where a ratio is computed, and these cases do not read them."""
+    tuned(AUDIT_MAIN_SHARE=1e-9, AUDIT_DETAIL_SHARE=1e-9)
+
+
+@pytest.fixture
+def debts(no_extras):
     return grid(debt=range(10, 100, 10), pay=range(100, 400, 50), male=[0, 1]).eval("ratio = debt / pay")
 
 
@@ -203,7 +209,7 @@ def test_a_protected_column_that_the_model_reads_only_through_another(audit, deb
         (lambda rows: np.floor(rows.cents + 0.5 - 1e-3 * rows.male), None),
     ],
 )
-def test_a_tie_changes_no_decision(audit, rounded, formula):
+def test_a_tie_changes_no_decision(audit, no_extras, rounded, formula):
     rows = grid(debt=range(43, 56), pay=[310, 370, 400], male=[0, 1])
     rows["ratio"] = rounded(rows.eval("cents = 100 * debt / pay")) / 100
     boost(rows[["ratio"]], rows.ratio <= 0.12, rows)
@@ -228,7 +234,7 @@ def test_filled_outside(audit):
     joblib.dump(model, "m.joblib")
     rows = rows.assign(decided=model.predict(inputs))
     rows.to_csv("t.csv", index=False)
-    assert "4 (22.2%) of the 18 rows have an empty input" in audit("--protected sex --trust").words
+    assert "4 of the 18 rows have an empty input" in audit("--protected sex --trust").words
     stopped = audit("--protected sex --trust --recorded decided")
     assert stopped.code == 2
     assert re.search(r"\b4 of (the )?18\b", stopped.words)

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from cfcheck.cli import options, running
+from cfcheck.cli.sources import cluster_option
 from cfcheck.syntax.quoting import printable
 
 _MARKS = {"pass": ("", None), "fail": ("FAIL: ", "red"), "unknown": ("UNKNOWN: ", "yellow")}
@@ -20,12 +21,13 @@ _OUTDATED = "NOT verified: the record is as it was made, but it no longer holds.
 @options.timeout
 @options.trust
 @options.jobs
-def command(record: Path, rerun: bool, timeout: float, trust: bool, jobs: int) -> None:
+@cluster_option
+def command(record: Path, rerun: bool, timeout: float, trust: bool, jobs: int, cluster: str | None) -> None:
     """Check an audit's record, or its folder: the hashes, every witness, and a second run.
 
     Exits with 2 on bad input, else 1 if the record does not hold, else 3 if a query is unknown, else 0.
     """
-    with running.scheduling(jobs, timeout) as (schedule, _):
+    with running.scheduling(jobs, timeout, cluster=cluster) as (schedule, _):
         from cfcheck.audit.verification import verify
         from cfcheck.spec.verdict import exit_code
 
