@@ -141,6 +141,13 @@ class Network(Classifier):
         """
         return self.head
 
+    def head_on(self, inputs: Sequence[tuple[float, float]], hidden: Sequence[tuple[Floats, Floats]]) -> Head | None:
+        """A head with less slack, for inputs in these ranges whose sums before each layer's ReLUs are in those.
+
+        None if rounding is too slight for that to be worth it.
+        """
+        return None
+
     def monotone(self, weights: Floats) -> Floats | None:
         """Per input, 1 or -1 if `weights @ raw` never falls or never rises with it even as rounded, and otherwise 0."""
         return None

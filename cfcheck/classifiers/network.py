@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,9 @@ from cfcheck.classifiers.heads import Link
 from cfcheck.classifiers.panels import Panel
 from cfcheck.classifiers.structure import require
 from cfcheck.classifiers.wires import Source, Wire, pieces
-from cfcheck.formula.arrays import Floats
+from cfcheck.formula.arrays import Floats, Mask
 from cfcheck.formula.domains import Categories, Grid
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, rounding
 
 # The size presumed of a numeric define, which has no domain.
 _DEFINE_REACH = 1e9
@@ -74,18 +75,38 @@ class Layered(Dense, Network):
         assert self.encoder
         return self.head.within(_rounding(self.encoder, self.steps, [(-r, r) for r in reach], self.single))
 
-    def monotone(self, weights: Floats) -> Floats | None:
-        """Rounding keeps the order of one sum in which only one term varies."""
+    def head_on(self, inputs: Sequence[tuple[float, float]], hidden: Sequence[tuple[Floats, Floats]]) -> Link | None:
         assert self.encoder
-        if len(self.steps) > 1 or self.steps[0].rectify or np.count_nonzero(weights) != 1:
+        if not (self.single and self.layers):
             return None
-        signs, varying = np.zeros((2, len(self.inputs)))
-        rates = self.steps[0].weights @ weights
-        for wire, column, rate in zip(self.encoder.wires, self.encoder.column, rates, strict=True):
-            if rate and (len(wire.cuts) or wire.slope[0]):
-                signs[column] = 0 if len(wire.cuts) else np.sign(rate * wire.slope[0])
-                varying[column] += 1
-        return np.where(varying == 1, signs, 0.0)
+        # A head has to find its boundaries anew, so errors are rounded up to a few sizes.
+        error = _rounding(self.encoder, self.steps, inputs, self.single, hidden)
+        fraction, exponent = np.frexp(error)
+        return _within(self.head, tuple(np.ldexp(np.ceil(fraction * 8) / 8, exponent).tolist()))
+
+    def monotone(self, weights: Floats) -> Floats | None:
+        """Rounding keeps the order of a sum whose terms all move the same way, and so does a ReLU."""
+        if np.count_nonzero(weights) != 1:
+            return None
+        rises, falls = (moved[:, np.flatnonzero(weights)[0]] for moved in self._movements)
+        return np.asarray((rises * 1.0 - falls) * np.sign(weights.sum()))
+
+    @cached_property
+    def _movements(self) -> tuple[Mask, Mask]:
+        """Whether raising each input may raise each output, and whether it may lower it."""
+        assert self.encoder
+        rises, falls = np.zeros((2, len(self.inputs), len(self.encoder.wires)), np.bool_)
+        for i, (wire, column) in enumerate(zip(self.encoder.wires, self.encoder.column, strict=True)):
+            rises[column, i], falls[column, i] = (bool(len(wire.cuts)) or way * wire.slope[0] > 0 for way in (1, -1))
+        for step in self.steps:
+            plus, minus = (step.weights > 0) * 1.0, (step.weights < 0) * 1.0
+            rises, falls = rises @ plus + falls @ minus > 0, falls @ plus + rises @ minus > 0
+        return rises, falls
+
+
+@lru_cache(maxsize=256)
+def _within(head: Link, error: tuple[float, ...]) -> Link:
+    return head.within(np.array(error))
 
 
 def network(
@@ -142,8 +163,17 @@ def _range(source: Source) -> tuple[float, float]:
     return (0.0, source.domain.size - 1.0) if isinstance(source.domain, Categories) else (-_DEFINE_REACH, _DEFINE_REACH)
 
 
-def _rounding(encoder: Encoder, steps: Sequence[Layer], ranges: Sequence[tuple[float, float]], single: bool) -> Floats:
-    """How far any order of arithmetic can be from the reals, by intervals pushed through the layers."""
+def _rounding(
+    encoder: Encoder,
+    steps: Sequence[Layer],
+    ranges: Sequence[tuple[float, float]],
+    single: bool,
+    hidden: Sequence[tuple[Floats, Floats]] = (),
+) -> Floats:
+    """How far any order of arithmetic can be from the reals, by intervals pushed through the layers.
+
+    `hidden` may have better bounds on the sums before each layer of ReLUs.
+    """
     unit = (SINGLE_ROUNDING if single else 0.0) + 4 * DOUBLE_ROUNDING
     low, high, error = np.zeros((3, len(encoder.wires)))
     for i, (wire, column) in enumerate(zip(encoder.wires, encoder.column, strict=True)):
@@ -160,14 +190,40 @@ def _rounding(encoder: Encoder, steps: Sequence[Layer], ranges: Sequence[tuple[f
         if len(values := values[np.isfinite(values)]):
             low[i], high[i] = values.min(), values.max()
     error += unit * np.maximum(-low, high)
+    known = iter(hidden)
+    # Each step's own error, and the least and the greatest rate at which its units pass an error on.
+    made, passed = [error], []
     for step in steps:
         size = np.abs(step.weights)
-        # A sum of n products is off by at most about n roundings of the sum of their sizes.
-        count = (np.count_nonzero(step.weights, axis=0) + 2) * unit
-        error = error @ size + count / (1 - count) * ((np.maximum(-low, high) + error) @ size + np.abs(step.bias))
+        # A sum of n products is off by at most about n roundings of the sum of their sizes. Adding a 0 is exact.
+        largest = np.maximum(-low, high) + error
+        count = (np.count_nonzero(step.weights[largest > 0], axis=0) + 2) * unit
+        made.append(count / (1 - count) * (largest @ size + np.abs(step.bias)))
+        error = error @ size + made[-1]
         middle, radius = (low + high) / 2 @ step.weights + step.bias, (high - low) / 2 @ size
         low, high = middle - radius, middle + radius
         if step.rectify:
-            low, high, error = low.clip(0), high.clip(0), np.where(high + error < 0, 0.0, error)
+            if (sums := next(known, None)) is not None:
+                # These are about the merged layers, whose own rounding is within the error.
+                low, high = np.maximum(low, sums[0] - error), np.minimum(high, sums[1] + error)
+            passed.append((low - error > 0, high + error >= 0))
+            low, high, error = low.clip(0), high.clip(0), error * passed[-1][1]
+        else:
+            passed.append((np.ones(len(error), np.bool_),) * 2)
     require(np.isfinite(error).all(), "its weights are out of range")
-    return error
+    return np.minimum(error, _carried(steps, made, passed)) if len(steps) > 1 else error
+
+
+def _carried(steps: Sequence[Layer], made: Sequence[Floats], passed: Sequence[tuple[Mask, Mask]]) -> Floats:
+    """The errors that are made on the way, times bounds on how the outputs depend on each. Paths can then cancel."""
+    least = most = np.eye(len(steps[-1].bias))
+    total = np.zeros(len(least))
+    for step, own, (always, ever) in zip(steps[::-1], made[:0:-1], passed[::-1], strict=True):
+        least = np.where(always[:, None], least, np.minimum(least, 0) * ever[:, None])
+        most = np.where(always[:, None], most, np.maximum(most, 0) * ever[:, None])
+        total += own @ np.maximum(-least, most)
+        size = np.abs(step.weights)
+        middle = step.weights @ (least + most) / 2
+        radius = size @ ((most - least) / 2 + rounding.SUM * np.maximum(-least, most))
+        least, most = middle - radius, middle + radius
+    return np.asarray(total + made[0] @ np.maximum(-least, most))

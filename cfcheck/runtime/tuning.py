@@ -94,6 +94,19 @@ BOX_PROBE_NODES = 64
 MILP_GUESSES = 256
 MILP_LISTED_FOR_ONE = 2**11
 MILP_LISTED_FOR_ALL = 2**17
+# The start of a network's search: the climbers, their rounds and steps, the most classes that they head for,
+# the values of a feature that are tried against the rules, and the worlds that the evaluator then judges.
+MILP_CLIMBERS = 48
+MILP_CLIMBED_ROUNDS = 2
+MILP_CLIMBED_STEPS = 16
+MILP_CLIMBED_REGIONS = 16
+MILP_CLIMBED_VALUES = 128
+MILP_CLIMBS_JUDGED = 64
+# A climber settles the features that have at most this many steps to go before the others.
+MILP_COARSE_VALUES = 16
+# A goal about a network at several inputs has at most so many cases, by features of at most so many values.
+MILP_CASES = 256
+MILP_CASE_VALUES = 8
 # A world this many times cheaper than the limit starts the search afresh, on a scale that HiGHS can resolve.
 MILP_ZOOM = 4096
 # The rounds of cuts, and the columns tried by strong branching, at each node.

@@ -24,8 +24,8 @@ from cfcheck.search.moves import Moves, features_read
 from cfcheck.search.protocol import Bounds, Bracket, Optimum
 
 
-def least_largest_gap(moves: Moves, limits: Iterable[Fraction | None]) -> Optimum | None:
-    """The optimum under `linf`, trying the limits in turn."""
+def least_largest_gap(moves: Moves, limits: Iterable[Fraction | None], known: Floats | None) -> Optimum | None:
+    """The optimum under `linf`, trying the limits in turn. The last is the cost of the `known` world, if any."""
 
     def solve(limit: Fraction | None, strictly: bool) -> Floats | None:
         world = some_world(moves if limit is None else _ball(moves, limit, strictly))
@@ -34,9 +34,9 @@ def least_largest_gap(moves: Moves, limits: Iterable[Fraction | None]) -> Optimu
     lower = Fraction(0)
     for limit in limits:
         try:
-            world = solve(limit, False)
+            world = known if known is not None and limit == moves.cost(known) else solve(limit, False)
         except OutOfTime:
-            raise clock.expired(Bracket(lower, None)) from None
+            raise clock.expired(Bracket(lower, known)) from None
         if world is not None:
             world = descend(moves, solve, world, lower)
             cost = moves.cost(world)
@@ -45,15 +45,17 @@ def least_largest_gap(moves: Moves, limits: Iterable[Fraction | None]) -> Optimu
     return None
 
 
-def fewest_changes(moves: Moves, budget: Fraction | None) -> Optimum | None:
+def fewest_changes(moves: Moves, budget: Fraction | None, known: Floats | None) -> Optimum | None:
     """The optimum under `l0`: the lightest set of features whose box holds a world."""
-    cost, known = Fraction(0), None
+    cost = Fraction(0)
     try:
-        if budget is None and (known := some_world(moves)) is None:
+        if budget is None and known is None and (known := some_world(moves)) is None:
             return None
         for cost, box in _boxes(moves):
             if budget is not None and cost > budget:
                 break
+            if known is not None and cost == moves.cost(known):
+                return Optimum(cost, known, lambda: _as_light(moves, cost))  # noqa: B023
             if (world := some_world(box)) is not None:
                 return Optimum(cost, world, lambda: _as_light(moves, cost))  # noqa: B023
     except OutOfTime:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,32 +14,67 @@ from cfcheck.formula.arrays import Floats
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import Term, Var
 from cfcheck.search.inputs import head_for, matters, rounding_edge, size_of
-from cfcheck.search.milp.algebra import Algebra, Pieces, beyond_a_program
+from cfcheck.search.milp.algebra import Pieces, beyond_a_program
 from cfcheck.search.milp.program import ONE, ZERO, Linear, Program, total
 from cfcheck.search.milp.relaxation import Relaxation
+from cfcheck.search.milp.sums import Ball, Rectifiers, Sums, extents
+
+
+class Layer(NamedTuple):
+    """The sums before and after a layer's ReLUs, with bounds on the first."""
+
+    before: Sums
+    after: Sums
+    low: Floats
+    high: Floats
 
 
 class Use:
     """One network at one list of inputs. Each ReLU's bounds come from the program so far, so whatever
     narrows the inputs, such as a budget, should be in it already."""
 
-    def __init__(self, algebra: Algebra, model: Network, terms: Sequence[Term], inputs: Sequence[Pieces]) -> None:
-        self._algebra, self._program, self.model = algebra, algebra.program, model
+    def __init__(
+        self,
+        program: Program,
+        model: Network,
+        terms: Sequence[Term],
+        inputs: Sequence[Pieces],
+        ball: Callable[[], Ball],
+    ) -> None:
+        self._program, self.model, self.terms = program, model, terms
         self.inputs = {i: value for i, value in enumerate(inputs) if matters(model.contributions[i])}
-        self.head = head_for(model, [self._size(*pair) for pair in zip(terms, inputs, strict=True)])
         # Each literal with an expression that rises as the world goes deeper into the literal's region.
         self.depths: list[tuple[Linear, Linear]] = []
         self.labels: list[Linear] = []
+        self.layers: list[Layer] = []
+        self._ball, self._undecided = ball, list[Rectifiers]()
 
-        parts = [(ONE, model.bias)]
-        for i, value in self.inputs.items():
-            parts += self._contribution(model.contributions[i], value)
-        self._outputs = _affine([part for part, _ in parts], np.array([row for _, row in parts]))
+        self._parts = {i: list(self._contribution(model.contributions[i], value)) for i, value in self.inputs.items()}
+        sums = _summed([(ONE, model.bias), *chain.from_iterable(self._parts.values())])
+        # The ball says nothing about the columns of a define or of a cut, whose rows only a linear program can use.
+        thorough = (
+            bool(model.layers) and np.delete(sums.weights, ball().columns[ball().columns < len(sums.weights)], 0).any()
+        )
         for weights, bias in model.layers:
-            self._outputs = _affine([*_rectified(self._program, self._outputs), ONE], np.vstack([weights, bias]))
+            low, high = self.extents(sums)
+            if thorough:
+                _tighten(self._program, sums, low, high)
+            self.layers.append(Layer(sums, self._rectified(sums, low, high), low, high))
+            sums = self.layers[-1].after.through(weights, bias)
+        self.outputs = sums
+        ranges = [self._range(value) for value in inputs]
+        sizes = [size_of(t) if isinstance(t, Var) else max(-a, b) for t, (a, b) in zip(terms, ranges, strict=True)]
+        self.head = model.head_on(ranges, [(layer.low, layer.high) for layer in self.layers]) or head_for(model, sizes)
 
     def raw(self, weights: Floats) -> Linear:
-        return _affine(self._outputs, weights[:, None])[0]
+        return self.outputs.through(weights[:, None])[0]
+
+    def share(self, i: int) -> Sums:
+        """What one input adds to the first layer."""
+        return _summed([(ZERO, self.model.bias), *self._parts[i]])
+
+    def extents(self, sums: Sums) -> tuple[Floats, Floats]:
+        return extents(sums, self._program, self._ball(), self._undecided)
 
     def confine(self, literal: Linear, region: Region | None) -> None:
         """Where the literal holds, the raw outputs are in the region or within its slack."""
@@ -53,18 +89,27 @@ class Use:
                     raise beyond_a_program("a model with unbounded rounding")
                 raw = self.raw(halfspace.weights)
                 program.implies_at_most(way, raw * -1, -edge)
-                self.depths.append((way, raw))
+                self.depths.append((way, raw - Linear.of(edge)))
 
-    def alike(self, other: Use) -> Linear:
-        """The literal for both having the same inputs, and so the same answers."""
-        pairs = [(value, other.inputs[i]) for i, value in self.inputs.items()]
-        return self._program.all_of(self._algebra.compare("=", a, b) for a, b in pairs if a is not b)
+    def _range(self, value: Pieces) -> tuple[float, float]:
+        ends = [end for _, part in value if part for end in self._program.extent(part)]
+        return min(ends, default=0.0), max(ends, default=0.0)
 
-    def _size(self, term: Term, value: Pieces) -> float:
-        """A bound on an input. A feature's is the same in every question, so that they share one head."""
-        if isinstance(term, Var):
-            return size_of(term)
-        return max((abs(end) for _, part in value if part for end in self._program.extent(part)), default=0.0)
+    def _rectified(self, before: Sums, low: Floats, high: Floats) -> Sums:
+        program, units, columns = self._program, np.flatnonzero((low < 0) & (high > 0)), []
+        for unit, least, most in zip(units.tolist(), low[units].tolist(), high[units].tolist(), strict=True):
+            columns.append(len(program.lower))
+            # As the difference of two parts, of which the flag lets only one be positive.
+            positive, negative, active = program.column(0, most), program.column(0, -least), program.flag()
+            program.bound(positive - negative - before[unit], 0, 0)
+            program.bound(positive - active * most, high=0)
+            program.bound(negative + (ONE - active) * least, high=0)
+        undecided = Sums(before.weights[:, units], before.constant[units], before.size[units])
+        self._undecided.append(Rectifiers(np.array(columns, np.intp), undecided, low[units], high[units]))
+        on = low >= 0
+        weights = before.padded(len(program.lower)) * on
+        weights[columns, units] = 1
+        return Sums(weights, before.constant * on, np.where(on, before.size, high.clip(0)))
 
     def _contribution(self, piecewise: Piecewise, value: Pieces) -> Iterator[tuple[Linear, Floats]]:
         """Expressions, each with the row of weights that it multiplies."""
@@ -96,42 +141,14 @@ class Use:
         return self._program.negative(part - Linear.of(edge[1]), edge[0] == "<=")
 
 
-def _affine(inputs: Sequence[Linear], weights: Floats) -> list[Linear]:
-    """`inputs @ weights`."""
-    columns = list({column: None for part in inputs for column in part.terms})
-    place = {column: i for i, column in enumerate(columns)}
-    matrix = np.zeros((len(columns) + 1, len(inputs)))
-    for i, part in enumerate(inputs):
-        matrix[[*map(place.__getitem__, part.terms), -1], i] = [*part.terms.values(), float(part.constant)]
-    sizes = np.array([part.size for part in inputs]) @ np.abs(weights)
-    return [
-        Linear(dict(zip(columns, row, strict=False)), row[-1], None, size)
-        for row, size in zip((matrix @ weights).T.tolist(), sizes.tolist(), strict=True)
-    ]
+def _summed(parts: Sequence[tuple[Linear, Floats]]) -> Sums:
+    return Sums.of([part for part, _ in parts]).through(np.array([row for _, row in parts]))
 
 
-def _rectified(program: Program, layer: Sequence[Linear]) -> list[Linear]:
+def _tighten(program: Program, sums: Sums, low: Floats, high: Floats) -> None:
+    """Improve the bounds of the undecided ReLUs, by two linear programs each."""
     relaxation = Relaxation(program)
-
-    def least(expression: Linear) -> float:
-        relaxation.aim(expression)
-        return relaxation.least(relaxation.lower, relaxation.upper).value
-
-    outputs = []
-    for before in layer:
-        low, high = program.extent(before)
-        high = min(high, -least(before * -1)) if high > 0 else high
-        if high <= 0:
-            outputs.append(ZERO)
-            continue
-        low = min(max(low, least(before)), high) if low < 0 else low
-        if low >= 0:
-            outputs.append(before)
-            continue
-        # As the difference of two parts, of which the flag lets only one be positive.
-        positive, negative, active = program.column(0, high), program.column(0, -low), program.flag()
-        program.bound(positive - negative - before, 0, 0)
-        program.bound(positive - active * high, high=0)
-        program.bound(negative + (ONE - active) * low, high=0)
-        outputs.append(positive)
-    return outputs
+    for unit in np.flatnonzero((low < 0) & (high > 0)).tolist():
+        high[unit] = max(min(high[unit], -relaxation.floor(sums[unit] * -1)), low[unit])
+    for unit in np.flatnonzero((low < 0) & (high > 0)).tolist():
+        low[unit] = min(max(low[unit], relaxation.floor(sums[unit])), high[unit])

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from cfcheck.formula.operators import Exact
@@ -106,6 +106,20 @@ class Program:
             ((column, weight),) = literal.terms.items()
             if self.whole[column] and abs(weight) == 1 and self.extent(literal)[1] > 0.5:
                 self.lower[column] = self.upper[column] = (1 - float(literal.constant)) / weight
+
+    def narrow(self) -> None:
+        """Make each row that has only one column left to choose a bound of that column."""
+        for expression, low, high in self.rows:
+            free = [j for j, weight in expression.terms.items() if weight and self.lower[j] < self.upper[j]]
+            if len(free) == 1:
+                column, weight = free[0], expression.terms[free[0]]
+                least, most = self.extent(replace(expression, terms=expression.terms | {column: 0.0}))
+                first, last = sorted([(low - most) / weight, (high - least) / weight])
+                first, last = max(first, self.lower[column]), min(last, self.upper[column])
+                if first <= last and self.whole[column]:
+                    first, last = math.ceil(first), math.floor(last)
+                if first <= last:
+                    self.lower[column], self.upper[column] = first, last
 
     def extent(self, expression: Linear) -> tuple[float, float]:
         """Bounds on the value, from those of the columns."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
+from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,14 +16,18 @@ from cfcheck.search.milp.algebra import beyond_a_program, constant, missing
 from cfcheck.search.milp.encoder import Encoder
 from cfcheck.search.milp.program import ONE, ZERO, Linear, Program, total
 from cfcheck.search.milp.slots import RealSlot, Slot
+from cfcheck.search.milp.sums import Ball, Corner
 from cfcheck.search.moves import Moves, features_read, spacing
 
 Row = tuple[Linear, float, float]
 
+# Where the tangents to x² at some points of 0..1 meet, and the end of the last.
+_TANGENTS = [((a + b) / 2, a * b) for a, b in pairwise([0, 1 / 8, 1 / 4, 3 / 8, 5 / 8, 1, 1])]
+
 
 class Question:
-    """`cost` is never above a world's cost. `steering` falls as a world goes deeper into
-    the regions that the goal requires. A search minimises the second if `steered`, and otherwise the first."""
+    """`cost` is never above a world's cost. `steering` is at most 0 in the regions that the goal requires, and falls as
+    a world goes deeper into them. A search minimises the second if `steered`, and otherwise the first."""
 
     def __init__(self, moves: Moves, costed: bool, budget: Fraction | None = None) -> None:
         self.moves, self.program = moves, Program()
@@ -32,7 +38,9 @@ class Question:
             # Under `linf` the reach of each feature is all that a budget says.
             cost, budget = (None, None) if power == math.inf else (cost, budget)
         self.slots = {i: slot for i in features_read(moves.problem) if (slot := self._slot(i, reach))}
-        self._encoder = Encoder(self.program, moves, {index: slot.value for index, slot in self.slots.items()})
+        values = {index: slot.value for index, slot in self.slots.items()}
+        ball = cache(lambda: self._ball(None if power is None else budget))
+        self._encoder = Encoder(self.program, moves, values, ball)
         self._squares: list[tuple[Linear, Linear, float]] = []
 
         # Any two costs differ by a multiple of the quantum.
@@ -56,6 +64,11 @@ class Question:
         deep = any(use.model.layers for use in self._encoder.uses.values())
         weighted = cost is not None and not any(map(cost.moves_freely, self.slots))
         self.steered = cost is None or (deep and weighted and bool(self.steering.terms))
+        # A column that is at least the cost, by which a box of a steered search can have a budget of its own.
+        self.spending: int | None = None
+        if self.steered and budget:
+            self.spending = len(self.program.lower)
+            self.program.bound(self.cost - self.program.column(0, math.nextafter(float(budget), math.inf)), high=0)
 
     def within(self, limit: Fraction) -> Row:
         return self.cost - Linear.of(limit), -math.inf, 0
@@ -95,6 +108,31 @@ class Question:
             return Slot(self.program, moves, index, positions, vanishes)
         return None
 
+    def _ball(self, budget: Fraction | None) -> Ball:
+        """What the rules about single features, and a norm's budget, leave of the slots."""
+        self.program.narrow()
+        features, size = [], 0.0
+        for index, slot in self.slots.items():
+            if (axis := slot.axis()) is None and isinstance(slot, RealSlot):
+                continue
+            old, norm = float(self.moves.origin[index]), None if budget is None else self.moves.problem.norm
+            costs = np.zeros(len(slot.codes))
+            if norm is not None:
+                costs = np.array([float(norm.budget(norm.gap(index, old, code))) for code in slot.codes.tolist()])
+            corners = [Corner(flag, 1.0, cost) for flag, cost in zip(slot.flags.tolist(), costs.tolist(), strict=True)]
+            if axis is not None:
+                column, centre, unit = axis
+                ends = self.program.lower[column], self.program.upper[column]
+                if norm is not None and (rate := norm.rate(index, old)):
+                    corners += _rays(column, centre, ends, float(rate) * unit, norm.power == 2)
+                    size += (float(rate) * unit * max(map(abs, (*ends, centre)))) ** (2 if norm.power == 2 else 1)
+                else:
+                    flat = 0.0 if norm is None else float(norm.budget(norm.weights[index]))
+                    corners += [Corner(column, end, flat) for end in ends]
+                    corners += [Corner(column, centre, 0.0)] * (ends[0] <= centre <= ends[1])
+            features.append(corners)
+        return Ball(features, None if budget is None else float(budget), size)
+
     def _share(self, index: int) -> Linear:
         program, algebra, moves, slot = self.program, self._encoder.algebra, self.moves, self.slots[index]
         norm, old = moves.problem.norm, float(moves.origin[index])
@@ -118,6 +156,17 @@ class Question:
         self._squares.append((gap, square, unit))
         program.rows += [_under_square(gap, square, unit, gap.size * at) for at in np.arange(0.05, 1, 0.15).tolist()]
         return square + missing(slot.value) * weight**2
+
+
+def _rays(column: int, centre: float, ends: tuple[float, float], rate: float, squared: bool) -> list[Corner]:
+    """The corners of a gap on both sides of the origin, or of tangents under its square."""
+    shape = _TANGENTS if squared else [(1.0, 1.0)]
+    corners = [Corner(column, centre, 0.0)]
+    for way in (min(ends[0] - centre, 0), max(ends[1] - centre, 0)):
+        cost = abs(way * rate) ** (2 if squared else 1)
+        ray = [Corner(column, centre + way * at, cost * height, i > 0) for i, (at, height) in enumerate(shape)]
+        corners += ray if way else []
+    return corners
 
 
 def _under_square(gap: Linear, square: Linear, unit: float, at: float) -> Row:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from itertools import islice
 
 from cfcheck.formula.arrays import Floats
 from cfcheck.model.space import Block
 from cfcheck.runtime import tuning
 from cfcheck.search.grid import candidates
 from cfcheck.search.guesses import guess
+from cfcheck.search.milp.cases import cases
 from cfcheck.search.milp.question import Question
 from cfcheck.search.milp.tree import Tree
 from cfcheck.search.moves import Moves
@@ -20,8 +23,18 @@ def some_world(moves: Moves) -> Floats | None:
     if not moves.problem.real and moves.size() <= tuning.MILP_LISTED_FOR_ONE:
         rows = candidates(moves.problem, moves.origin, moves.bounds).rows()
         return next(iter(rows[moves.holds(rows)]), None)
-    world = guess(moves, tuning.MILP_GUESSES)
-    return next(Tree(Question(moves, costed=False), None).worlds([]), None) if world is None else world
+    if (world := guess(moves, tuning.MILP_GUESSES)) is not None:
+        return world
+    # The cases take turns, so that a hard proof does not hide another's easy witness.
+    searches = deque(Tree(Question(case, costed=False), None).visits([]) for case in cases(moves))
+    while searches:
+        visited = list(islice(searches[0], 1))
+        if not visited:
+            searches.popleft()
+        elif visited[0] is not None:
+            return visited[0]
+        searches.rotate(-1)
+    return None
 
 
 def every_world(moves: Moves, cost: Fraction) -> Iterator[Block]:

@@ -80,6 +80,11 @@ class Relaxation:
         self._unit = float(np.abs(scaled).max(initial=0)) or 1.0
         self._highs.changeColsCost(len(scaled), np.arange(len(scaled), dtype=np.int32), scaled / self._unit)
 
+    def floor(self, objective: Linear) -> float:
+        """A bound on this objective over the whole program."""
+        self.aim(objective)
+        return self.least(self.lower, self.upper).value
+
     def least(self, lower: Floats, upper: Floats) -> Bound:
         """A bound on the objective within this box, which is infinite if the box is proved empty."""
         clock.check()

@@ -12,6 +12,7 @@ from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import OutOfTime
 from cfcheck.runtime.trace import REFUTED, Refuted, or_refuted
 from cfcheck.search.milp import balls
+from cfcheck.search.milp.gradients import climbed
 from cfcheck.search.milp.question import Question
 from cfcheck.search.milp.regions import some_world, widened
 from cfcheck.search.milp.tree import Tree
@@ -21,6 +22,8 @@ from cfcheck.search.protocol import Bounds, Bracket, Optimum, Problem, Search
 # The first radius, as a share of the narrowest feature's reach, and its growth from round to round.
 _FIRST_RADIUS = Fraction(1, 8)
 _GROWTH = Fraction(3, 2)
+# The shares of a known world's distance that are searched in turn.
+_APPROACH = ("1/3", "1/2", "2/3", "4/5", "1")
 
 
 class MilpSearch(Search):
@@ -39,13 +42,17 @@ class MilpSearch(Search):
         if budget is not None and budget < 0:
             return REFUTED
         moves = Moves(self._problem, origin, bounds)
-        if self._problem.power == math.inf:
-            return or_refuted(balls.least_largest_gap(moves, self._limits(moves, budget)))
+        start = climbed(moves) if self._deep and self._problem.power is not None else None
+        if start is not None and budget is not None and moves.cost(start) > budget:
+            start = None
         if self._problem.power == 0 and self._deep:
-            return or_refuted(balls.fewest_changes(moves, budget))
+            return or_refuted(balls.fewest_changes(moves, budget, start))
+        limits = self._limits(moves, budget) if start is None else _approach(moves, moves.cost(start))
+        if self._problem.power == math.inf:
+            return or_refuted(balls.least_largest_gap(moves, limits, start))
         cleared = Fraction(0)
-        for limit in self._limits(moves, budget):
-            if optimum := _cheapest_within(moves, limit, cleared):
+        for limit in limits:
+            if optimum := _cheapest_within(moves, limit, cleared, start):
                 return optimum
             cleared = limit or cleared
         return REFUTED
@@ -71,21 +78,25 @@ class MilpSearch(Search):
         yield budget
 
 
-def _cheapest_within(
-    moves: Moves, limit: Fraction | None, cleared: Fraction, best: Floats | None = None
-) -> Optimum | None:
+def _approach(moves: Moves, cost: Fraction) -> Iterator[Fraction]:
+    """Budgets up to a known world's cost. The earlier ones are far quicker, and give a lower bound."""
+    return (cost * moves.problem.norm.budget(Fraction(share)) for share in _APPROACH)
+
+
+def _cheapest_within(moves: Moves, limit: Fraction | None, cleared: Fraction, best: Floats | None) -> Optimum | None:
+    """`best` is a known world, which may cost more than the limit."""
     tree = None
     try:
         question = Question(moves, True, limit)
         tree = Tree(question, limit)
-        for best in tree.improving():
+        for best in tree.improving(best is not None and moves.cost(best) == limit):  # noqa: B020
             if moves.problem.power is not None and 0 < moves.cost(best) * tuning.MILP_ZOOM < (
                 limit or question.cost.size
             ):
                 return _cheapest_within(moves, moves.cost(best), cleared, best)
     except OutOfTime:
         raise clock.expired(Bracket(max(cleared, tree.lower_bound) if tree else cleared, best)) from None
-    if best is None:
+    if best is None or (limit is not None and moves.cost(best) > limit):
         return None
     cost = moves.cost(best)
     return Optimum(cost, best, lambda: widened(moves, cost, tree.ties))

@@ -16,6 +16,8 @@ from cfcheck.search.moves import Moves, runs_of, spacing
 
 # A column and a whole number: one side of the split is up to the number, and the other beyond it.
 Split = tuple[int, float]
+# A number's column, the column's value at the origin, and what one unit of the column adds to the number.
+Axis = tuple[int, float, float]
 
 
 class Slot:
@@ -37,7 +39,7 @@ class Slot:
             self.codes = moves.codes(index, range(0), *others[listed:])
             self._counter = len(program.lower)
             counter = program.column(0, len(positions) - 1, whole=True)
-        self._flags = np.arange(len(self.codes)) + len(program.lower)
+        self.flags = np.arange(len(self.codes)) + len(program.lower)
         flags = [program.flag() for _ in self.codes]
         parts = [None if code != code else Linear.of(_exact(code)) for code in self.codes.tolist()]
         self.value: Pieces = list(zip(flags, parts, strict=True))
@@ -52,10 +54,20 @@ class Slot:
     def read(self, point: Floats, lower: Floats, upper: Floats) -> float:
         """The code in the box that is nearest to what the point says, even if the point breaks some row."""
         allowed, steps = self._allowed(lower, upper)
-        flags = point[self._flags]
+        flags = point[self.flags]
         if self._counter is not None and steps and flags.max(initial=0) <= max(1 - flags.sum(), 0):
             return self._code(round(float(point[self._counter])))
         return float(self.codes[(flags + 2 * allowed).argmax()])
+
+    def axis(self) -> Axis | None:
+        if self._counter is None:
+            return None
+        (first, step), old = spacing(self._domain), float(self._moves.origin[self._index])
+        return (
+            self._counter,
+            float((decimal(old) - first) / step - self._positions[0]) if old == old else old,
+            float(step),
+        )
 
     def least_gap(self, lower: Floats, upper: Floats) -> Fraction:
         """The least gap that a norm gives to any value in the box."""
@@ -70,14 +82,14 @@ class Slot:
     def split_off(self, code: float, kept: Floats, lower: Floats, upper: Floats) -> Split | None:
         """A step toward parting the box's values that are `kept`, as `code` is, from its others, if it has any."""
         allowed, steps = self._allowed(lower, upper)
-        if lower[self._flags].any() or allowed.sum() + len(steps) <= 1:
+        if lower[self.flags].any() or allowed.sum() + len(steps) <= 1:
             return None
         own = same(self.codes, np.array(code))
         foreign = allowed & ~same(self.codes[:, None], kept).any(axis=1)
         if own.any() and (len(kept) == 1 or steps):
-            return int(self._flags[own][0]), 0
+            return int(self.flags[own][0]), 0
         if foreign.any():
-            return int(self._flags[foreign][0]), 0
+            return int(self.flags[foreign][0]), 0
         if self._counter is None or not steps:
             return None
         start, here = self._positions[0], self._position(code)
@@ -90,10 +102,10 @@ class Slot:
 
     def _allowed(self, lower: Floats, upper: Floats) -> tuple[Mask, range]:
         """The flags and the steps that the box leaves open."""
-        if (chosen := lower[self._flags] > 0).any():
+        if (chosen := lower[self.flags] > 0).any():
             return chosen, range(0)
         steps = range(0) if self._counter is None else range(int(lower[self._counter]), int(upper[self._counter]) + 1)
-        return upper[self._flags] > 0, steps
+        return upper[self.flags] > 0, steps
 
     def _code(self, step: int) -> float:
         return float(self._domain.at(np.array(self._positions[0] + step)))
@@ -107,10 +119,11 @@ class RealSlot:
     """A continuous column for the numbers in `low..high`, and a flag for each of `codes`, as in a `Slot`."""
 
     def __init__(self, program: Program, old: float, low: float, high: float, vanishes: bool) -> None:
-        self._low, self._high = low, high
+        self._old, self._low, self._high = old, low, high
         self.codes = np.unique([*[old] * (not low <= old <= high), *[math.nan] * vanishes])
         self._column = len(program.lower)
         number = program.column(math.nextafter(low, -math.inf), math.nextafter(high, math.inf))
+        self.flags = np.arange(len(self.codes)) + len(program.lower)
         flags = [program.flag() for _ in self.codes]
         parts = [None if code != code else Linear.of(_exact(code)) for code in self.codes.tolist()]
         self.value: Pieces = [*zip(flags, parts, strict=True), (ONE - total(flags), number)]
@@ -118,10 +131,14 @@ class RealSlot:
             program.bound(total(flags), high=1)
 
     def read(self, point: Floats, lower: Floats, upper: Floats) -> float:
-        flags = point[self._column + 1 :][: len(self.codes)]
+        flags = point[self.flags]
         if flags.max(initial=0) > 0.5:
             return float(self.codes[flags.argmax()])
         return min(max(float(point[self._column]), self._low), self._high)
+
+    def axis(self) -> Axis | None:
+        """With a flag set the column can be anywhere, so no corners describe it."""
+        return None if len(self.codes) else (self._column, self._old, 1.0)
 
     def least_gap(self, lower: Floats, upper: Floats) -> Fraction:
         return Fraction(0)

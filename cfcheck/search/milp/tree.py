@@ -72,8 +72,9 @@ class Tree:
         bounds = [Fraction(max(node.bound, 0)) for node in nodes if node is not None]
         return min(bounds if self._limit is None else [*bounds, self._limit], default=Fraction(0))
 
-    def improving(self) -> Iterator[Floats]:
-        """Worlds that satisfy the goal, each cheaper than the last."""
+    def improving(self, reached: bool = False) -> Iterator[Floats]:
+        """Worlds that satisfy the goal, each cheaper than the last, and than the limit if that was `reached`."""
+        self._strictly = reached
         for world in self.worlds([]):
             world = drawn_in(self._moves, world) if self._question.steered else world
             self._limit, self._strictly = self._moves.cost(world), True
@@ -90,7 +91,11 @@ class Tree:
         return rest.worlds(blocks)
 
     def worlds(self, blocks: Sequence[Block]) -> Iterator[Floats]:
-        """Worlds within the limit and outside the blocks. Each dive starts from the box with the least bound."""
+        """Worlds within the limit and outside the blocks."""
+        return (world for world in self.visits(blocks) if world is not None)
+
+    def visits(self, blocks: Sequence[Block]) -> Iterator[Floats | None]:
+        """Those worlds, and None after each box. Each dive starts from the box with the least bound."""
         while self._current is not None or self._open:
             node = self._current = self._current or heapq.heappop(self._open)[2]
             children: Sequence[Node] = ()
@@ -104,12 +109,13 @@ class Tree:
                     yield world
                     children = [node]
                 elif world is not None and (block is not None or not len(fractional)):
-                    children = self._without(node, world, block or Block(world, {}))
+                    children = self._cheaper(node, world) or self._without(node, point, world, block)
                 else:
                     children = self._branched(node, point, fractional)
             for child in children[1:]:
                 self._push(child)
             self._current = children[0] if children else None
+            yield None
 
     def _guesses(self) -> bool:
         """Whether to try the world nearest to a fractional point, which costs about as much as a bound."""
@@ -122,9 +128,9 @@ class Tree:
 
     def _ceiling(self) -> float:
         """A box whose bound is above this holds nothing wanted."""
-        return (
-            math.inf if self._limit is None or self._question.steered else math.nextafter(float(self._limit), math.inf)
-        )
+        if self._question.steered:
+            return 0.0
+        return math.inf if self._limit is None else math.nextafter(float(self._limit), math.inf)
 
     def _is_closed(self, node: Node) -> bool:
         """Whether the box holds nothing that is still wanted."""
@@ -176,6 +182,9 @@ class Tree:
 
     def _branched(self, node: Node, point: Floats, fractional: Index) -> Sequence[Node]:
         """Split on the column that promises to raise both halves' bounds most."""
+        if self._question.steered and (flags := self._relaxation.upper[fractional] <= 1).any():
+            # Halving a number's range hardly moves a bound while some ReLU is neither on nor off.
+            fractional = fractional[flags]
         edges = np.floor(point[fractional])
         untried = np.flatnonzero(self._trials[:, fractional].min(axis=0) == 0)
         for i in untried[: tuning.MILP_PROBES if len(fractional) > 1 else 0]:
@@ -197,14 +206,35 @@ class Tree:
         self._patience -= expected and not holds
         return holds
 
-    def _without(self, node: Node, world: Floats, block: Block) -> Sequence[Node]:
-        """Halves that work toward parting the block, which holds this world, from the rest of the box."""
+    def _cheaper(self, node: Node, world: Floats) -> Sequence[Node]:
+        """The box with less to spend, if the world only ties with the best. Its ties are put aside."""
+        column = self._question.spending
+        if column is None or self._limit is None or not self._strictly or self._moves.cost(world) < self._limit:
+            return ()
+        upper = node.upper.copy()
+        upper[column] = max(math.nextafter(float(self._limit - self._question.quantum), math.inf), 0)
+        if upper[column] >= node.upper[column]:
+            return ()
+        self._aside.append(node)
+        return [Node(node.bound, node.lower, upper)]
+
+    def _without(self, node: Node, point: Floats, world: Floats, known: Block | None) -> Sequence[Node]:
+        """Boxes that work toward parting this world, or the known block that holds it, from the rest of the box."""
+        block = known or Block(world, {})
         if self._patience < 0:
             raise Declined("too many worlds are within rounding error of the answer")
         split = self._parting(node, world, block)
         if split is None and self._strictly:
             self._aside.append(node)
-        return () if split is None else node.halves(*split)
+        others: list[Node] = []
+        # The half with the point would only give the same point again, so it is split without a bound.
+        while split is not None and node.lower[split[0]] <= split[1] < node.upper[split[0]]:
+            down, up = node.halves(*split)
+            node, other = (up, down) if point[split[0]] > split[1] + 0.5 else (down, up)
+            others.append(other)
+            split = self._parting(node, world, block)
+        self._patience -= len(others) if known is None else 0
+        return [node, *others] if others else () if split is None else node.halves(*split)
 
     def _parting(self, node: Node, world: Floats, block: Block) -> Split | None:
         slots = self._question.slots

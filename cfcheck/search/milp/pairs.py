@@ -1,0 +1,119 @@
+"""What ties together one network at two inputs.
+
+A ReLU's outputs differ by no more than its sums do, and in the same direction (ReluDiff: Paulsen et al., ICSE 2020). As
+rows of the program this is tightened by every split.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cfcheck.classifiers.forms import Halfspace
+from cfcheck.classifiers.heads import Link, Regression
+from cfcheck.formula.arrays import Floats
+from cfcheck.runtime import rounding, tuning
+from cfcheck.search.milp.algebra import beyond_a_program
+from cfcheck.search.milp.networks import Use
+from cfcheck.search.milp.program import Linear, Program
+from cfcheck.search.milp.relaxation import Relaxation
+
+# The slopes of the lines around a gap between two probabilities.
+_SLOPES = (1.0, 0.8, 1.25, 0.5, 2.0, 0.2, 5.0)
+
+
+def bound_differences(program: Program, ours: Use, theirs: Use) -> None:
+    """Add, for each ReLU, the hull of how its two outputs can differ."""
+    low, high = _first_differences(program, ours, theirs)
+    for one, other, (weights, _) in zip(ours.layers, theirs.layers, ours.model.layers, strict=True):
+        before, after = one.before - other.before, one.after - other.after
+        allowance = rounding.LINEAR_ROW * before.size
+        low = np.maximum(low, one.low - other.high) - allowance
+        high = np.minimum(high, one.high - other.low) + allowance
+        on, off = (one.low >= 0) & (other.low >= 0), (one.high <= 0) & (other.high <= 0)
+        least, most = np.minimum(low, 0), np.maximum(high, 0)
+        for unit in np.flatnonzero(~on & ~off & (least < most)).tolist():
+            down, up = float(least[unit]), float(most[unit])
+            program.bound(after[unit] - (before[unit] - Linear.of(down)) * (up / (up - down)), high=0)
+            program.bound(after[unit] - (Linear.of(up) - before[unit]) * (down / (up - down)), low=0)
+        least = np.maximum(np.where(on, low, least), one.low.clip(0) - other.high.clip(0))
+        most = np.minimum(np.where(on, high, most), one.high.clip(0) - other.low.clip(0))
+        middle, radius = (least + most) / 2 @ weights, (most - least) / 2 @ np.abs(weights)
+        low, high = middle - radius, middle + radius
+
+
+def _first_differences(program: Program, ours: Use, theirs: Use) -> tuple[Floats, Floats]:
+    """Bounds on the first layer's sums less the other's. A linear program says how far two numbers can part."""
+    sums, relaxation = ours.layers[0].before - theirs.layers[0].before, None
+    ends = np.zeros((2, len(sums.size)))
+    for i, value in ours.inputs.items():
+        if (other := theirs.inputs[i]) is value:
+            continue
+        piecewise = ours.model.contributions[i]
+        match value, other:
+            case [(_, Linear() as a)], [(_, Linear() as b)] if (a.terms or b.terms) and not len(piecewise.cuts):
+                relaxation = relaxation or Relaxation(program)
+                least, most = program.extent(a - b)
+                least = min(max(least, relaxation.floor(a - b)), most)
+                most = max(min(most, -relaxation.floor(b - a)), least)
+                ends += np.sort(np.outer([least, most], piecewise.slope[0]), axis=0)
+            case _:
+                ends += ours.extents(ours.share(i) - theirs.share(i))
+    return ends[0], ends[1]
+
+
+class Side(NamedTuple):
+    """A class's probability, or with None a regressor's value."""
+
+    use: Use
+    label: int | None
+
+
+def leads(ahead: Side, behind: Side, gap: float) -> Iterator[Linear]:
+    """Expressions that are at least 0 wherever the first score is at least `gap` above the second."""
+    (first, up), (second, down) = _rising(ahead), _rising(behind)
+    heads = ahead.use.head, behind.use.head
+    if all(isinstance(head, Regression) and head.curve is np.asarray for head in heads):
+        yield first - second - Linear.of(gap - abs(gap) * rounding.SUM - up.slack - down.slack)
+        return
+    (high_sums, highs), (low_sums, lows) = _curve(ahead, up), _curve(behind, down)
+    # From one sample to the next the second score is at least the first sample's. The first score has to pass that by
+    # the gap, which takes a sum beyond the last sample that does not.
+    fuzz = sum(head.fuzz for head in heads if isinstance(head, Link))
+    passing = highs.searchsorted(lows[:-1] + gap - fuzz - rounding.SUM * (np.abs(lows[:-1]) + abs(gap)))
+    if not (possible := passing < len(highs)).any():
+        yield Linear.of(-1)
+        return
+    needs, reaches = high_sums[(passing[possible] - 1).clip(0)] - up.slack, low_sums[1:][possible] + down.slack
+    for slope in _SLOPES:
+        yield first - second * slope - Linear.of(float((needs - slope * reaches).min()))
+    yield first - Linear.of(float(needs.min()))
+    yield Linear.of(float(reaches.max())) - second
+
+
+def _rising(side: Side) -> tuple[Linear, Halfspace]:
+    direction = side.use.head.direction(side.label)
+    if direction is None or not isinstance(side.use.head, Link) or not math.isfinite(direction.slack):
+        raise beyond_a_program("a gap between these scores")
+    return side.use.raw(direction.weights), direction
+
+
+def _curve(side: Side, direction: Halfspace) -> tuple[Floats, Floats]:
+    """Sums that span all that the network can reach, closest where the score changes most, with the score at each."""
+    use, head = side.use, side.use.head
+    assert isinstance(head, Link)
+
+    def scores(sums: Floats) -> Floats:
+        raw = sums[:, None] * direction.weights
+        with np.errstate(all="ignore"):
+            return np.maximum.accumulate(head.decide(raw) if side.label is None else head.scores(raw)[:, side.label])
+
+    [low], [high] = use.extents(use.outputs.through(direction.weights[:, None]))
+    even = np.linspace(low - 2 * direction.slack, high + 2 * direction.slack, tuning.BOX_CURVE_SAMPLES)
+    if not np.isfinite(rough := scores(even)).all():
+        raise beyond_a_program("a gap between scores that can overflow")
+    sums = np.union1d(even, np.interp(np.linspace(rough[0], rough[-1], len(even)), rough, even))
+    return sums, scores(sums)
