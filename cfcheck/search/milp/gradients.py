@@ -142,7 +142,8 @@ class _Climb:
     def _best(self, gains: Floats, radius: Floats) -> Floats:
         """The shares that gain most within the ball."""
         if self._norm.power == math.inf:
-            return np.minimum(radius / self._gaps, 1) * (gains > 0) * (self._smooth | (radius >= self._gaps))
+            taken = (gains > 0) & (self._smooth | (radius >= self._gaps))
+            return np.where(taken, np.minimum(radius / self._gaps, 1), 0.0)
         if self._norm.power == 2:
             rates = gains / np.maximum(self._gaps, self._gaps.max() * 1e-6)
             return np.asarray(np.minimum(rates / self._gaps * radius / (np.hypot.reduce(rates, 1)[:, None] + _TINY), 1))
