@@ -47,11 +47,11 @@ class Means:
         """A row of raw outputs for each run of `size` rows."""
         if self._model.encoder:
             self._model.encoder.admit(inputs)
-        runs, base = inputs.reshape(-1, size, inputs.shape[1]), self._model.trees.base
-        sums = np.zeros((len(runs), len(base)))
+        runs, base = inputs.T.reshape(inputs.shape[1], -1, size), self._model.trees.base
+        sums = np.zeros((runs.shape[1], len(base)))
         for start in range(0, size, _WORD):
             clock.check()
-            _add(np.ascontiguousarray(runs[:, start : start + _WORD].transpose(0, 2, 1)), sums, *self._arguments)
+            _add(np.ascontiguousarray(runs[:, :, start : start + _WORD]), sums, *self._arguments)
         return base + sums / size
 
 
@@ -101,7 +101,7 @@ def _tabulate(codes: Floats, tests: Floats, subsets: Array, going_left: Array) -
 def _add(
     runs: Floats, sums: Floats, tests: Floats, starts: Array, subsets: Array, roots: Array, nodes: Array, values: Floats
 ) -> None:
-    count, inputs, size = runs.shape
+    inputs, count, size = runs.shape
     going_left = np.empty(len(tests) + 1, np.uint64)
     # All the trees advance together through one queue, without a branch that could be mispredicted.
     queue, words = np.empty(len(nodes) + 2, np.int32), np.empty(len(nodes) + 2, np.uint64)
@@ -110,10 +110,10 @@ def _add(
         for column in range(inputs):
             same = run > 0
             for row in range(size if same else 0):
-                same &= runs[run, column, row] == runs[run - 1, column, row]
+                same &= runs[column, run, row] == runs[column, run - 1, row]
             if not same:
                 first, last = starts[column], starts[column + 1]
-                _tabulate(runs[run, column], tests[first:last], subsets, going_left[first:last])
+                _tabulate(runs[column, run], tests[first:last], subsets, going_left[first:last])
         at, end, found = np.uint64(0), np.uint64(len(roots)), np.uint64(0)
         for tree in range(len(roots)):
             queue[tree], words[tree] = roots[tree], ~np.uint64(0) >> np.uint64(_WORD - size)

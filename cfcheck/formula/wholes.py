@@ -27,8 +27,8 @@ _MAPS = {"negate": np.negative, "abs": np.abs, "rank": np.positive}
 
 class WholeValuation(Valuation):
     def matrix(self, terms: Sequence[Term], frame: Frame) -> Floats:
-        if all(isinstance(term, Var) for term in terms):
-            return super().matrix(terms, frame)
+        if len(columns := [term.index for term in terms if isinstance(term, Var)]) == len(terms):
+            return frame.points.codes[:, columns]
         reader, matrix = _Reader(frame.points.codes), np.empty((len(terms), len(frame)))
         with np.errstate(all="ignore"):
             for position, term in enumerate(terms):

@@ -159,6 +159,8 @@ SINGLE_CHANGES_TRIED = 8
 LONG_WAY = 4
 # Past this many reasons for each way, listing the ways no longer goes through the reasons.
 REASONS_PER_WAY = 16
+# Once advice has an option, it stops at any further proof that takes this long. It may then have fewer options.
+SPARE_PROOF_SECONDS = 5
 # The answers that `grounds` keeps for other rows.
 SHARED_PROOFS_KEPT = 2**20
 # Up to this many worlds are all read for a flip degree, and so many members gone through in an investigation.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import islice, product
@@ -24,6 +25,8 @@ from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.printer import Verbatim, literal_text
 from cfcheck.formula.terms import TRUE, Compare, Keep, Not, Old, Or, Term, Var, number
 from cfcheck.model.space import World
+from cfcheck.runtime import clock, tuning
+from cfcheck.runtime.errors import InputError, Undecided
 from cfcheck.search.finder import finder
 from cfcheck.search.protocol import Bounds
 
@@ -128,62 +131,81 @@ class _Adviser:
         self._site, self._goal, self._target, self._allowed, self._sensible = site, goal, target, allowed, sensible
         self._cost = declared(site.judge).robust_cost(site.closeness_name) or site.cost
         self._proposals = Proposals(site, goal, target, sensible, self._cost, Scorer(site, goal))
+        self._taken: list[Floats] = []
+        self._signs: list[Floats] = []
 
     def options(self, most: int) -> tuple[Option, ...]:
-        found: list[Option] = []
-        taken: list[Floats] = []
-        for level in self._proposals.levels():
-            last = bool(found)
-            for world in islice(self._proposals.untried(level, taken), _PROOFS):
-                if (signs := self._proved(world)) is not None:
-                    world, signs = self._tightened(world, signs)
-                    if not self._proposals.repeats(world, taken):
-                        taken.append(world)
-                        found.append(self._option(world, signs))
-                if len(found) == most:
-                    break
-            if last or len(found) == most:
-                break
-        return tuple(sorted(found, key=lambda option: (len(option.changes), option.distance))) or self._last_resort()
+        try:
+            self._gather(most)
+            if not self._taken and (fragile := self._last_resort()):
+                return (fragile,)
+        except Undecided:
+            # What has been proved stands. It was only being added to, or made smaller.
+            if not self._taken:
+                raise
+        with clock.overtime(1):
+            found = [self._option(world, signs) for world, signs in zip(self._taken, self._signs, strict=True)]
+        return tuple(sorted(found, key=lambda option: (len(option.changes), option.distance)))
 
-    def _tightened(self, world: Floats, signs: Floats) -> tuple[Floats, Floats]:
-        """The option without what it does not need, as far as a few more proofs can show."""
-        retreats = self._proposals.retreats(world)
+    def _gather(self, most: int) -> None:
+        """Once there is an option, the others may change one feature more."""
+        for level in self._proposals.levels():
+            last = bool(self._taken)
+            for world in islice(self._proposals.untried(level, self._taken), _PROOFS):
+                if (signs := self._proved(world)) is not None:
+                    self._take(world, signs)
+                if len(self._taken) == most:
+                    return
+            if last:
+                return
+
+    def _take(self, world: Floats, signs: Floats) -> None:
+        """Keep an option, and rid it of what it does not need, as far as a few more proofs can show."""
+        earlier, taken = self._taken[:], self._taken
+        taken.append(world)
+        self._signs.append(signs)
+        retreats = self._proposals.retreats(world, earlier)
         for _ in range(_RETREATS):
             if (nearer := next(retreats, None)) is None:
                 break
-            if (proved := self._proved(nearer)) is not None:
-                world, signs, retreats = nearer, proved, self._proposals.retreats(nearer)
-        return world, signs
+            if (proved := self._proved(nearer, (taken[-1], self._signs[-1]))) is not None:
+                taken[-1], self._signs[-1], retreats = nearer, proved, self._proposals.retreats(nearer, earlier)
+        for place in reversed(range(len(earlier))):
+            if self._proposals.repeats(earlier[place], taken[-1:]):
+                del taken[place], self._signs[place]
 
-    def _last_resort(self) -> tuple[Option, ...]:
-        """One option from the exact search, which may be fragile, or none if it is proved that there is no way."""
+    def _last_resort(self) -> Option | None:
+        """Take an option from the exact search, or else give a fragile one. With neither, there is no way."""
         site, proposals = self._site, self._proposals
         narrow = proposals.narrow()
         if (some := narrow[0] if len(narrow) else self._search(self._goal)) is None:
-            return ()
+            return None
         clear, bounds = None, None
         for _ in range(_PUSHES):
             if (world := self._search(self._target, bounds)) is None:
                 break
             clear = proposals.tidied(world, self._target)
             if (signs := self._proved(clear)) is not None:
-                return (self._option(*self._tightened(clear, signs)),)
+                self._take(clear, signs)
+                return None
             bounds = proposals.past_last_exception(clear)
         narrow = np.vstack([narrow, proposals.tidied(some, self._goal)])
         for world in islice(proposals.untried(narrow, []), _PROOFS // 2):
             if (signs := self._proved(world)) is not None:
-                return (self._option(world, signs),)
+                return self._option(world, signs)
         world = narrow[0] if clear is None else clear
         signs = self._proved(world)
-        return (self._option(world, np.zeros(len(site.row)) if signs is None else signs, isolated=signs is None),)
+        return self._option(world, np.zeros(len(site.row)) if signs is None else signs, isolated=signs is None)
 
     def _search(self, goal: Term, bounds: Bounds | None = None) -> Floats | None:
         wanted = build.conjunction([self._sensible, goal])
         return self._site.finder(wanted, measured=False).find(self._site.origin, bounds)
 
-    def _proved(self, world: Floats) -> Floats | None:
-        """The direction of each change, if the goal holds at every allowed world that goes as far or further."""
+    def _proved(self, world: Floats, known: tuple[Floats, Floats] | None = None) -> Floats | None:
+        """The direction of each change, if the goal holds at every allowed world that goes as far or further.
+
+        Of the worlds beyond a `known` option, which differs in one feature, that need not be shown again.
+        """
         own = self._site.row
         changed = [feature for feature in self._site.space.features if not same(world, own)[feature.index]]
 
@@ -196,20 +218,26 @@ class _Adviser:
         for choice in islice(product(*map(directions, changed)), _PROOFS):
             signs = np.zeros(len(own))
             signs[[feature.index for feature in changed]] = choice
-            if (exception := self._exception(world, signs, changed)) is None:
+            low, high = np.where(signs < 0, -np.inf, world), np.where(signs > 0, np.inf, world)
+            if known is not None and (known[1] == signs).all():
+                ahead = (known[0] - world) * signs > 0
+                low, high = np.where(ahead & (signs < 0), known[0], low), np.where(ahead & (signs > 0), known[0], high)
+            with clock.TimeLimit(tuning.SPARE_PROOF_SECONDS if self._taken else None):
+                exception = self._exception(world, signs, changed, low, high)
+            if exception is None:
                 return signs
             self._proposals.add_exception(exception)
         return None
 
-    def _exception(self, world: Floats, signs: Floats, changed: list[Var]) -> Floats | None:
+    def _exception(self, world: Floats, signs: Floats, changed: list[Var], low: Floats, high: Floats) -> Floats | None:
         site, lost = self._site, build.negation(self._goal)
-        low, high = np.where(signs < 0, -np.inf, world), np.where(signs > 0, np.inf, world)
         if len(lost.levels) == 1:
             # Without regard to what is allowed, one engine serves every option of every applicant.
             further = Bounds(np.where(signs != 0, low, np.inf), np.where(signs != 0, high, -np.inf))
-            exception = site.finder(lost, measured=False).find(Frame(Points(world[None, :])), further)
-            if exception is None or site.judge.truth(self._allowed, site.seen_from_here(exception[None, :]))[0]:
-                return exception
+            with suppress(InputError):  # What is allowed may be what guards a division.
+                exception = site.finder(lost, measured=False).find(Frame(Points(world[None, :])), further)
+                if exception is None or site.judge.truth(self._allowed, site.seen_from_here(exception[None, :]))[0]:
+                    return exception
         # A search may always keep a feature's own value, which falls short of the option.
         moved = [Not(Compare("=", f, Old(f))) if signs[f.index] else build.has_code(f, world[f.index]) for f in changed]
         stays = same(world, site.row)

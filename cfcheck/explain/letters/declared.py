@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, cast
 
 from cfcheck.evaluate.judge import Judge
+from cfcheck.explain.sets import mask
 from cfcheck.formula.terms import Var
 from cfcheck.model.groups import Sample
 from cfcheck.search.cost import Cost
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class FactorGroup:
     """Features that count as one reason for a refusal, with the lender's code and wording."""
 
@@ -19,6 +21,10 @@ class FactorGroup:
     features: tuple[Var, ...]
     code: str | None = None
     wording: str | None = None
+
+    @cached_property
+    def mask(self) -> int:
+        return mask(feature.index for feature in self.features)
 
 
 class Declared(Protocol):

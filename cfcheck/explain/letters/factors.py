@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
 from cfcheck.evaluate.analysis import Finding, Goal, GroupName, Site, analysis, whole
+from cfcheck.evaluate.judge import Judge
 from cfcheck.explain.letters.declared import FactorGroup, declared
 from cfcheck.explain.letters.reference import Reference, by_name, reference
 from cfcheck.explain.letters.scores import Scorer, seen_from
@@ -85,7 +86,9 @@ def principal(
         return None
     shielded = {*protected, *declared(site.judge).protected}
     swaps = _Swaps(site, scorer, others)
-    candidates = _candidates(site, goal, shielded)
+    key = site.judge, site.judge.depends_on(goal), frozenset(shielded)
+    known = site.judge.prepared.setdefault(_candidates, {})
+    candidates: list[FactorGroup] = known.get(key) or known.setdefault(key, _candidates(*key))
     alone = dict(zip(candidates, swaps.gains([], candidates), strict=True))
     adverse = [group for group in candidates if alone[group] > 0]
     chosen: dict[FactorGroup, float] = {}
@@ -113,18 +116,17 @@ def principal(
     return Factors(listed, swaps.enough([*chosen]), len(others.worlds), others.size)
 
 
-def _candidates(site: Site, goal: Term, protected: set[Var]) -> list[FactorGroup]:
+def _candidates(judge: Judge, read: frozenset[int], protected: frozenset[Var]) -> list[FactorGroup]:
     """The declared groups, and each other feature that the goal reads. No group may cover for a protected feature."""
-    read = site.judge.depends_on(goal)
 
     def stripped() -> Iterator[FactorGroup]:
-        for group in declared(site.judge).factors:
+        for group in declared(judge).factors:
             plain = tuple(feature for feature in group.features if feature not in protected)
             yield replace(group, features=plain) if plain else group
 
     groups = [group for group in stripped() if any(feature.index in read for feature in group.features)]
     taken = {feature for group in groups for feature in group.features}
-    single = [FactorGroup(f.name, (f,)) for f in by_name(site.space.features) if f.index in read and f not in taken]
+    single = [FactorGroup(f.name, (f,)) for f in by_name(judge.space.features) if f.index in read and f not in taken]
     return sorted([*groups, *single], key=lambda group: group.name)
 
 
@@ -133,40 +135,54 @@ class _Swaps:
 
     def __init__(self, site: Site, scorer: Scorer, others: Reference) -> None:
         self._site, self._scorer, self._others = site, scorer, others
-        self._means: dict[frozenset[FactorGroup], float] = {}
+        self._means: dict[int, float] = {}
 
     def gains(self, before: list[FactorGroup], candidates: list[FactorGroup]) -> list[float]:
-        start, *means = self._mean_scores([before, *([*before, group] for group in candidates)])
+        swapped = _features(before)
+        start, *means = self._mean_scores([swapped, *(swapped | group.mask for group in candidates)])
         return [round(mean - start, _DECIMALS) + 0.0 for mean in means]
 
     def missed(
         self, before: list[FactorGroup], idle: list[FactorGroup], adverse: list[FactorGroup]
     ) -> list[FactorGroup]:
         """Factors may gain nothing alone, as where two tests must both be passed. Those that the rest need, by need."""
-        every = [*dict.fromkeys([*before, *adverse, *idle])]
+        every = _features({*before, *adverse, *idle})
         if not idle or self.enough(before) == 1:
             return []
-        best, *without = self._mean_scores([every, *([g for g in every if g != group] for group in idle)])
+        best, *without = self._mean_scores([every, *(every ^ group.mask for group in idle)])
         losses = [round(best - mean, _DECIMALS) for mean in without]
         pairs = zip(idle, losses, self.gains(before, idle), strict=True)
         missed = {group: loss for group, loss, gain in pairs if loss > 0 and gain >= 0}
         return sorted(missed, key=lambda group: -missed[group])
 
     def enough(self, groups: list[FactorGroup]) -> Fraction:
-        reached, weights = self._scorer.holds(self._worlds(groups)), Rationals.decimals(self._others.weights)
+        reached, weights = (
+            self._scorer.holds(self._worlds([_features(groups)])),
+            Rationals.decimals(self._others.weights),
+        )
         return weights.take(np.flatnonzero(reached)).total() / weights.total() if reached.any() else Fraction(0)
 
-    def _worlds(self, groups: Collection[FactorGroup]) -> Floats:
-        swapped = np.zeros(len(self._site.row), dtype=np.bool_)
-        swapped[[feature.index for group in groups for feature in group.features]] = True
-        return np.where(swapped, self._others.worlds, self._site.row)
+    def _worlds(self, choices: Sequence[int]) -> Floats:
+        """A run of worlds for each set of features."""
+        row, others = self._site.row, self._others.worlds
+        packed = np.frombuffer(b"".join(one.to_bytes(len(row) // 8 + 1, "little") for one in choices), np.uint8)
+        swapped = np.unpackbits(packed.reshape(len(choices), -1), axis=1, count=len(row), bitorder="little")
+        # Laid out by feature, which is how a model's inputs are gathered.
+        worlds = np.empty((len(row), len(choices), len(others)))
+        worlds[:] = row[:, None, None]
+        features, runs = np.nonzero(swapped.T)
+        worlds[features, runs] = others.T[features]
+        return worlds.reshape(len(row), -1).T
 
-    def _mean_scores(self, choices: list[list[FactorGroup]]) -> list[float]:
-        keys = [frozenset(choice) for choice in choices]
-        fresh = [key for key in keys if key not in self._means]
+    def _mean_scores(self, choices: list[int]) -> list[float]:
+        fresh = [choice for choice in choices if choice not in self._means]
         at_once = 1 + _CELLS_AT_ONCE // self._others.worlds.size
         for start in range(0, len(fresh), at_once):
             part = fresh[start : start + at_once]
-            means = self._scorer.means(np.concatenate([self._worlds(key) for key in part]), self._others.weights)
+            means = self._scorer.means(self._worlds(part), self._others.weights)
             self._means.update(zip(part, means.tolist(), strict=True))
-        return [self._means[key] for key in keys]
+        return [self._means[choice] for choice in choices]
+
+
+def _features(groups: Iterable[FactorGroup]) -> int:
+    return sum(group.mask for group in groups)

@@ -96,7 +96,7 @@ class Proposals:
     def add_exception(self, world: Floats) -> None:
         self._exceptions = np.vstack([self._exceptions, world])
 
-    def retreats(self, world: Floats) -> Iterator[Floats]:
+    def retreats(self, world: Floats, taken: Sequence[Floats]) -> Iterator[Floats]:
         """The worlds that still reach the target with one change undone or made smaller: fewest changes first."""
         own, choices = self._site.row, {}
         for feature, rungs in self._ladders.items():
@@ -107,7 +107,7 @@ class Proposals:
                 )
         worlds = np.vstack([world[None, :][:0], *(_varied(world[None, :], f, values) for f, values in choices.items())])
         worlds = worlds[self._holds(build.conjunction([self._sensible, self._target]), worlds)]
-        return self.untried(worlds[np.lexsort([self._costs(worlds), (~same(worlds, own)).sum(axis=1)])], [])
+        return self.untried(worlds[np.lexsort([self._costs(worlds), (~same(worlds, own)).sum(axis=1)])], taken)
 
     def narrow(self) -> Floats:
         """The worlds seen that reach the goal without the margin, the best score first."""
