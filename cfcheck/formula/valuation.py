@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from cfcheck.formula import operators
+from cfcheck.formula import operators, wholes
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Mask, same
 from cfcheck.formula.domains import decimal, encode
@@ -77,10 +77,13 @@ class Valuation:
 
     def matrix(self, terms: Sequence[Term], frame: Frame) -> Floats:
         """A column of codes per term."""
-        columns = [term.index for term in terms if isinstance(term, Var)]
+        worlds, columns = frame.points.codes, [term.index for term in terms if isinstance(term, Var)]
+        # Worlds that are laid out by feature stay so.
+        by_feature = worlds.flags.f_contiguous and not worlds.flags.c_contiguous
         if len(columns) == len(terms):
-            return frame.points.codes.take(columns, axis=1)
-        return np.column_stack([ops.codes(self.values(term, frame)) for term in terms])
+            return worlds[:, columns] if by_feature else worlds.take(columns, axis=1)
+        matrix = wholes.codes_of(terms, worlds, lambda term: ops.codes(self.values(term, frame))).T
+        return matrix if by_feature else np.ascontiguousarray(matrix)
 
     def unfold(self, term: Term) -> Term:
         """A term that agrees with this one at every possible world, with as few modal parts as can be had cheaply."""

@@ -6,7 +6,7 @@ Floats add and multiply whole numbers of moderate size exactly, and round one la
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import reduce
 
@@ -15,9 +15,7 @@ import numpy as np
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Array, Floats
 from cfcheck.formula.domains import encode
-from cfcheck.formula.points import Frame
 from cfcheck.formula.terms import And, Compare, Const, If, Math, Not, Or, Term, Var
-from cfcheck.formula.valuation import Valuation
 
 # Up to `_OPERANDS` numbers of this size add up exactly.
 _LARGEST, _OPERANDS = 2.0**43, 2**9
@@ -25,21 +23,19 @@ _FOLDS = {"+": np.add, "-": np.subtract, "*": np.multiply, "min": np.minimum, "m
 _MAPS = {"negate": np.negative, "abs": np.abs, "rank": np.positive}
 
 
-class WholeValuation(Valuation):
-    def matrix(self, terms: Sequence[Term], frame: Frame) -> Floats:
-        if len(columns := [term.index for term in terms if isinstance(term, Var)]) == len(terms):
-            return frame.points.codes[:, columns]
-        reader, matrix = _Reader(frame.points.codes), np.empty((len(terms), len(frame)))
-        with np.errstate(all="ignore"):
-            for position, term in enumerate(terms):
-                try:
-                    matrix[position] = reader.last(term)
-                except _NotExact:
-                    matrix[position] = math.inf
-        # So is a division by zero, whose error the fractions then raise.
-        for position in np.flatnonzero(np.isinf(matrix).any(axis=1)).tolist():
-            matrix[position] = ops.codes(self.values(terms[position], frame))
-        return matrix.T
+def codes_of(terms: Sequence[Term], worlds: Floats, exactly: Callable[[Term], Floats]) -> Floats:
+    """A row of codes per term. `exactly` is asked for those that floats cannot be trusted with."""
+    reader, codes = _Reader(worlds), np.empty((len(terms), len(worlds)))
+    with np.errstate(all="ignore"):
+        for position, term in enumerate(terms):
+            try:
+                codes[position] = reader.last(term)
+            except _NotExact:
+                codes[position] = math.inf
+    # A division by zero is marked the same way, so that the fractions raise its error.
+    for position in np.flatnonzero(np.isinf(codes).any(axis=1)).tolist():
+        codes[position] = exactly(terms[position])
+    return codes
 
 
 class _NotExact(Exception):
@@ -47,10 +43,8 @@ class _NotExact(Exception):
 
 
 class _Reader:
-    def __init__(self, codes: Floats) -> None:
-        self._columns = np.ascontiguousarray(codes.T)
-        self._inexact = np.asarray((np.abs(self._columns - np.rint(self._columns)) > 0).any(axis=1))
-        self._sizes = np.fmax.reduce(np.abs(self._columns), axis=1, initial=0)
+    def __init__(self, worlds: Floats) -> None:
+        self._columns = worlds.T
         self._known: dict[Term, tuple[Array, float]] = {}
 
     def last(self, term: Term) -> Array:
@@ -76,8 +70,11 @@ class _Reader:
 
     def _compute(self, term: Term) -> tuple[Array, float]:
         match term:
-            case Var(index) if not self._inexact[index]:
-                return self._columns[index], float(self._sizes[index])
+            case Var(index):
+                column = np.ascontiguousarray(self._columns[index])
+                if (np.floor(column) < column).any():
+                    raise _NotExact
+                return column, float(np.fmax.reduce(np.abs(column), initial=0))
             case Const(value, sort) if not isinstance(value, Fraction) or (
                 value.denominator == 1 and abs(value) < _LARGEST
             ):

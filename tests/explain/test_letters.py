@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 import cfcheck
@@ -357,3 +357,26 @@ def test_what_lint_and_init_suggest_can_be_declared(cli, tmp_path):
     )
     starter = (tmp_path / "m.cf").read_text()
     assert all(f"#   {line}\n" in starter for line in declarations) and "l1(scale: percentile)" in starter
+
+
+def test_what_is_allowed_may_guard_a_division():
+    spec = cfcheck.loads("feature months : 0..60\nworld w = {months: 48}\nclassifier ok = 1200 / months > 50")
+    (option,) = answer(spec, "advice(ok, allowed: months > 0)", "w").options
+    assert (option.changes, option.directions) == ({"months": 23}, {"months": "at most"})
+
+
+def test_a_three_class_model_and_a_regressor():
+    table, _ = trained("linear", 0)
+    points = table.pay - table.debt
+    for model, goal, meets in [
+        (LogisticRegression().fit(table, np.digitize(points, [0, 4])), "model = 2", lambda said: said == 2),
+        (LinearRegression().fit(table, points), "model > 3.5", lambda said: said > 3.5),
+    ]:
+        text = 'data people = "people" classifier model = load("model") world w = {pay: 0, debt: 7, late: 0, age: 0}'
+        spec, good = loaded(FEATURES + text, people=table, model=model), meets(model.predict(WORLDS))
+        assert [factor.name for factor in answer(spec, f"factors({goal})", "w").factors][:2] == ["pay", "debt"]
+        own, found = (
+            pd.Series({"pay": 0, "debt": 7, "late": 0, "age": 0}),
+            answer(spec, f"advice({goal}, margin: 0)", "w"),
+        )
+        hold_against_every_world(found, own, WORLDS.pay >= 0, good, good)

@@ -5,11 +5,11 @@ import random
 import numpy as np
 import pytest
 
+from cfcheck.formula import values as ops
 from cfcheck.formula.domains import NUMBER, Grid
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.terms import And, Compare, Const, If, Math, Not, Or, Var, number
 from cfcheck.formula.valuation import Valuation
-from cfcheck.formula.wholes import WholeValuation
 from cfcheck.runtime.errors import InputError
 
 FEATURES = [Var(index, name, Grid.counting(9)) for index, name in enumerate("abcd")]
@@ -32,9 +32,9 @@ def test_against_fractions(seed):
     for _ in range(150):
         terms, codes = [term(choose, 3)], np.array([[choose.choice(own) for own in VALUES] for _ in range(5)])
         try:
-            expected = Valuation().matrix(terms, Frame(Points(codes)))
+            expected = ops.codes(Valuation().values(terms[0], Frame(Points(codes))))[:, None]
         except InputError:
             with pytest.raises(InputError):
-                WholeValuation().matrix(terms, Frame(Points(codes)))
+                Valuation().matrix(terms, Frame(Points(codes)))
         else:
-            np.testing.assert_array_equal(WholeValuation().matrix(terms, Frame(Points(codes))), expected)
+            np.testing.assert_array_equal(Valuation().matrix(terms, Frame(Points(codes))), expected)

@@ -15,7 +15,7 @@ from cfcheck.explain.letters.reference import Reference, by_name, reference
 from cfcheck.explain.letters.scores import Scorer, seen_from
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.rationals import Rationals
-from cfcheck.formula.terms import Term, Var
+from cfcheck.formula.terms import Term, Trait, Var
 from cfcheck.model.space import World
 from cfcheck.runtime.errors import InputError
 
@@ -86,7 +86,7 @@ def principal(
         return None
     shielded = {*protected, *declared(site.judge).protected}
     swaps = _Swaps(site, scorer, others)
-    key = site.judge, site.judge.depends_on(goal), frozenset(shielded)
+    key = site.judge, site.judge.depends_on(goal) if goal.has(Trait.MODAL) else goal.reads, frozenset(shielded)
     known = site.judge.prepared.setdefault(_candidates, {})
     candidates: list[FactorGroup] = known.get(key) or known.setdefault(key, _candidates(*key))
     alone = dict(zip(candidates, swaps.gains([], candidates), strict=True))
@@ -140,7 +140,7 @@ class _Swaps:
     def gains(self, before: list[FactorGroup], candidates: list[FactorGroup]) -> list[float]:
         swapped = _features(before)
         start, *means = self._mean_scores([swapped, *(swapped | group.mask for group in candidates)])
-        return [round(mean - start, _DECIMALS) + 0.0 for mean in means]
+        return list((np.round(np.subtract(means, start), _DECIMALS) + 0.0).tolist())
 
     def missed(
         self, before: list[FactorGroup], idle: list[FactorGroup], adverse: list[FactorGroup]

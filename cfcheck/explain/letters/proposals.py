@@ -10,7 +10,7 @@ from cfcheck.evaluate.analysis import Site
 from cfcheck.explain.letters.columns import columns
 from cfcheck.explain.letters.ladders import ladder, roundings, spaced
 from cfcheck.explain.letters.reference import by_name
-from cfcheck.explain.letters.scores import Scorer, reader
+from cfcheck.explain.letters.scores import Scorer
 from cfcheck.explain.regions import has_order
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
@@ -187,7 +187,7 @@ class Proposals:
     def _holds(self, formula: Term, worlds: Floats) -> Mask:
         if not len(worlds):
             return np.zeros(0, dtype=np.bool_)
-        return reader(self._site, formula).truth(formula, self._site.seen_from_here(worlds))
+        return self._site.judge.truth(formula, self._site.seen_from_here(worlds))
 
     def _costs(self, worlds: Floats) -> Floats:
         cost, site = self._cost, self._site

@@ -24,15 +24,9 @@ from cfcheck.formula.domains import BOOL, NUMBER, Categories, encode
 from cfcheck.formula.points import Frame
 from cfcheck.formula.terms import TRUE, And, Compare, Const, Math, Not, Old, Or, Predict, Score, Term, Trait, number
 from cfcheck.formula.valuation import Valuation
-from cfcheck.formula.wholes import WholeValuation
 
 # A probability is kept this far from 0 and 1, so that its log-odds are finite.
 _CERTAIN = 1e-7
-
-
-def reader(site: Site, term: Term) -> Valuation:
-    """What reads the term most quickly at the many worlds that are tried."""
-    return site.judge if term.has(Trait.MODAL) else WholeValuation()
 
 
 def seen_from(site: Site, goal: Term) -> Term:
@@ -174,7 +168,7 @@ class Scorer:
     """
 
     def __init__(self, site: Site, goal: Term) -> None:
-        self._site, self._judge = site, reader(site, goal)
+        self._site, self._judge = site, site.judge
         # A mix of two people's values may break a constraint, and a shortfall reads past guards.
         self.goal = _total(goal) if site.space.constraints else goal
         self._gauges: dict[Term, Gauge | None] = {}
