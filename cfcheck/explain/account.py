@@ -124,9 +124,10 @@ def _letter(
 
     def attempt(work: Callable[[], Part]) -> Part | str:
         try:
-            with clock.TimeLimit(min(round(clock.remaining() / 3, 1), _PART_SECONDS)):
+            with clock.TimeLimit(_PART_SECONDS):
                 return work()
         except Undecided as error:
+            clock.check()  # The query's own time limit is not ours to absorb.
             return error.reason
         except InputError as error:
             return error.diagnostics[0].message

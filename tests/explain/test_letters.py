@@ -6,6 +6,7 @@ import itertools
 import json
 import random
 import re
+import time
 from fractions import Fraction
 
 import joblib
@@ -380,3 +381,19 @@ def test_a_three_class_model_and_a_regressor():
             answer(spec, f"advice({goal}, margin: 0)", "w"),
         )
         hold_against_every_world(found, own, WORLDS.pay >= 0, good, good)
+
+
+def test_a_letter_never_absorbs_the_time_limit_of_its_query():
+    table, model = trained("linear", 0)
+
+    class Slow:
+        classes_, feature_names_in_, pause = model.classes_, model.feature_names_in_, 0
+
+        def predict(self, rows):
+            time.sleep(self.pause)
+            return model.predict(rows)
+
+    spec = loaded(LOADED, people=table, model=(slow := Slow()))
+    spec.ask("explanation(model, brief: true)", 0)
+    slow.pause = 0.05
+    assert spec.ask("explanation(model, brief: true)", 0, timeout=0.12).status == "unknown"

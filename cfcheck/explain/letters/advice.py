@@ -143,8 +143,8 @@ class _Adviser:
             # What has been proved stands. It was only being added to, or made smaller.
             if not self._taken:
                 raise
-        with clock.overtime(1):
-            found = [self._option(world, signs) for world, signs in zip(self._taken, self._signs, strict=True)]
+            clock.check()
+        found = [self._option(world, signs) for world, signs in zip(self._taken, self._signs, strict=True)]
         return tuple(sorted(found, key=lambda option: (len(option.changes), option.distance)))
 
     def _gather(self, most: int) -> None:
