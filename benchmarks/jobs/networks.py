@@ -169,10 +169,18 @@ def _all_free(quick: bool) -> Iterator[Ratio]:
         for norm, peer, package, solve in rivals:
             if not find_spec(package):
                 continue
-            ours, verdicts = zip(*(network.ask(network.spec, "nearest(m = yes)", r, norm) for r in rows), strict=True)
+            # Like the peers, `distance` lists no ties. Where it is unknown, `nearest` shows the best world.
+            ours, verdicts = zip(*(network.ask(network.spec, "distance(m = yes)", r, norm) for r in rows), strict=True)
             runs = [timed(partial(solve, network.layers, network.tops, row, PEER_SECONDS)) for row in rows]
             theirs, answers = zip(*runs, strict=True)
-            distances = [math.inf if v.value is None else float(v.value.distance) for v in verdicts]
+            distances = [
+                float(
+                    verdict.value
+                    if verdict
+                    else network.ask(network.spec, "nearest(m = yes)", row, norm)[1].value.distance
+                )
+                for row, verdict in zip(rows, verdicts, strict=True)
+            ]
             note = (
                 f"median of {len(rows)}; proved {sum(v.status == 'pass' for v in verdicts)} at a mean distance of "
                 f"{np.mean(distances):.0f}, and the peer {sum(proved for _, proved in answers)} "

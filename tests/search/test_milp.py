@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from cfcheck.classifiers.forms import Piecewise
+from cfcheck.formula.rewrite import total
 from cfcheck.formula.terms import TRUE, And, Compare, Math, Not, Predict, Score, Var, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.runtime import clock
@@ -141,6 +142,21 @@ def test_running_out_of_time_gives_a_true_bracket():
     with clock.TimeLimit(0.3), pytest.raises(OutOfTime) as raised:
         milp.prepare(problem).cheapest(np.zeros(40), free(40), None)
     assert raised.value.partial.lower <= 20**2 / sum(range(41)) * 1.001
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_quotient_by_many_values_agrees_with_brute_force(tuned, seed):
+    tuned(MILP_OPTIONS=2)
+    rng = random.Random(seed)
+    debt, pay = features = Var(0, "debt", grid(-3, 20)), Var(1, "pay", grid(["0", "0.5"][seed % 2], 9, "0.5"))
+    ratio = total(Math("/", (debt, pay)))
+    origin = np.array([rng.randrange(15, 20), rng.choice([1.0, 2.25])])
+    model = linear([rng.uniform(-0.1, 0.1), rng.uniform(0, 0.1), -1], rng.uniform(0, 1))
+    goal = approved(model, [*features, ratio])
+    if seed >= 4:  # Just either side of the greatest quotient, which is 40.
+        goal = And((Not(goal), Compare(">", ratio, number(F("39.999" if seed < 6 else "40.001")))))
+    problem = Problem(features, goal, norm([1, 2][seed // 2 % 2], features), Valuation())
+    assert bool(cases.agree(milp.prepare(problem), problem, origin, free(2), None)) == (seed < 6)
 
 
 def test_it_passes_on_what_it_cannot_express():

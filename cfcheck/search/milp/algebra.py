@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import assert_never
 
 from cfcheck.formula.operators import Binary, Exact, Unary
-from cfcheck.runtime import tuning
+from cfcheck.runtime import rounding, tuning
 from cfcheck.runtime.errors import Declined
 from cfcheck.search.milp.program import ONE, ZERO, Linear, Program, is_false, total
 
@@ -87,6 +87,9 @@ class Algebra:
                 return self.choose(keeps_left, left, right)
             case "+" | "-":
                 left, right = self._few(left, right)
+            case "/" if self._options(right) > tuning.MILP_OPTIONS:
+                left = self._merged(left)
+                return _possible(piece for a in left for b in right for piece in self._quotient(a, b))
             case "*" | "/":
                 if operation == "*" and self._options(left) < self._options(right):
                     left, right = right, left
@@ -96,6 +99,28 @@ class Algebra:
         return _possible(
             (self.program.all_of([here, there]), _combined(operation, a, b)) for here, a in left for there, b in right
         )
+
+    def _quotient(self, dividend: tuple[Linear, Linear | None], divisor: tuple[Linear, Linear | None]) -> Pieces:
+        """A column whose product with the divisor is the dividend. That is linear in the divisor's binary digits."""
+        (here, a), (there, b), program = dividend, divisor, self.program
+        both = program.all_of([here, there])
+        if a is None or b is None or not b.terms or b.grain == 0:
+            return [(both, _combined("/", a, b))]
+        if b.grain is None or isinstance(b.constant, float):
+            raise beyond_a_program("a quotient by a real number")
+        low, high = (Fraction(end) for end in program.extent(b))
+        first = b.constant + b.grain * math.ceil((low - b.constant) / b.grain)
+        if first < 0 or high < (least := first or b.grain):
+            raise beyond_a_program("a quotient by a term that may be negative")
+        defined = both if first else program.all_of([both, ONE - program.negative(b, True)])
+        ends = [end / float(by) * (1 + rounding.SUM) for end in program.extent(a) for by in (least, high)]
+        quotient = program.column(min(0, *ends), max(0, *ends))
+        places = [b.grain * 2**power for power in range(math.floor((high - first) / b.grain).bit_length())][::-1]
+        digits = [(program.flag(), place) for place in places]
+        program.bound(total(flag * place for flag, place in digits) + Linear.of(first) - b, 0, 0)
+        product = total([quotient * first, *(program.gate(flag, quotient) * place for flag, place in digits)])
+        program.bound(product - program.gate(defined, a), 0, 0)
+        return [(defined, quotient), (both - defined, None)]
 
     def _few(self, left: Pieces, right: Pieces) -> tuple[Pieces, Pieces]:
         apart = min(len(left), len(right)) == 1 or (
