@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
 
+from cfcheck.audit.request import RECORD
 from cfcheck.audit.results import Results, cause
 from cfcheck.audit.script import Key
 from cfcheck.explain.extent.regions import Regions
@@ -77,13 +78,13 @@ class Chapter:
 def _regions(whom: str, found: Regions) -> Iterator[Markup]:
     rest = f"of the {percent(found.whole)} that are such" if found.whole else "and other rows may be such too"
     rest = "and no other row is such" if found.complete else rest
-    caption = f"Proved of every possible input in each region. They hold {percent(found.covered)} of the rows, {rest}."
+    caption = f"The regions are proved for every possible input, and hold {percent(found.covered)} of the rows, {rest}."
     listing = table(("Region", "Rows"), ((tag("code", r.formula), percent(r.weight)) for r in found.items), (1,))
     yield tag("h3", f"Where everyone {whom}")
     if sum(len(region.sides) for region in found.items) <= _DRAWN_TESTS:
         yield from (listing, figure(found.svg() or "", caption))
     else:
-        yield tag("p", f"No short description was found. {caption}")
+        yield tag("p", f"{caption} They are too long to describe anyone simply, and {RECORD} has them.")
         yield tag("details", tag("summary", "The regions"), listing)
 
 

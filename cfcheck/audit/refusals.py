@@ -41,7 +41,8 @@ def factors(results: Results) -> Chapter:
             " refusal.",
         ],
     )
-    if not (found := _reached(chapter, results, key := ("factors", None), "The factors")):
+    found = _reached(chapter, results, key := ("factors", None), "The factors")
+    if not _is_telling(results, key):
         return chapter
     named = Counter(factor_text(factor) for each in found.values() for factor in each.factors[:_PRINCIPAL])
     if first := Counter(factor_text(each.factors[0]) for each in found.values() if each.factors):
@@ -84,7 +85,8 @@ def cost(results: Results) -> Chapter:
     else:
         sentence = "No advice is given, since nothing says what a person can change. See --changeable and --allowed."
         chapter.answer(Standing.NOTED, sentence, "no advice, as nothing says what can change")
-    if not (found := _reached(chapter, results, _RECOURSE, "The least changes")):
+    found = _reached(chapter, results, _RECOURSE, "The least changes")
+    if not _is_telling(results, _RECOURSE):
         return chapter
     if not (ways := _ways(found)):
         chapter.answer(Standing.MEASURED, f"No cost can be given, since none of {_covered(results)} has recourse.")
@@ -186,7 +188,8 @@ def hidden(results: Results) -> Chapter:
             sentence = f"No refusal in this data would be undone by changing only {column.name}."
             chapter.answer(Standing.PROVED, sentence, f"{column.name}: none")
     key = ("reasons", None)
-    if reasons := _reached(chapter, results, key, "The full reasons for refusal"):
+    reasons = _reached(chapter, results, key, "The full reasons for refusal")
+    if _is_telling(results, key):
         named = Counter(name for reason in reasons.values() for name in reason.features)
         for name in filter(named.__contains__, results.plan.read):
             sentence = f"Of {_covered(results, key)}, at least {part(named[name], len(reasons))} can be explained by"
@@ -218,6 +221,11 @@ def _reached(chapter: Chapter, results: Results, key: Key, what: str) -> dict[in
 
 def _is_whole(results: Results, key: Key) -> bool:
     return len(results.by_row(key)) == len(results.plan.refused)
+
+
+def _is_telling(results: Results, key: Key) -> bool:
+    """A handful of rows say nothing of the others."""
+    return _is_whole(results, key) or len(results.by_row(key)) >= FEW
 
 
 def _covered(results: Results, key: Key = _RECOURSE) -> str:

@@ -25,7 +25,7 @@ from cfcheck.runtime import limits
 from cfcheck.runtime.errors import Diagnostic, InputError, did_you_mean
 from cfcheck.spec.context import Supplies
 from cfcheck.syntax.parser import parse
-from cfcheck.syntax.quoting import printable, quote_category, quote_name
+from cfcheck.syntax.quoting import printable, quote_category, quote_name, unquote
 from cfcheck.syntax.tree import Node, Source
 from cfcheck.workbench.derived import Relation, relations
 from cfcheck.workbench.outline import declared_names
@@ -269,7 +269,15 @@ class _Writer:
                 hint = f"give the numbers that the model was trained on, as in {_codes_option(name, codes + more)}"
         for pattern, option in _HINTS.items():
             hint = re.sub(pattern, option, hint)
-        return Diagnostic(found.message, place, hint or None)
+        if place:
+            place = replace(place, file=self._as_given(place.file))
+        return Diagnostic(self._as_given(found.message), place, self._as_given(hint) or None)
+
+    def _as_given(self, text: str) -> str:
+        """With the paths that the user typed, in place of those that lead through the spec's folder."""
+        for path in (self.sources.data, self.sources.model):
+            text = text.replace(str(self.folder / unquote(written_path(path, self.folder))), str(path))
+        return text
 
 
 def _codes_option(column: str, codes: str) -> str:

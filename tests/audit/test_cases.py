@@ -61,6 +61,7 @@ def audit(cli):
     def run(options):
         (model,) = Path().glob("m.*")
         found = Audit(cli("audit", model, "t.csv", "--favourable", "1", "--out", "out", "--force", *options.split()))
+        assert "internal error" not in found.words
         if found.code != 2:
             verified = cli("verify", "out", "--trust")
             assert verified.exit_code == 0, verified.output
@@ -236,7 +237,7 @@ def test_filled_outside(audit):
     rows.to_csv("t.csv", index=False)
     assert "4 of the 18 rows have an empty input" in audit("--protected sex --trust").words
     stopped = audit("--protected sex --trust --recorded decided")
-    assert stopped.code == 2
+    assert (stopped.code, "t.csv" in stopped.words, "out/.." in stopped.words) == (2, True, False)
     assert re.search(r"\b4 of (the )?18\b", stopped.words)
     rows.fillna(0).to_csv("t.csv", index=False)
     agreed = audit("--protected sex --trust --recorded decided")
