@@ -1,4 +1,4 @@
-"""A production-like credit model: LightGBM on the Taiwan data with 17 engineered inputs, and its retrained twin."""
+"""A production-like credit model: LightGBM on the Taiwan data with 17 engineered inputs, and two others like it."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ CUTOFF = 0.3
 HELD_OUT = 2000
 _MONTHS = range(1, 7)
 _LATE, _BILLS, _PAID = ([f"{name}{month}" for month in _MONTHS] for name in ("late", "bill", "paid"))
+_SIGNS = {"paid1": -1, "repaid1": -1, "paid_in_all": -1, "late1": 1, "latest": 1, "times_late": 1}
 DEFINES = {
     **{f"used{i}": f"bill{i} / limit" for i in _MONTHS},
     **{f"repaid{i}": f"if bill{i + 1} > 0 then paid{i} / bill{i + 1} else missing" for i in _MONTHS[:-1]},
@@ -44,7 +45,7 @@ def engineered(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def folder(data: Path) -> Path:
-    """Where rows.csv, champion.txt, challenger.txt and model.cf are kept. They are made on the first call."""
+    """Where rows.csv, model.cf and the three models are kept. They are made on the first call."""
     kept = platformdirs.user_cache_path("cfcheck-benchmarks") / f"taiwan-engineered-{SEED}"
     if (kept / "model.cf").exists():
         return kept
@@ -52,7 +53,8 @@ def folder(data: Path) -> Path:
     table = pd.read_csv(data / "taiwan.csv").sample(frac=1, random_state=SEED)
     defaulted = (table.pop("default") == "yes").astype(int)
     table[:HELD_OUT].to_csv(kept / "rows.csv", index=False)
-    for seed, name in enumerate(("champion", "challenger"), SEED):
+    inputs = engineered(table[HELD_OUT:])
+    for seed, name in enumerate(("champion", "challenger", "monotone"), SEED):
         model = LGBMClassifier(
             n_estimators=800,
             learning_rate=0.015,
@@ -60,11 +62,12 @@ def folder(data: Path) -> Path:
             subsample=0.8,
             subsample_freq=1,
             colsample_bytree=0.6,
+            monotone_constraints=[_SIGNS.get(column, 0) * (name == "monotone") for column in inputs],
             random_state=seed,
             n_jobs=1,
             verbose=-1,
         )
-        model.fit(engineered(table[HELD_OUT:]), defaulted[HELD_OUT:]).booster_.save_model(kept / f"{name}.txt")
+        model.fit(inputs, defaulted[HELD_OUT:]).booster_.save_model(kept / f"{name}.txt")
     lines = ['data rows = "rows.csv"', *(f"define {name} = {term}" for name, term in DEFINES.items())]
     lines.append(f'classifier champion : {{approved, denied}} = load("champion.txt", threshold: {{denied: {CUTOFF}}})')
     (kept / "model.cf").write_text("\n".join(lines) + "\n")
