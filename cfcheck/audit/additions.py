@@ -18,15 +18,19 @@ def checks(results: Results) -> Chapter:
             continue
         where = verdict.scope if verdict.scope.startswith("in ") else f"at {verdict.scope}"
         truth = f"{'true' if verdict.value else 'false'} {where}"
-        if verdict:
+        if verdict and verdict.verb == "refute":
+            chapter.answer(Standing.NOTED, f"“{verdict.title}” is refuted, as the spec expects: {truth}.")
+        elif verdict:
             vacuous = " It is vacuous at some members." * bool(verdict.unintended)
-            expected = ", as it should be" * (verdict.verb == "refute")
-            chapter.answer(Standing.PROVED, f"“{verdict.title}” passes: {truth}{expected}.{vacuous}")
+            chapter.answer(Standing.PROVED, f"“{verdict.title}” passes: {truth}.{vacuous}")
         else:
-            chapter.answer(Standing.FOUND, f"“{verdict.title}” fails: {truth}.", f"“{verdict.title}” fails")
+            fault = f"“{verdict.title}” {'is not refuted' if verdict.verb == 'refute' else 'fails'}"
+            chapter.answer(Standing.FOUND, f"{fault}: {truth}.", fault)
             chapter.evidence += [tag("h3", verdict.title), tag("pre", "\n".join(text.details(verdict)))]
     if passed := sum(map(bool, verdicts)):
-        chapter.briefs.append((Standing.PROVED, f"{passed} of {len(verdicts)} pass"))
+        refuted = sum(bool(verdict) and verdict.verb == "refute" for verdict in verdicts)
+        brief = f"{passed} of {len(verdicts)} pass" + f", {refuted} by being refuted" * bool(refuted)
+        chapter.briefs.append((Standing.NOTED if refuted else Standing.PROVED, brief))
     return chapter
 
 

@@ -25,6 +25,7 @@ classifier bank : {denied, approved} = if room >= (if sex = f then 3 else 1) the
 check "pay never hurts": approved -> whenever(pay > old(pay), approved)
 check "debt is capped": approved -> debt < 3
 check "the default closeness stays" at {pay: 0, debt: 0, sex: m}: distance(approved) = 1 / 9
+refute "nobody is refused": approved
 show "not run": nonsense
 """
 TRAINED = """\
@@ -83,6 +84,7 @@ def test_a_whole_audit(audit, people, cli):
     page, refused = Page.read("out/report.html").text, people[~people.good]
     assert code == 1
     assert "“pay never hurts” passes" in words
+    assert "noted “nobody is refused” is refuted, as the spec expects" in words
     assert "“debt is capped” fails" in words
     assert "“the default closeness stays” passes" in words
 
