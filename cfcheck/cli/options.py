@@ -27,6 +27,7 @@ format = click.option("--format", type=click.Choice(FORMATS), default="text", sh
 jobs = click.option(
     "-j", "--jobs", type=click.IntRange(0, 1024), default=1, metavar="N", help="Use N processes; 0 is one per core."
 )
+cluster = click.option("--cluster", metavar="ADDRESS", help="Run on the Dask scheduler at ADDRESS.")
 output = click.option(
     "-o",
     "--output",

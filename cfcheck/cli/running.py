@@ -30,7 +30,6 @@ def _width(_context: click.Context, _parameter: click.Parameter, value: float | 
 
 def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """The command is given `trust`, and the fields of `Run` as keywords."""
-    cluster = click.option("--cluster", metavar="ADDRESS", help="Run on the Dask scheduler at ADDRESS.")
     engine = click.option(
         "--engine",
         "engines",
@@ -49,7 +48,7 @@ def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in (
         verbose,
         engine,
-        cluster,
+        options.cluster,
         options.jobs,
         options.trust,
         options.strict,

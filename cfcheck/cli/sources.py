@@ -16,8 +16,6 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 _CODES = "COLUMN=VALUE:CODE,..."
 _CODE = re.compile(r"(.+?):\s*(-?[0-9]+(?:\.[0-9]+)?|missing)\s*(?:,\s*|$)")
 
-cluster_option = click.option("--cluster", metavar="ADDRESS", help="Run on the Dask scheduler at ADDRESS.")
-
 
 def repeated(name: str, metavar: str, help: str, required: bool = False) -> Callable[[Command], Command]:
     """An option that gives its distinct values or, if `metavar` has a `=`, a value for each key."""

@@ -82,7 +82,7 @@ BOX_SCOUTING = 8
 # The halfspaces in each staircase around a gap between two probabilities.
 BOX_STAIRS = 16
 # The samples of a model's last step from which a gap in scores is turned into a gap in sums.
-BOX_CURVE_SAMPLES = 2**13
+CURVE_SAMPLES = 2**13
 # After these slices of a search for any world, so many random ones are tried for each slice so far.
 BOX_GUESSING_SLICES = (2, 8, 32)
 BOX_GUESSES_PER_SLICE = 2048

@@ -12,7 +12,7 @@ import click
 
 from cfcheck.audit.request import OUTPUTS, Request
 from cfcheck.cli import options, running
-from cfcheck.cli.sources import cluster_option, repeated, sources
+from cfcheck.cli.sources import repeated, sources
 from cfcheck.runtime.errors import InputError
 from cfcheck.syntax.quoting import printable
 from cfcheck.workbench.sources import Sources
@@ -40,7 +40,7 @@ _COLOURS = {"FOUND": "red", "PROVED": "green", "MEASURED": "cyan", "SKIPPED": "y
 @partial(sources, or_spec=True)
 @options.timeout
 @options.jobs
-@cluster_option
+@options.cluster
 def command(out: Path, force: bool, jobs: int, cluster: str | None, **asked: Any) -> None:
     """Audit a spec, or a model on a table. Options that name a column or a class can be repeated.
 

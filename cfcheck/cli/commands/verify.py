@@ -7,7 +7,6 @@ from pathlib import Path
 import click
 
 from cfcheck.cli import options, running
-from cfcheck.cli.sources import cluster_option
 from cfcheck.syntax.quoting import printable
 
 _MARKS = {"pass": ("", None), "fail": ("FAIL: ", "red"), "unknown": ("UNKNOWN: ", "yellow")}
@@ -21,7 +20,7 @@ _OUTDATED = "NOT verified: the record is as it was made, but it no longer holds.
 @options.timeout
 @options.trust
 @options.jobs
-@cluster_option
+@options.cluster
 def command(record: Path, rerun: bool, timeout: float, trust: bool, jobs: int, cluster: str | None) -> None:
     """Check an audit's record, or its folder: the hashes, every witness, and a second run.
 

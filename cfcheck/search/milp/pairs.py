@@ -15,7 +15,8 @@ import numpy as np
 from cfcheck.classifiers.forms import Halfspace
 from cfcheck.classifiers.heads import Link, Regression
 from cfcheck.formula.arrays import Floats
-from cfcheck.runtime import rounding, tuning
+from cfcheck.runtime import rounding
+from cfcheck.search.curves import Curve, sampled
 from cfcheck.search.milp.algebra import beyond_a_program
 from cfcheck.search.milp.networks import Use
 from cfcheck.search.milp.program import Linear, Program
@@ -79,15 +80,13 @@ def leads(ahead: Side, behind: Side, gap: float) -> Iterator[Linear]:
     if all(isinstance(head, Regression) and head.curve is np.asarray for head in heads):
         yield first - second - Linear.of(gap - abs(gap) * rounding.SUM - up.slack - down.slack)
         return
-    (high_sums, highs), (low_sums, lows) = _curve(ahead, up), _curve(behind, down)
-    # From one sample to the next the second score is at least the first sample's. The first score has to pass that by
-    # the gap, which takes a sum beyond the last sample that does not.
-    fuzz = sum(head.fuzz for head in heads if isinstance(head, Link))
-    passing = highs.searchsorted(lows[:-1] + gap - fuzz - rounding.SUM * (np.abs(lows[:-1]) + abs(gap)))
-    if not (possible := passing < len(highs)).any():
+    high, low = _curve(ahead, up), _curve(behind, down)
+    passing = high.passing(low, gap)
+    if not (possible := passing < len(high.sums)).any():
         yield Linear.of(-1)
         return
-    needs, reaches = high_sums[(passing[possible] - 1).clip(0)] - up.slack, low_sums[1:][possible] + down.slack
+    # The first sum has to be beyond the last sample whose score does not pass.
+    needs, reaches = high.sums[(passing[possible] - 1).clip(0)] - up.slack, low.sums[1:][possible] + down.slack
     for slope in _SLOPES:
         yield first - second * slope - Linear.of(float((needs - slope * reaches).min()))
     yield first - Linear.of(float(needs.min()))
@@ -101,19 +100,10 @@ def _rising(side: Side) -> tuple[Linear, Halfspace]:
     return side.use.raw(direction.weights), direction
 
 
-def _curve(side: Side, direction: Halfspace) -> tuple[Floats, Floats]:
-    """Sums that span all that the network can reach, closest where the score changes most, with the score at each."""
-    use, head = side.use, side.use.head
-    assert isinstance(head, Link)
-
-    def scores(sums: Floats) -> Floats:
-        raw = sums[:, None] * direction.weights
-        with np.errstate(all="ignore"):
-            return np.maximum.accumulate(head.decide(raw) if side.label is None else head.scores(raw)[:, side.label])
-
+def _curve(side: Side, direction: Halfspace) -> Curve:
+    use = side.use
+    assert isinstance(use.head, Link)
     [low], [high] = use.extents(use.outputs.through(direction.weights[:, None]))
-    even = np.linspace(low - 2 * direction.slack, high + 2 * direction.slack, tuning.BOX_CURVE_SAMPLES)
-    if not np.isfinite(rough := scores(even)).all():
+    if not np.isfinite((curve := sampled(use.head, side.label, low, high)).scores).all():
         raise beyond_a_program("a gap between scores that can overflow")
-    sums = np.union1d(even, np.interp(np.linspace(rough[0], rough[-1], len(even)), rough, even))
-    return sums, scores(sums)
+    return curve
