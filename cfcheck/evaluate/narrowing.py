@@ -132,6 +132,10 @@ class Narrowing:
         with_statistics(formula, note)
         return [side for side in dict.fromkeys(sides) if self.rests_on_bounds(side)]
 
+    @property
+    def has_bounds(self) -> bool:
+        return bool(self._brackets)
+
     def rests_on_bounds(self, term: Term) -> bool:
         return any(part in self._brackets and not self._is_exact(part) for part in _statistics(term))
 

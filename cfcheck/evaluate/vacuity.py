@@ -84,6 +84,8 @@ def unmet(terms: Sequence[Term], group: Population, judge: Judge) -> list[Term]:
 
     At single members that is no fault, as at the top of a range. Guards do not count, since they may leave only those.
     """
+    if not any(term.has(Trait.WHENEVER) for term in terms):
+        return []
 
     @cache
     def meeting(term: Term) -> dict[Term, Term]:

@@ -28,6 +28,7 @@ class Trait(IntFlag):
     PROBABILITY = 8
     MODAL = 16  # anything that needs more than the point and its `old` points: arrows, groups, analyses
     ROW = 32  # a column that only rows have
+    WHENEVER = 64
 
 
 _INTERNED: WeakValueDictionary[tuple[Any, ...], Term] = WeakValueDictionary()
@@ -329,6 +330,9 @@ class Whenever(Modal):
     @property
     def leaves_point(self) -> bool:
         return True
+
+    def _traits(self) -> int:
+        return super()._traits() | Trait.WHENEVER
 
 
 class Alone(Modal):

@@ -22,6 +22,8 @@ from cfcheck.runtime.errors import Declined
 # The tag under which a named world carries its position among the spec's worlds.
 NAME_TAG = "world"
 
+_ONE = Rationals.full(1, 1)
+
 
 def row_tag(table: str) -> str:
     """The tag under which a row of this data group carries its row number."""
@@ -39,7 +41,7 @@ class Sample:
 
     @classmethod
     def evenly(cls, points: Points) -> Sample:
-        return cls(points, Rationals.full(len(points), 1))
+        return cls(points, _ONE if len(points) == 1 else Rationals.full(len(points), 1))
 
     def __len__(self) -> int:
         return len(self.points)

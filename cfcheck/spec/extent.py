@@ -23,8 +23,9 @@ def located(outcome: Outcome, verb: str, terms: Sequence[Term], group: Populatio
         is_all = derived.unfiltered(group)[0] is context.all and outcome.failures != 1
         return replace(outcome, notes=(*outcome.notes, POINTER)) if is_all else outcome
     extreme = last_reported(context.judge)
-    calls = {part for term in terms for part in subterms(term) if is_extreme(part)}
-    if len(calls) != 1 or extreme is None or extreme.best is None or (outcome.witness and outcome.witness.member):
+    if extreme is None or extreme.best is None or (outcome.witness and outcome.witness.member):
+        return outcome
+    if len({part for term in terms for part in subterms(term) if is_extreme(part)}) != 1:
         return outcome
     if extreme.is_bracketed and len(terms) == 1 and is_extreme(terms[0]):
         outcome = replace(outcome, interval=extreme.interval)

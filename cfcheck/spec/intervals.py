@@ -27,6 +27,8 @@ def require_precision(precision: float | None) -> None:
 
 def with_intervals(outcome: Outcome, terms: Sequence[Term], narrowing: Narrowing, sampled: bool) -> Outcome:
     """`terms` are those of the query. A single formula stands for the numbers that it compares."""
+    if not narrowing.has_bounds:
+        return outcome
     numbers = [n for t in terms for n in (narrowing.compared(t) if t.sort is not NUMBER else [t])]
     numbers = [term for term in dict.fromkeys(numbers) if narrowing.rests_on_bounds(term)]
     if not numbers:

@@ -8,10 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cfcheck.formula import operators
 from cfcheck.formula import values as ops
 from cfcheck.formula.domains import Grid, decimal
 from cfcheck.formula.estimates import Estimates, TooClose
 from cfcheck.formula.rationals import Rationals
+from cfcheck.formula.valuation import _ARRAYS
 from cfcheck.syntax.quoting import quote_name, quote_string, unquote
 from tests.naive import ARITHMETIC, FUNCTIONS, ORDERS
 
@@ -26,7 +28,7 @@ def test_operations(operands):
     left, right = (Rationals.of(side) for side in zip(*operands, strict=True))
     for name in ("+", "-", "*", "/", "min", "max", "mod"):
         expected = [None if None in pair else (ARITHMETIC | FUNCTIONS)[name](*pair) for pair in operands]
-        assert ops.combine(name, left, right).tolist() == expected
+        assert operators.apply(name, [left, right], _ARRAYS).tolist() == expected
     for name, order in ORDERS.items():
         assert ops.compare(name, left, right).tolist() == [None not in pair and order(*pair) for pair in operands]
     assert ops.compare("=", left, right).tolist() == [a == b for a, b in operands]
