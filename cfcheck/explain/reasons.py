@@ -86,7 +86,8 @@ def grounds(site: Site, formula: Formula, last: tuple[Var, ...] = ()) -> Reason:
     if formula.has(Trait.MODAL | Trait.ROW) or not site.holds(formula):
         return reason(site, formula)
     reach = _SharedReach(site, formula)
-    kept = minimal(reach, mask(feature.index for feature in last))
+    # Rows seldom agree on a feature with many values, so they share most proofs if it goes first.
+    kept = minimal(reach, mask(feature.index for feature in last), widest_first=True)
     reach.confirm()
     return described(reach, kept, widen=False)
 
@@ -107,16 +108,18 @@ def ranked(site: Site, formula: Term, preferred: int = 0, *, widen: bool = False
     return Reason({name: found.features[name] for name in names}, found.intervals)
 
 
-def minimal(reach: Reach, preferred: int = 0) -> int:
+def minimal(reach: Reach, preferred: int = 0, widest_first: bool = False) -> int:
     """The features of one reason, in at most one search each. The `preferred` ones are the last to be given up."""
-    kept = reach.reason_avoiding(0, sorted(_in_turn(reach, reach.movable), key=lambda f: bool(f & preferred)))
+    order = _in_turn(reach, reach.movable, widest_first)
+    kept = reach.reason_avoiding(0, sorted(order, key=lambda feature: bool(feature & preferred)))
     assert kept is not None
     return kept
 
 
-def _in_turn(reach: Reach, features: int) -> list[int]:
-    """Features with the most values go first, since rows seldom agree on those. A table's order must not matter."""
-    return [1 << f.index for f in sorted(reach.features(features), key=lambda f: (-f.domain.size, f.name))]
+def _in_turn(reach: Reach, features: int, widest_first: bool = False) -> list[int]:
+    """Those with the fewest values go first, which tends to leave shorter reasons. A table's order must not matter."""
+    sign = -1 if widest_first else 1
+    return [1 << f.index for f in sorted(reach.features(features), key=lambda f: (sign * f.domain.size, f.name))]
 
 
 def _smallest(reach: Reach) -> int:
