@@ -98,7 +98,7 @@ class Program:
         """The seconds in the solver alone, and the distance unless time ran out."""
         highs = highspy.Highs()
         highs.silent()
-        for name, value in {"mip_rel_gap": 0.0, "time_limit": PEER_SECONDS}.items():
+        for name, value in {"mip_rel_gap": 0.0, "mip_feasibility_tolerance": 1e-9, "time_limit": PEER_SECONDS}.items():
             highs.setOptionValue(name, value)
 
         def variables(shape: tuple[int, ...]) -> np.ndarray:

@@ -13,6 +13,8 @@ LARGEST = float(np.finfo(np.float64).max)
 DOUBLE_ROUNDING = 2.0**-53
 SINGLE_ROUNDING = 2.0**-24
 
+_PARTS = 256
+
 
 def below(values: Floats) -> Floats:
     return np.asarray(np.nextafter(values, -np.inf))
@@ -50,6 +52,18 @@ def last_alike(test: Callable[[Floats], Mask], low: Floats, high: Floats) -> Flo
             alike = test(_flipped(middle).view(np.float64)) == first
             start, stop = np.where(alike, middle, start), np.where(alike, stop, middle)
     return _flipped(start).view(np.float64) + 0.0
+
+
+def turning_point(test: Callable[[Floats], Mask], low: float, high: float) -> float:
+    """`last_alike` for one range, which is cut in many parts at a time."""
+    start, stop = _flipped(np.array([low, high]).view(np.int64)).tolist()
+    with np.errstate(all="ignore"):
+        while stop - start > 1:
+            cuts = [*range(start, stop, max((stop - start) // _PARTS, 1)), stop]
+            results = test(_flipped(np.array(cuts)).view(np.float64))
+            turn = int((results != results[0]).argmax()) or len(cuts) - 1
+            start, stop = cuts[turn - 1], cuts[turn]
+    return float(_flipped(np.array([start])).view(np.float64)[0]) + 0.0
 
 
 def _flipped(bits: Array) -> Array:

@@ -15,7 +15,7 @@ from typing import Self
 import numpy as np
 
 from cfcheck.classifiers import libm
-from cfcheck.classifiers.floats import last_alike
+from cfcheck.classifiers.floats import last_alike, turning_point
 from cfcheck.classifiers.forms import Halfspace, Head, Region
 from cfcheck.formula.arrays import Array, Floats, Mask
 from cfcheck.formula.values import RELATIONS
@@ -63,7 +63,7 @@ class Link(Head):
             if low == high:
                 self._regions[key] = [[]] if low else []
             else:
-                bound = float(last_alike(along, _FAR[:1], _FAR[1:])[0])
+                bound = turning_point(along, *_FAR.tolist())
                 self._regions[key] = [[self._axis(output, 1.0 if high else -1.0, bound)]]
         return self._regions[key]
 

@@ -191,7 +191,9 @@ class GateGraph:
         if gate.kind == AT_LEAST:
             return self.at_least(gate.need, map(self.gaps_only, gate.children))
         if gate.kind == JUDGED and gate.sums:
-            return self.gaps_only(gate.children[0])
+            # A staircase's own gaps say no more than the one beside it, and would only distract the search.
+            parts = [part for part in self.conjuncts(gate.children[0]) if self.gates[part].kind != AT_LEAST]
+            return self.every(map(self.gaps_only, parts))
         is_gap = gate.kind == SCREEN and gate.low > 0 and gate.high < 0 and not gate.other
         return position if is_gap or not gate.sums else self.true
 

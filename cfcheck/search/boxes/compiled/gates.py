@@ -187,7 +187,8 @@ def enforce(s: State, level: int, patient: bool) -> bool:
         required[position] = position == len(required) - 1
     for position in range(len(required) - 1, -1, -1):
         gate = s.gates[position]
-        if not required[position] or truth[position] != UNKNOWN:
+        # A screen counts as true until it is refuted, and the Lagrangian bound needs to know that it is required.
+        if not required[position] or (truth[position] != UNKNOWN and gate.kind != AT_LEAST):
             continue
         if gate.kind == AT_LEAST or gate.kind == JUDGED:
             possible = 0
