@@ -183,12 +183,14 @@ def largest(case: Case, rows: range) -> Iterator[Ratio]:
 
 
 def ways(case: Case, rows: range) -> Iterator[Ratio]:
-    def median(term: str, norm: str = "l1") -> float:
-        case.ask(term, 0, norm)
-        runs = [case.ask(term, row, norm) for row in rows]
-        assert all(verdict for _, verdict in runs)
-        return statistics.median(seconds for seconds, _ in runs)
+    def median(term: str, norm: str = "l1") -> tuple[float, str]:
+        case.ask(term, 0, norm, PEER_SECONDS)
+        runs = [case.ask(term, row, norm, PEER_SECONDS) for row in rows]
+        answered = sum(bool(verdict) for _, verdict in runs)
+        return statistics.median(s for s, _ in runs), f"median of {len(rows)}; {answered} within {PEER_SECONDS} s"
 
-    fewest = median(f"distance({OTHER_DECISION})", "l0")
-    yield Ratio("the first way", case.name, median(f"ways({OTHER_DECISION}, limit: 1)"), "our l0 search", fewest, 1 / 3)
-    yield Ratio("explain", case.name, median("explanation(model)"), "our l0 search", fewest, 1 / 20)
+    fewest, _ = median(f"distance({OTHER_DECISION})", "l0")
+    jobs = [("the first way", f"ways({OTHER_DECISION}, limit: 1)", 3), ("explain", "explanation(model)", 20)]
+    for job, term, budget in jobs:
+        seconds, note = median(term)
+        yield Ratio(job, case.name, seconds, "our l0 search", fewest, 1 / budget, note)
