@@ -54,7 +54,8 @@ def first_state(variable: Variable) -> str:
     return f"`{variable.name.text}` = " + (state.lower() if is_bool else f'"{state}"')
 
 
-def compared(file: Path, questions: int) -> Ratio:
+def compared(file: Path, questions: int) -> tuple[float, float, float]:
+    """Our seconds, the peer's, and ours for loading."""
     loading, spec = timed(lambda: cfcheck.loads(f'closeness c = network("{file.name}")', folder=file.parent))
     variables = [own for own in read_network(Source(file.name, file.read_text(), file.parent)) if own.parents]
     dice, ours, theirs = random.Random(f"{SEED} {file.stem}"), 0.0, 0.0
@@ -67,8 +68,7 @@ def compared(file: Path, questions: int) -> Ratio:
         peer_seconds, expected = timed(lambda: posterior(net, effect.name.text))  # noqa: B023
         assert verdict and abs(verdict.value - expected) < 1e-9, f"{file.stem}: {verdict}, and not {expected}"
         ours, theirs = ours + seconds, theirs + peer_seconds
-    note = f"without loading, which takes us {loading:.2g} s, or the peer's pruning"
-    return Ratio("bayesian", f"{file.stem}, {questions} questions", ours, "pyAgrum", theirs, 2, note)
+    return ours, theirs, loading
 
 
 def run(data: Path, quick: bool) -> Iterator[Ratio]:
@@ -76,8 +76,11 @@ def run(data: Path, quick: bool) -> Iterator[Ratio]:
     assert package and package.origin, "this job reads the networks of pgmpy 1.0.0"
     packed = sorted(Path(package.origin).parent.glob("utils/example_models/*.bif.gz"), key=lambda p: p.stat().st_size)
     with tempfile.TemporaryDirectory() as folder:
-        for archive in packed[:3] if quick else packed:
-            (file := Path(folder, archive.stem)).write_bytes(gzip.decompress(archive.read_bytes()))
-            if archive is packed[0]:
-                compared(file, 2)  # Both sides finish their imports.
-            yield compared(file, QUESTIONS)
+        files = [Path(folder, archive.stem) for archive in packed[: 4 if quick else None]]
+        for file, archive in zip(files, packed, strict=False):
+            file.write_bytes(gzip.decompress(archive.read_bytes()))
+        compared(files[0], 2)  # Both sides finish their imports.
+        for size, half in {"smaller": files[: len(files) // 2], "larger": files[len(files) // 2 :]}.items():
+            ours, theirs, loading = zip(*(compared(file, QUESTIONS) for file in half), strict=True)
+            note = f"{QUESTIONS} questions on each, without loading, which takes up to {max(loading):.2g} s"
+            yield Ratio("probabilities", f"the {len(half)} {size} networks", sum(ours), "pyAgrum", sum(theirs), 2, note)
