@@ -125,7 +125,8 @@ class Everything(Population):
             return Points(rows[judge.truth(plain, Frame(Points(rows)))] if len(rows) else rows)
 
         hints = promising(self._rows)
-        tried = tuning.HINTS_WITH_ARROWS if self._unfolded(formula).has(Trait.MODAL) else tuning.HINTS
+        needs_searches = self._unfolded(formula).has(Trait.MODAL)
+        tried = tuning.HINTS_WITH_ARROWS if needs_searches else tuning.HINTS
         # A proof about all the worlds may be within reach where one about a single row is not.
         with contextlib.suppress(Declined):
             if (found := first_true(formula, hints.take(slice(tried)), judge)) is not None:
@@ -141,7 +142,7 @@ class Everything(Population):
             found = guessed([worlds], min(clock.remaining() / 4, tuning.GUESSING_SECONDS))
             return None if found is None else np.array(found.codes[0])
 
-        if formula.has(Trait.TRAINED) and self._unfolded(formula).has(Trait.MODAL):
+        if formula.has(Trait.TRAINED) and needs_searches:
             # Such a proof is quick or else unlikely, and a search at one world costs little beside it.
             with contextlib.suppress(OutOfTime), clock.TimeLimit(min(clock.remaining() / 4, tuning.PROVING_SECONDS)):
                 return self._satisfying(formula, guess)

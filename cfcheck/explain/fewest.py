@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from itertools import groupby
+from itertools import groupby, islice
 from typing import NamedTuple
 
 from cfcheck.classifiers.forms import TreeEnsemble
@@ -55,12 +55,10 @@ def _limited_levels(reach: Reach, smallest: bool, wanted: int | None) -> Iterato
             if missing is not None and len(level) >= missing:
                 limited.budget = heapq.nsmallest(missing, level)[-1].cost
         yield level
-        is_full = missing is not None and len(level) >= missing
-        if level:
+        if missing is not None and len(level) >= missing:
+            # `limited` has lost sight of the ways beyond its lowered budget.
             rest = reach.limited(changes) if smallest else reach
-            another = next(rest.other_ways(known), None) if is_full or not smallest else None
-            if another is None:
-                return
-            if is_full:
-                yield [measured(reach, another)]
-                return
+            yield [measured(reach, way) for way in islice(rest.other_ways(known), 1)]
+            return
+        if level and (smallest or next(reach.other_ways(known), None) is None):
+            return

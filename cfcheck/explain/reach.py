@@ -127,7 +127,7 @@ class Reach:
             if is_way:
                 found.append(features)
                 yield features
-            elif order is Order.ANY and seen >= tuning.REASONS_PER_WAY * (len(found) + 16):
+            elif order is Order.ANY and _too_many_reasons(seen, found):
                 yield from self._ways_besides(found)
                 return
 
@@ -142,7 +142,7 @@ class Reach:
             if not is_reason and way not in found:
                 found.append(way)
                 yield way
-            elif seen >= tuning.REASONS_PER_WAY * (len(found) + 16):
+            elif _too_many_reasons(seen, found):
                 yield from self._ways_besides(found)
                 return
 
@@ -174,15 +174,12 @@ class Reach:
         while True:
             kept = ([Compare("=", feature, Old(feature)) for feature in self.features(way)] for way in found)
             fresh = build.conjunction([*map(build.disjunction, kept), self.goal])
-            finder, origin = (
-                self.site.finder(fresh, measured=self.budget is not None, over=self._over),
-                self.site.origin,
-            )
+            finder = self.site.finder(fresh, measured=self.budget is not None, over=self._over)
             self.calls += 1
             if self.budget is None:
-                world = finder.find(origin)
+                world = finder.find(self.site.origin)
             else:
-                closest = finder.cheapest(origin, None, self.budget)
+                closest = finder.cheapest(self.site.origin, None, self.budget)
                 world = None if closest is None else closest.replayed()
             if world is None:
                 return
@@ -206,6 +203,10 @@ class Reach:
         for feature in singletons(enough):
             self._reaching.add(feature)
         return False
+
+
+def _too_many_reasons(seen: int, ways: list[int]) -> bool:
+    return seen >= tuning.REASONS_PER_WAY * (len(ways) + 16)
 
 
 @lru_cache(maxsize=4096)

@@ -10,6 +10,7 @@ In arrays every value is a float, its *code*: 0 or 1 for a bool, the position fo
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from enum import Enum
@@ -22,6 +23,17 @@ import numpy as np
 from cfcheck.formula.arrays import Array, Floats, Mask, same
 
 Value = bool | str | Fraction | None
+
+
+def common_denominator(numbers: Iterable[Fraction | int]) -> int:
+    return math.lcm(*(number.denominator for number in numbers))
+
+
+def grid_through(values: Sequence[Fraction]) -> Grid:
+    """The coarsest grid that has these numbers, which are sorted."""
+    unit = common_denominator(values)
+    step = Fraction(math.gcd(*(int((value - values[0]) * unit) for value in values)) or unit, unit)
+    return Grid(values[0], values[-1], step, values[0])
 
 
 @lru_cache(maxsize=2**14)

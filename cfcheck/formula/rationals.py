@@ -118,6 +118,11 @@ class Rationals:
             for n, d in zip(self.num.tolist(), dens, strict=True)
         ]
 
+    def in_units(self) -> tuple[Array, int]:
+        """These finite numbers as whole ones, and how many of those make 1."""
+        unit = math.lcm(*set(self.den.tolist()))
+        return (self.num if len(self.den) == 1 else self.num * (unit // self.den.astype(object))), unit
+
     def floats(self) -> Floats:
         """The nearest floats."""
         if max(_largest(self.num), _largest(self.den)) < 2**53:

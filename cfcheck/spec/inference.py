@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cfcheck.formula.arrays import Floats, Mask
-from cfcheck.formula.domains import NUMBER, Categories, Domain, Grid, Sort, decimal
+from cfcheck.formula.domains import NUMBER, Categories, Domain, Grid, Sort, common_denominator, decimal, grid_through
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError
 from cfcheck.spec import literals
@@ -119,9 +119,7 @@ class Evidence:
         assert spread is not None
         beyond = [value for value in beyond if float(value) not in special]
         if listed := self._codes(known, special, beyond):
-            unit = math.lcm(*(value.denominator for value in listed))
-            step = Fraction(math.gcd(*(int((value - listed[0]) * unit) for value in listed)) or unit, unit)
-            grid = Grid(listed[0], listed[-1], step, listed[0])
+            grid = grid_through(listed)
         else:
             grid = _reaching(spread, known, special, beyond)
             if not _fits([grid.first, grid.last, grid.step]):
@@ -176,7 +174,7 @@ def _step(digits: int, low: Fraction, high: Fraction) -> Fraction:
 
 def _fits(values: Sequence[Fraction]) -> bool:
     """Whether floats hold these numbers exactly, and all between them that have as many decimals."""
-    unit = math.lcm(*(value.denominator for value in values))
+    unit = common_denominator(values)
     digits = next((digits for digits in range(_FINEST_DIGITS + 1) if 10**digits % unit == 0), None)
     return digits is not None and max(map(abs, values)) * 10**digits < 10**limits.GRID_DIGITS
 

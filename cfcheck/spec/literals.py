@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from fractions import Fraction
 
-from cfcheck.formula.domains import BOOL, Categories, Domain, Grid, Sort, Unlisted, decimal
+from cfcheck.formula.domains import BOOL, Categories, Domain, Grid, Sort, Unlisted, decimal, grid_through
 from cfcheck.formula.printer import literal_text
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError, did_you_mean
@@ -95,9 +95,7 @@ def domain(node: Node) -> Domain:
     if node.kind == "range":
         return _range(node, real=False)
     if values := listed_numbers(node):
-        unit = math.lcm(*(value.denominator for value in values))
-        step = Fraction(math.gcd(*(int((value - values[0]) * unit) for value in values)) or unit, unit)
-        return checked(Grid(values[0], values[-1], step, values[0]), node)
+        return checked(grid_through(values), node)
     return categories(node)
 
 

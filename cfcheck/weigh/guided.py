@@ -6,7 +6,6 @@ The corner and its multipliers are solved again in fractions. If both are feasib
 from __future__ import annotations
 
 import heapq
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cfcheck.formula.domains import common_denominator
 from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import Declined
 from cfcheck.weigh.linear import Constraint, Linear, Optimum, Program
@@ -88,7 +88,7 @@ class Guided:
             for unknown, entry in entries.items():
                 columns[unknown][place] = entry
         # Fractions are slow, so the unknowns are scaled to leave as few as can be.
-        scale = math.lcm(*[entry.denominator for entries in rows for entry in entries.values()])
+        scale = common_denominator(entry for entries in rows for entry in entries.values())
         scaled = _solved(rows, [row.right * scale for row in tight])
         multipliers = _solved(list(columns.values()), [gains.get(unknown, 0) for unknown in columns])
 
@@ -125,7 +125,7 @@ class Guided:
 
 
 def _whole(numbers: Mapping[int, _Number]) -> tuple[dict[int, int], int]:
-    unit = math.lcm(*(number.denominator for number in numbers.values()))
+    unit = common_denominator(numbers.values())
     return {key: number.numerator * (unit // number.denominator) for key, number in numbers.items()}, unit
 
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal, NamedTuple
 
+from cfcheck.formula.domains import common_denominator
 from cfcheck.runtime import clock
 
 # A coefficient for each unknown, by its number from 0. Those that are left out are 0.
@@ -48,7 +49,7 @@ class Program:
         self._columns: dict[int, _Column] = defaultdict(list)
         right = []
         for row, (left, relation, bound) in enumerate(self.constraints):
-            scale = _common_denominator([bound, *left.values()]) * (-1 if bound < 0 else 1)
+            scale = common_denominator([bound, *left.values()]) * (-1 if bound < 0 else 1)
             right.append(int(bound * scale))
             for unknown, coefficient in left.items():
                 if coefficient:
@@ -73,7 +74,7 @@ class Program:
             return None
         if below is not None:
             return self._greatest_ratio(above, below)
-        scale = _common_denominator(above.values())
+        scale = common_denominator(above.values())
         if not self._improve({unknown: int(gain * scale) for unknown, gain in above.items()}, artificial_gain=0):
             return Optimum(math.inf, None)
         point = {
@@ -144,7 +145,3 @@ class Program:
 
 def _dot(dense: list[int], column: _Column) -> int:
     return sum([dense[row] * entry for row, entry in column])
-
-
-def _common_denominator(numbers: Iterable[Fraction | int]) -> int:
-    return math.lcm(*(number.denominator for number in numbers))

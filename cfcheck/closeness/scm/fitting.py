@@ -140,10 +140,8 @@ def _effect(cause: Term, coefficients: Iterator[Fraction]) -> Term:
 
 
 def _whole(numbers: Numbers) -> tuple[Array, int]:
-    """Whole numbers, and the unit that they are to be divided by."""
     assert isinstance(numbers, Rationals)
-    unit = math.lcm(*set(numbers.den.tolist()))
-    return (numbers.num if len(numbers.den) == 1 else numbers.num * (unit // numbers.den.astype(object))), unit
+    return numbers.in_units()
 
 
 def _solved(normal: Array, terms: list[Term]) -> list[Fraction]:

@@ -66,10 +66,9 @@ def _variance(population: Sample, feature: Var) -> Fraction:
 
 
 def whole(values: Rationals) -> tuple[Array, int]:
-    """Finite rationals as whole numbers, and how many of those make 1."""
-    unit = math.lcm(*set(values.den.tolist()))
-    integers = values.num.astype(object) * (unit // values.den.astype(object))
-    return narrowed(integers, np.abs(integers).max(initial=0)), unit
+    """`Rationals.in_units`, in machine integers where they will do."""
+    integers, unit = values.in_units()
+    return narrowed(integers, int(np.abs(integers).max(initial=0))), unit
 
 
 def narrowed(integers: Array, bound: int) -> Array:
