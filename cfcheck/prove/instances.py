@@ -16,11 +16,9 @@ from cfcheck.formula.arrays import Index, Mask
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import bottom_up, subterms
 from cfcheck.formula.terms import And, Or, Term, Trait, Var, Would
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import InputError, OutOfTime, TooLarge, Undecided
 
-# Every way to put atoms for the letters is tried up to this many. Some instances with compounds follow.
-MOST_ATOMIC, MOST_COMPOUND = 1_000, 300
 _COMPOUNDS, _MOST_REMEMBERED = 16, 4_096
 
 
@@ -102,13 +100,13 @@ class Bench:
     def _fillings(self, letters: int) -> Iterator[tuple[Term, ...]]:
         random, atoms = Random(0), self._atoms
         every = list(product(atoms, repeat=letters))
-        every = every if len(every) <= MOST_ATOMIC else random.sample(every, MOST_ATOMIC)
+        every = every if len(every) <= tuning.INSTANCES_ATOMIC else random.sample(every, tuning.INSTANCES_ATOMIC)
         yield from sorted(every, key=_priority)
         # Ties, above all, tend to need an antecedent that can be met in several ways.
         pairs = list(combinations(atoms, 2))
         compounds = [*map(Or, pairs), *(And(pair) for pair in pairs if pair[0].reads != pair[1].reads)]
         compounds = random.sample(compounds, min(len(compounds), _COMPOUNDS))
-        for _ in range(MOST_COMPOUND if compounds and letters else 0):
+        for _ in range(tuning.INSTANCES_COMPOUND if compounds and letters else 0):
             filling = [random.choice(random.choice([atoms, compounds])) for _ in range(letters)]
             filling[random.randrange(letters)] = random.choice(compounds)
             yield tuple(filling)

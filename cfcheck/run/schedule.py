@@ -12,13 +12,10 @@ from typing import Any
 from cfcheck.run import merging, tasks
 from cfcheck.run.tasks import Division, Job, Task
 from cfcheck.run.workers import Workers
+from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import InputError, OutOfTime, Undecided
 from cfcheck.spec.verdict import Rows, Verdict
 
-# A longer table is streamed in pieces of this many members. The lengths of stretches all divide it, so
-# the pieces are the same for any number of workers.
-PIECE = 10_000
-_LENGTHS = (10, 20, 50, 100, 200, 500, 1000, 2000, 5000, PIECE)
 _AHEAD = 16
 
 
@@ -77,7 +74,9 @@ class Schedule:
                 done = sum(part.members or 0 for part in query.parts)
                 self.announce(f"{query.heading.title}: {done:,} of {query.division.members:,} done")
                 tables = [part.value for part in query.parts if isinstance(part.value, Rows)]
-                if sum(len(rows.members) for rows in tables) >= PIECE and (query.waiting or query.started):
+                if sum(len(rows.members) for rows in tables) >= tuning.STRETCHES[-1] and (
+                    query.waiting or query.started
+                ):
                     yield replace(answer, value=merging.joined(tables), scope="", continues=True)
                     query.parts = [replace(part, value=None) for part in query.parts]
         assert query.division is not None
@@ -86,7 +85,7 @@ class Schedule:
     def _divide(self, query: _Running, division: Division) -> None:
         members = division.members
         wanted = members / (4 * self.workers.count) if self.workers.count > 1 else members
-        length = max((length for length in _LENGTHS if length <= wanted), default=_LENGTHS[0])
+        length = max((length for length in tuning.STRETCHES if length <= wanted), default=tuning.STRETCHES[0])
         if query.heading.verb != "show":
             length = max(length, math.ceil(wanted))
         query.division = division
@@ -109,7 +108,7 @@ class Schedule:
         return answer
 
     def _start_work(self, queue: deque[_Running]) -> None:
-        several = self.workers.count > 1
+        several, (shortest, *_, piece) = self.workers.count > 1, tuning.STRETCHES
         for position, query in enumerate(queue):
             if position > _AHEAD * (self.workers.count - 1):
                 return
@@ -121,6 +120,6 @@ class Schedule:
                 spent = query.seconds / self.workers.count
                 share = min(1.0, self.workers.count / len(query.waiting))
                 task = replace(query.task, stretch=query.waiting.popleft(), spent=spent, share=share)
-                undivided = 2 * _LENGTHS[0] if several else PIECE if query.heading.verb == "show" else math.inf
+                undivided = 2 * shortest if several else piece if query.heading.verb == "show" else math.inf
                 query.started.append(self.workers.submit(self.timeout - spent, tasks.perform, task, undivided))
                 self._busy.add(query.started[-1])

@@ -235,6 +235,20 @@ RESPONSE_ROUNDS = 8
 SIMPLEX_ENTRIES = 600
 SIMPLEX_ROWS = 1000
 
+# --- Transport ---
+# Up to this many arcs, calling POT costs more than it saves.
+TRANSPORT_FEW_ARCS = 1_000
+# Once problems have asked about this many arcs in all, Python has spent about as long as POT takes to import.
+TRANSPORT_IMPORT_ARCS = 400_000
+# Up to this many pairs, POT is given them all.
+TRANSPORT_COARSEST = 20_000
+# A scan adds this many arcs at each world, and this many per world are kept from the round before.
+TRANSPORT_ADDED, TRANSPORT_KEPT = 16, 10
+# The pivots of POT's first slice, times the number of nodes.
+TRANSPORT_SLICE = 2**32
+# Past this many tied arcs, at about 256 bytes each, a plan would not fit in the working memory.
+TRANSPORT_TIED_ARCS = 2**22
+
 # --- The provers ---
 # The clock is read after each slice of this many conflicts.
 SAT_SLICE = 5_000
@@ -256,7 +270,15 @@ SHRINKING_CONFLICTS = 2_000
 # Z3's own count of work for one attempt at simpler weights in a countermodel, and the number of attempts.
 SIMPLIFYING_EFFORT = 200_000
 SIMPLIFYING_ATTEMPTS = 200
+# A principle is tried with atoms for its letters in up to this many ways, and then with compounds in so many.
+INSTANCES_ATOMIC, INSTANCES_COMPOUND = 1_000, 300
 
+# --- Tables, workers and audits ---
+# Below this size, importing polars takes longer than reading the file without it.
+BULK_BYTES = 2 * 2**20
+# The numbers of members that a worker may be given at once. A long table is streamed in pieces of the last, which
+# the others all divide, so that the pieces are the same for any number of workers.
+STRETCHES = (10, 20, 50, 100, 200, 500, 1000, 2000, 5000, 10_000)
 # With more nodes than this in its trees, an audit does not wait for each row's least change and full reason.
 AUDIT_LARGE_NODES = 20_000
 # The shares of the time limit that an audit's extras get: those that most readers want, and those that add detail.
@@ -265,7 +287,7 @@ AUDIT_DETAIL_SHARE = 1 / 12
 
 
 @contextmanager
-def overridden(**thresholds: float) -> Iterator[None]:
+def overridden(**thresholds: object) -> Iterator[None]:
     """Other values for a while, with which a test can take a small problem down the path of a large one."""
     before = {name: globals()[name] for name in thresholds}
     globals().update(thresholds)

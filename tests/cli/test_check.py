@@ -7,7 +7,6 @@ import pytest
 
 import cfcheck
 from cfcheck.closeness.norm import Distance
-from cfcheck.run import schedule
 from cfcheck.run.merging import merged
 from cfcheck.runtime import clock
 from cfcheck.search.finder import Finder
@@ -115,7 +114,7 @@ def test_eval(cli):
 
 
 @pytest.mark.parametrize("format", ["json", "csv", "junit"])
-def test_a_streamed_table_says_what_a_whole_one_does(cli, tmp_path, monkeypatch, format):
+def test_a_streamed_table_says_what_a_whole_one_does(cli, tmp_path, tuned, format):
     (tmp_path / "d.csv").write_text("x\n" + "".join(f"{n % 7}\n" for n in range(45)))
     (tmp_path / "s.cf").write_text('data d = "d.csv" show at each d: x / 2, x > 5 □→ false check: true')
 
@@ -128,16 +127,14 @@ def test_a_streamed_table_says_what_a_whole_one_does(cli, tmp_path, monkeypatch,
         return list(ElementTree.fromstring(text).itertext())
 
     whole = report()
-    monkeypatch.setattr(schedule, "PIECE", 20)
-    monkeypatch.setattr(schedule, "_LENGTHS", (10, 20))
+    tuned(STRETCHES=(10, 20))
     assert report() == whole
 
 
-def test_a_hard_member_of_a_table_is_unknown_alone(cli, tmp_path, monkeypatch):
+def test_a_hard_member_of_a_table_is_unknown_alone(cli, tmp_path, monkeypatch, tuned):
     (tmp_path / "d.csv").write_text("x\n" + "".join(f"{n}\n" for n in range(45)))
     (tmp_path / "s.cf").write_text('data d = "d.csv" show at each d: distance(x = 44)')
-    monkeypatch.setattr(schedule, "PIECE", 20)
-    monkeypatch.setattr(schedule, "_LENGTHS", (10, 20))
+    tuned(STRETCHES=(10, 20))
     closest = Finder.closest
 
     def runs_out_at_22(finder, origin, **more):

@@ -11,7 +11,7 @@ import ot
 import pytest
 from scipy.optimize import linprog
 
-from cfcheck.closeness.transport import floats, generation, plan, proposal, simplex
+from cfcheck.closeness.transport import plan, proposal, simplex
 from cfcheck.closeness.transport.costs import GroundCost, SeparableCosts
 from cfcheck.formula.domains import Grid, decimal
 from cfcheck.formula.points import Points
@@ -59,8 +59,8 @@ def plain_cost(ground, one, other):
 
 
 @pytest.fixture(autouse=True)
-def pot_from_the_start(monkeypatch):
-    monkeypatch.setattr(plan, "_IMPORT_ARCS", 0)
+def pot_from_the_start(tuned):
+    tuned(TRANSPORT_IMPORT_ARCS=0)
 
 
 @pytest.fixture
@@ -71,8 +71,8 @@ def pivots(monkeypatch):
     return made
 
 
-def exact_only(monkeypatch):
-    monkeypatch.setattr(plan, "FEW_ARCS", math.inf)
+def exact_only(tuned):
+    tuned(TRANSPORT_FEW_ARCS=math.inf)
 
 
 def assert_same(one, other):
@@ -83,8 +83,8 @@ def assert_same(one, other):
 
 @pytest.mark.parametrize("few_arcs", [0, math.inf], ids=["pot", "python"])
 @pytest.mark.parametrize("seed", range(30))
-def test_small_plans_agree_with_linear_programs_over_the_optimal_face(seed, few_arcs, monkeypatch):
-    monkeypatch.setattr(plan, "FEW_ARCS", few_arcs)
+def test_small_plans_agree_with_linear_programs_over_the_optimal_face(seed, few_arcs, tuned):
+    tuned(TRANSPORT_FEW_ARCS=few_arcs)
     ground, sources, targets, supply, demand = case(seed, 6, 3)
     found = plan.optimal_plan(SeparableCosts(ground, sources, targets), supply, demand)
     n, m = len(sources), len(targets)
@@ -115,27 +115,27 @@ def test_small_plans_agree_with_linear_programs_over_the_optimal_face(seed, few_
 
 
 @pytest.mark.parametrize("seed", range(15))
-def test_column_generation_agrees_with_the_exact_simplex_on_all_pairs(seed, monkeypatch):
+def test_column_generation_agrees_with_the_exact_simplex_on_all_pairs(seed, tuned):
     ground, sources, targets, supply, demand = case(seed, 90, 7, heavy=seed % 4 == 1)
     costs = SeparableCosts(ground, sources, targets)
-    monkeypatch.setattr(generation, "_COARSEST", 50)
-    monkeypatch.setattr(generation, "_ADDED", 2)
-    monkeypatch.setattr(proposal, "_SLICE", 2**32 if seed % 2 else 2**10)
-    monkeypatch.setattr(plan, "FEW_ARCS", 0)
+    tuned(TRANSPORT_COARSEST=50)
+    tuned(TRANSPORT_ADDED=2)
+    tuned(TRANSPORT_SLICE=2**32 if seed % 2 else 2**10)
+    tuned(TRANSPORT_FEW_ARCS=0)
     generated, nearest = plan.optimal_plan(costs, supply, demand), plan.cheapest(costs)
-    exact_only(monkeypatch)
+    exact_only(tuned)
     assert_same(generated, plan.optimal_plan(costs, supply, demand))
     assert np.array_equal(nearest, plan.cheapest(costs))
 
 
-def test_a_difference_too_small_for_floats_still_breaks_ties(monkeypatch):
+def test_a_difference_too_small_for_floats_still_breaks_ties(tuned):
     random = np.random.default_rng(1)
     sources, targets = (np.column_stack([random.integers(0, 2, 80), random.permutation(80)]) * 1.0 for _ in range(2))
     ground = GroundCost(2, features(2), (Fraction(1), Fraction(1, 10**40)), (Fraction(1),) * 2)
     costs, ones = SeparableCosts(ground, sources, targets), np.ones(80, dtype=np.int64)
     generated = plan.optimal_plan(costs, ones, ones)
     assert len(generated.source) < 100
-    exact_only(monkeypatch)
+    exact_only(tuned)
     assert_same(generated, plan.optimal_plan(costs, ones, ones))
 
 
@@ -170,15 +170,15 @@ def test_special_values_are_left_out_of_the_variance():
     assert (costs.exact(*costs.pairs()).reshape(4, 4) / costs.unit).tolist() == table
 
 
-def test_masses_too_unequal_for_floats(monkeypatch):
+def test_masses_too_unequal_for_floats(tuned):
     ground, sources, targets, supply, demand = case(2, 90, 7)
     supply, demand = plan.masses(
         *(Rationals.of([Fraction(1, 10 ** (k % 30)) for k in range(len(side))]) for side in (supply, demand))
     )
     costs = SeparableCosts(ground, sources, targets)
-    monkeypatch.setattr(generation, "_COARSEST", 50)
+    tuned(TRANSPORT_COARSEST=50)
     generated = plan._optimum(costs, supply, demand)
-    exact_only(monkeypatch)
+    exact_only(tuned)
     assert generated.cost == plan._optimum(costs, supply, demand).cost
 
 
@@ -210,8 +210,8 @@ def test_a_large_plan_stops_at_the_time_limit():
         plan.optimal_plan(SeparableCosts(ground, sources, targets), supply, demand)
 
 
-def test_too_many_ties_are_refused(monkeypatch):
-    monkeypatch.setattr(floats, "TIED_ARCS", 5000)
+def test_too_many_ties_are_refused(tuned):
+    tuned(TRANSPORT_TIED_ARCS=5000)
     sources, ones = np.arange(100.0)[:, None], np.ones(100, dtype=np.int64)
     costs = SeparableCosts(GroundCost(0, features(1), (None,), (Fraction(1),)), sources, sources + 100)
     with pytest.raises(TooLarge, match="tie"):

@@ -12,7 +12,7 @@ import pytest
 import xlsxwriter
 
 from cfcheck.formula.domains import BOOL, NUMBER, Categories, decode
-from cfcheck.model.readers import bulk, delimited, frame_table, looks_like_identifier, read_table
+from cfcheck.model.readers import bulk, frame_table, looks_like_identifier, read_table
 from cfcheck.model.table import Guessed, Series
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError
@@ -27,9 +27,9 @@ def values(table):
 
 
 @pytest.fixture(params=["small", "large"])
-def read(request, tmp_path, monkeypatch):
+def read(request, tmp_path, tuned):
     if request.param == "large":
-        monkeypatch.setattr(delimited, "BULK_BYTES", 0)
+        tuned(BULK_BYTES=0)
 
     def read(text, **options):
         path = tmp_path / "t.csv"
@@ -210,12 +210,12 @@ def random_file(rng):
     return text
 
 
-def test_polars_and_the_plain_parser_agree_on_damaged_files(tmp_path, monkeypatch, seeds=range(600)):
+def test_polars_and_the_plain_parser_agree_on_damaged_files(tmp_path, monkeypatch, tuned, seeds=range(600)):
     path, bodies, read_body = tmp_path / "t.csv", [], bulk.read_body
     monkeypatch.setattr(bulk, "read_body", lambda *args: bodies.append(read_body(*args)) or bodies[-1])
 
     def outcome(threshold):
-        monkeypatch.setattr(delimited, "BULK_BYTES", threshold)
+        tuned(BULK_BYTES=threshold)
         try:
             table = read_table(path)
         except InputError as error:

@@ -10,7 +10,6 @@ from click.testing import CliRunner
 
 import cfcheck
 from cfcheck.cli import main
-from cfcheck.prove import instances
 from cfcheck.prove.account import SphereSystem
 from cfcheck.prove.logics import LOGICS
 from cfcheck.prove.models import SphereModel
@@ -24,8 +23,8 @@ with Path(__file__).with_name("principles.tsv").open(encoding="utf-8") as table:
 
 
 @pytest.fixture(autouse=True)
-def few_compounds(monkeypatch):
-    monkeypatch.setattr(instances, "MOST_COMPOUND", 25)
+def few_compounds(tuned):
+    tuned(INSTANCES_COMPOUND=25)
 
 
 def run(*arguments):

@@ -15,13 +15,9 @@ from cfcheck.closeness.transport.floats import MARGIN, FloatCosts
 from cfcheck.closeness.transport.proposal import CEILING, Arcs, perturbed, propose
 from cfcheck.closeness.transport.simplex import Basis, OptimalFlow, real_arcs
 from cfcheck.formula.arrays import Array, Floats, Index
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, tuning
 
 _HALVES = ((0, 0), (0, 1), (1, 0), (1, 1))
-# A scan adds this many arcs at each world, and this many per world are kept from the round before.
-_ADDED, _KEPT = 16, 10
-# Up to this many pairs, POT is given them all.
-_COARSEST = 20_000
 # Sinkhorn's regularisation, falling, as shares of the median reduced cost, and its iterations at each.
 _EPSILONS, _ITERATIONS = (0.5, 0.2, 0.08, 0.03), 50
 
@@ -36,7 +32,7 @@ def generate(costs: SeparableCosts, supply: Array, demand: Array) -> OptimalFlow
         scaled = np.array([potential * CEILING // costs.ceiling for potential in basis.potential], dtype=np.float64)
         u, v = scaled[: len(rows)], -scaled[len(rows) : -1]
         # Arcs that are far below zero are met a few at a time, since there could be very many.
-        source, target, _ = floats.under(u - MARGIN, v, _ADDED)
+        source, target, _ = floats.under(u - MARGIN, v, tuning.TRANSPORT_ADDED)
         complete = not len(source)
         if complete:
             source, target, _ = floats.under(u + MARGIN, v)
@@ -50,7 +46,7 @@ def generate(costs: SeparableCosts, supply: Array, demand: Array) -> OptimalFlow
 def _proposed(floats: FloatCosts, supply: Floats, demand: Floats) -> tuple[Floats, Floats, Index]:
     """Duals and a tree that are optimal for the rounded costs."""
     height, width, tree = len(supply), len(demand), None
-    if height * width <= _COARSEST:
+    if height * width <= tuning.TRANSPORT_COARSEST:
         arcs, u, v = np.arange(height * width), np.zeros(height), np.zeros(width)
     else:
         arcs, u, v = _from_clusters(floats, supply, demand)
@@ -68,15 +64,15 @@ def _proposed(floats: FloatCosts, supply: Floats, demand: Floats) -> tuple[Float
 
 def _tightest(floats: FloatCosts, arcs: Index, u: Floats, v: Floats) -> Index:
     source, target, costs = floats.rounded(arcs)
-    return arcs[np.argsort(costs - u[source] - v[target])[: _KEPT * (len(u) + len(v))]]
+    return arcs[np.argsort(costs - u[source] - v[target])[: tuning.TRANSPORT_KEPT * (len(u) + len(v))]]
 
 
 def _best_arcs(floats: FloatCosts, u: Floats, v: Floats, *, of_targets: bool) -> tuple[Index, Floats]:
     """The arcs of least reduced cost at each source or each target, and those costs."""
     if of_targets:
-        target, source, value = floats.reversed().under(np.full(len(v), np.inf), u, _ADDED)
+        target, source, value = floats.reversed().under(np.full(len(v), np.inf), u, tuning.TRANSPORT_ADDED)
     else:
-        source, target, value = floats.under(np.full(len(u), np.inf), v, _ADDED)
+        source, target, value = floats.under(np.full(len(u), np.inf), v, tuning.TRANSPORT_ADDED)
     return source * len(v) + target, value - (v[target] if of_targets else u[source])
 
 

@@ -12,12 +12,9 @@ from cfcheck.closeness.transport.costs import Costs, SeparableCosts, narrowed, w
 from cfcheck.closeness.transport.simplex import Basis, OptimalFlow
 from cfcheck.formula.arrays import Array, Index
 from cfcheck.formula.rationals import Rationals
+from cfcheck.runtime import tuning
 
 BLUR = Fraction(1, 10**9)
-# Up to this many arcs, calling POT costs more than it saves.
-FEW_ARCS = 1_000
-# Once problems have asked about this many arcs in all, Python has spent about as long as POT takes to import.
-_IMPORT_ARCS = 400_000
 _arcs_so_far = 0
 
 
@@ -83,7 +80,7 @@ def _needs_pot(nodes: int) -> bool:
     # A thin or sparse problem takes about as long as a square one with as many nodes.
     arcs = (nodes // 2) ** 2
     _arcs_so_far += arcs
-    return arcs > FEW_ARCS and _arcs_so_far > _IMPORT_ARCS
+    return arcs > tuning.TRANSPORT_FEW_ARCS and _arcs_so_far > tuning.TRANSPORT_IMPORT_ARCS
 
 
 def _optimum(costs: Costs, supply: Array, demand: Array) -> OptimalFlow:
@@ -112,7 +109,7 @@ def _solve(supply: Array, demand: Array, source: Index, target: Index, costs: Ar
 
 def cheapest(costs: Costs) -> tuple[Index, Index]:
     """For each source, in order, all the targets that cost least."""
-    if isinstance(costs, SeparableCosts) and math.prod(costs.shape) > 100 * FEW_ARCS:
+    if isinstance(costs, SeparableCosts) and math.prod(costs.shape) > 100 * tuning.TRANSPORT_FEW_ARCS:
         from cfcheck.closeness.transport.floats import nearly_cheapest
 
         source, target = nearly_cheapest(costs)

@@ -15,7 +15,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from cfcheck.formula.arrays import Array, Floats, Index
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, tuning
 
 # Whole costs up to this leave room in a float for the duals, which are sums of costs.
 CEILING = 2**38
@@ -23,8 +23,6 @@ CEILING = 2**38
 _MASS = 2**52
 # POT's duals are as large as its dearest arc times the number of nodes. Up to this, it misses no difference of 1.
 _DUALS = 2**46
-# The pivots of a first slice, times the number of nodes.
-_SLICE = 2**32
 _OPTIMAL, _OUT_OF_PIVOTS = 1, 3
 # Sources, targets and whole costs.
 Arcs = tuple[Index, Index, Floats]
@@ -59,7 +57,7 @@ def propose(
     for turn in count():
         clock.check()
         # `ot.emd` calls this too, but drops `potentials_init` when the costs are sparse.
-        tail, head, _, _, du, dv, status = emd_c_sparse(*problem, (_SLICE // root + 1) << turn, *duals)
+        tail, head, _, _, du, dv, status = emd_c_sparse(*problem, (tuning.TRANSPORT_SLICE // root + 1) << turn, *duals)
         if status == _OPTIMAL:
             break
         assert duals or status == _OUT_OF_PIVOTS, "the arcs cannot carry the masses"

@@ -15,10 +15,8 @@ from cfcheck.model.readers.layout import HEAD_ROWS, Row, find_header, sheet_tabl
 from cfcheck.model.readers.numerals import POINT
 from cfcheck.model.readers.text import as_utf8
 from cfcheck.model.table import Table
+from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import InputError
-
-# Below this size, importing polars takes longer than reading the file without it.
-BULK_BYTES = 2 * 2**20
 
 # In order of preference, since a comma is the likeliest to be part of a cell.
 _SEPARATORS = "\t;|,"
@@ -30,7 +28,7 @@ def read_delimited(data: bytes, reading: Reading) -> Table:
     separator = _separator(data, reading)
     # Semicolons are what spreadsheets write where the comma is the decimal mark.
     usual_mark = None if separator == ";" else POINT
-    if len(data) >= BULK_BYTES:
+    if len(data) >= tuning.BULK_BYTES:
         from cfcheck.model.readers.bulk import read_body
 
         head = list(islice(_rows(data, separator, reading), HEAD_ROWS))
