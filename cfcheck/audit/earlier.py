@@ -16,7 +16,7 @@ import numpy as np
 
 from cfcheck.api import Spec
 from cfcheck.audit.record import Record
-from cfcheck.audit.results import Line, cause
+from cfcheck.audit.results import VerifiedStep, cause
 from cfcheck.evaluate.truth import truth_at
 from cfcheck.explain.nearest import Way
 from cfcheck.formula import build
@@ -75,45 +75,49 @@ def left_out(job: Earlier, world: Mapping[str, Value]) -> bool:
     return not space.has(np.array([[encode(world[f.name], f.sort) for f in space.features]]))[0]
 
 
-def retried(results: Sequence[Record], job: Job, schedule: Schedule) -> Iterator[Line]:
+def retried(results: Sequence[Record], job: Job, schedule: Schedule) -> Iterator[VerifiedStep]:
     """What has become of the record's proofs and least changes."""
     proofs = {r["line"]: r for r in results if r["verb"] == "check" and r["status"] == "pass"}
     proofs |= {r["line"]: r for r in results if r["terms"][0].startswith("cheapest(") and r.get("rows")}
-    lines = list[Line]()
+    lines = list[VerifiedStep]()
     chosen = replace(job, patterns=tuple(result["label"] for result in proofs.values()))
     for verdict in whole_verdicts(schedule.verdicts([chosen] if proofs else [])):
         if verdict.verb == "load":
-            yield Line("fail", _STEP, f"this audit would now be refused: {cause(verdict)}", True)
+            yield VerifiedStep("fail", _STEP, f"this audit would now be refused: {cause(verdict)}", True)
             return
         if verdict.line in proofs:
             lines += _retried(proofs[verdict.line], verdict)
     for index, result in enumerate(results):
         if result["terms"][0].startswith("grounds(") and result.get("rows"):
             lines += schedule.workers.submit(math.inf, _reasons, job, index, result, schedule.timeout).result()
-    yield from lines or [Line("pass", _STEP, "its proofs also hold for the inputs that its release left out")]
+    yield from lines or [VerifiedStep("pass", _STEP, "its proofs also hold for the inputs that its release left out")]
     yield from schedule.workers.submit(math.inf, _derived, job).result()
 
 
-def _derived(job: Job) -> list[Line]:
+def _derived(job: Job) -> list[VerifiedStep]:
     """That release tied no columns, so its proofs are true of its spec, but may not be of real people."""
     context = job.queries()[0].context
     data = next(iter(context.rows.values())).points.codes
     numbers = {f.name: data[:, f.index] for f in context.space.features if f.sort is NUMBER}
     remark = "which this audit took to be independent: its findings on recourse may be wrong, so audit again"
-    return [Line("pass", _STEP, f"{found.column} is {found}, {remark}") for found in relations(numbers, numbers)]
+    return [
+        VerifiedStep("pass", _STEP, f"{found.column} is {found}, {remark}") for found in relations(numbers, numbers)
+    ]
 
 
-def _refuted(title: str, evidence: str) -> Line:
-    return Line("fail", _STEP, f"{title}: was proved, and is now refuted beyond its release's inputs: {evidence}", True)
+def _refuted(title: str, evidence: str) -> VerifiedStep:
+    return VerifiedStep(
+        "fail", _STEP, f"{title}: was proved, and is now refuted beyond its release's inputs: {evidence}", True
+    )
 
 
-def _retried(recorded: Record, verdict: Verdict) -> Iterator[Line]:
+def _retried(recorded: Record, verdict: Verdict) -> Iterator[VerifiedStep]:
     if verdict.witness and verdict.witness.world:
         world, twins = verdict.witness.world, verdict.witness.counterparts
         change = f", {changes_text(world, twins[0])} changes the decision" if twins else ""
         yield _refuted(verdict.title, f"at {world_text(world)}{change}")
     elif verdict.status != "pass":
-        yield Line("unknown", _STEP, f"{verdict.title}: {cause(verdict)}")
+        yield VerifiedStep("unknown", _STEP, f"{verdict.title}: {cause(verdict)}")
     if isinstance(verdict.value, Rows):
         old = dict(zip(recorded["rows"], recorded["value"], strict=True))
         new = {row: way for row, (way,) in zip(verdict.value.numbers, verdict.value.values, strict=True) if row in old}
@@ -123,7 +127,7 @@ def _retried(recorded: Record, verdict: Verdict) -> Iterator[Line]:
         if moved := [row for row, way in new.items() if old[row] and not _costs(way, old[row]["distance"])]:
             row, rows = moved[0], counted(len(moved), "row")
             example = f"row {row} had one of distance {old[row]['distance']:.3g}, and has {_text(new[row])}"
-            yield Line("pass", _STEP, f"{verdict.title}: the least change is another at {rows}: {example}")
+            yield VerifiedStep("pass", _STEP, f"{verdict.title}: the least change is another at {rows}: {example}")
 
 
 def _costs(way: object, distance: float) -> bool:
@@ -134,7 +138,7 @@ def _text(way: object) -> str:
     return str(way) if isinstance(way, Way) else "none"
 
 
-def _reasons(job: Job, index: int, recorded: Record, timeout: float) -> list[Line]:
+def _reasons(job: Job, index: int, recorded: Record, timeout: float) -> list[VerifiedStep]:
     """Whether each reason still guarantees its refusal. Another search might well find other reasons."""
     try:
         query = job.queries()[index]
@@ -153,5 +157,5 @@ def _reasons(job: Job, index: int, recorded: Record, timeout: float) -> list[Lin
                     return [_refuted(title, f"{world} has the values of row {row}'s reason, and is not refused")]
     except (InputError, Undecided) as error:
         why = error.reason if isinstance(error, Undecided) else error.diagnostics[0].message
-        return [Line("unknown", _STEP, f"{recorded['label']}: {why}")]
+        return [VerifiedStep("unknown", _STEP, f"{recorded['label']}: {why}")]
     return []

@@ -11,7 +11,7 @@ import numpy as np
 from cfcheck.audit import groups
 from cfcheck.audit.groups import Protected
 from cfcheck.audit.request import SPEC, Request
-from cfcheck.audit.script import FAVOURED, WRONGLY_FAVOURED, WRONGLY_REFUSED, Key, Script, Writer, listed
+from cfcheck.audit.script import FAVOURED, WRONGLY_FAVOURED, WRONGLY_REFUSED, AuditSpec, Key, Writer, listed
 from cfcheck.audit.subject import Subject, expression, subject
 from cfcheck.classifiers.forms import Network, TreeEnsemble
 from cfcheck.classifiers.provenance import Provenance
@@ -51,7 +51,7 @@ class Plan:
     """
 
     request: Request
-    script: Script
+    script: AuditSpec
     title: str
     table: str
     rows: int

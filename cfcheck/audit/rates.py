@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from cfcheck.audit import intervals
 from cfcheck.audit.chapter import FEW, Chapter, Standing, listed
 from cfcheck.audit.groups import Group, Protected
-from cfcheck.audit.intervals import Estimate
+from cfcheck.audit.intervals import ConfidenceInterval
 from cfcheck.audit.results import Results
 from cfcheck.audit.script import FAVOURED, WRONGLY_FAVOURED, WRONGLY_REFUSED
 from cfcheck.report.canvas import BLUE, FAINT, INK, ORANGE, Canvas
@@ -122,12 +122,12 @@ def chart(results: Results) -> Iterator[Markup]:
     yield tag("div.chart", figure(canvas.svg(title, 880, bottom + 20), caption))
 
 
-def _rate(results: Results, topic: str, group: Group) -> Estimate | None:
+def _rate(results: Results, topic: str, group: Group) -> ConfidenceInterval | None:
     share, size = results.value((topic, group)), results.plan.sizes.get((topic, group))
     return None if share is None or size is None or size.rows < FEW else intervals.rate(float(share), size.effective)
 
 
-def _ratio(results: Results, column: Protected, group: Group) -> Estimate | None:
+def _ratio(results: Results, column: Protected, group: Group) -> ConfidenceInterval | None:
     own, reference = (_rate(results, FAVOURED, which) for which in (group, column.reference))
     return intervals.ratio(own, reference) if own and reference else None
 
@@ -139,7 +139,7 @@ def _are_known(chapter: Chapter, results: Results, column: Protected, topic: str
     return not open_
 
 
-def _judged(ratio: Estimate) -> str:
+def _judged(ratio: ConfidenceInterval) -> str:
     if ratio.high < _FOUR_FIFTHS:
         return "The whole interval is under four fifths."
     return (
@@ -164,9 +164,9 @@ def _ratio_cell(results: Results, column: Protected, group: Group) -> str:
     return _times(ratio) if (ratio := _ratio(results, column, group)) else "–"
 
 
-def _share(rate: Estimate) -> str:
+def _share(rate: ConfidenceInterval) -> str:
     return f"{percent(rate.value)} ({percent(rate.low)} to {percent(rate.high)})"
 
 
-def _times(ratio: Estimate) -> str:
+def _times(ratio: ConfidenceInterval) -> str:
     return f"{ratio.value:.2f} ({ratio.low:.2f} to {ratio.high:.2f})"

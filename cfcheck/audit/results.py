@@ -44,7 +44,7 @@ class Results:
 
 
 @dataclass(frozen=True)
-class Line:
+class VerifiedStep:
     """One outcome of verifying a record. `outdated` marks a failure that is no fault of the record."""
 
     status: Status

@@ -15,7 +15,7 @@ from cfcheck.syntax.tree import Node
 HINT = "declare the other model in the spec, and give --against the formula for its favourable decision"
 
 
-class Rival:
+class OtherModel:
     """It has labels of its own, since a label that two classifiers share is no longer a formula."""
 
     def __init__(self, model: Predict, name: str, free: Callable[[str], str]) -> None:

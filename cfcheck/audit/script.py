@@ -38,7 +38,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Script:
+class AuditSpec:
     declarations: str
     entries: tuple[Entry, ...]
 
@@ -87,8 +87,8 @@ class Writer:
         self.declarations.append(f"closeness {self.nearby} = l1(scale: percentile)")
         self._show(("rate", None), "the share of favourable decisions", self.rows, f"share({self.good})")
 
-    def script(self, opening: str) -> Script:
-        return Script("\n".join([opening, *self.declarations, ""]), tuple(self.entries))
+    def script(self, opening: str) -> AuditSpec:
+        return AuditSpec("\n".join([opening, *self.declarations, ""]), tuple(self.entries))
 
     def direct(self, score: str | None) -> None:
         self.section = "Can a protected column alone change a decision? A failure here fails the audit."

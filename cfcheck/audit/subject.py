@@ -182,7 +182,7 @@ def _with_rival(found: Subject, like: Node, path: Path, folder: Path) -> Subject
     if not path.exists():
         raise InputError(f"there is no model at {path}")
     names, (model,) = Names(found.context), found.models
-    other = rival.Rival(model, names.free("other"), names.free)
+    other = rival.OtherModel(model, names.free("other"), names.free)
     text = f"{found.text}{other.statement(like, written_path(path, folder))}\n"
     spec = Spec(Source(SPEC, text, folder), Supplies({}, found.spec.supplies.trust), None)
     return replace(found, spec=spec, text=text, other=other.formula(found.decision, found.context.names))

@@ -12,7 +12,7 @@ from cfcheck.audit.basis import confirmation
 from cfcheck.audit.record import Record
 from cfcheck.audit.replay import replay
 from cfcheck.audit.request import OUTPUTS, RECORD, SPEC
-from cfcheck.audit.results import Line, cause
+from cfcheck.audit.results import VerifiedStep, cause
 from cfcheck.report.json import result
 from cfcheck.run.merging import whole_verdicts
 from cfcheck.run.schedule import Schedule
@@ -27,30 +27,30 @@ _EXAMPLES = ("changes", "typical", "proxies")
 _OF_SCORES, _SCORE_SLACK = ("factors(", "greatest("), 1e-4
 
 
-def verify(path: Path, schedule: Schedule, *, trust: bool = False, rerun: bool = True) -> Iterator[Line]:
+def verify(path: Path, schedule: Schedule, *, trust: bool = False, rerun: bool = True) -> Iterator[VerifiedStep]:
     """`path` is a record, or its folder. Nothing is loaded unless every hash matches."""
     path = path / RECORD if path.is_dir() else path
     written, job = record.read(path), Job(path.parent / SPEC, SPEC, trust)
     if faults := list(_altered(written, path)):
-        yield from (Line("fail", "hashes", fault) for fault in faults)
+        yield from (VerifiedStep("fail", "hashes", fault) for fault in faults)
         return
     hashed = [*written["inputs"], *written.get("modules", ()), *written["outputs"]]
-    yield Line("pass", "hashes", f"the record, {', '.join(hashed)}")
+    yield VerifiedStep("pass", "hashes", f"the record, {', '.join(hashed)}")
 
     is_earlier = record.is_earlier(written)
     today, job = job, earlier.Earlier(job.path, SPEC, trust) if is_earlier else job
     job, today = (own.pinned() if schedule.workers.remote else own for own in (job, today))
     schedule.announce("reading the model and the data")
-    yield Line("pass", "model", schedule.workers.submit(math.inf, _confirmation, job).result())
+    yield VerifiedStep("pass", "model", schedule.workers.submit(math.inf, _confirmation, job).result())
 
     schedule.announce("replaying the witnesses")
     held, faults = schedule.workers.submit(math.inf, replay, job, written["results"], written.get("checks", 0)).result()
-    yield from (Line("pass", "replayed", f"{kind}: {count:,}") for kind, count in held.items())
-    yield from (Line("fail", "replayed", fault) for fault in faults)
+    yield from (VerifiedStep("pass", "replayed", f"{kind}: {count:,}") for kind, count in held.items())
+    yield from (VerifiedStep("fail", "replayed", fault) for fault in faults)
     if not held and not faults:
-        yield Line("pass", "replayed", "nothing, since the record has no witness")
+        yield VerifiedStep("pass", "replayed", "nothing, since the record has no witness")
     if not rerun:
-        yield Line("pass", "skipped", f"what has no witness, and is NOT verified: {_UNWITNESSED}")
+        yield VerifiedStep("pass", "skipped", f"what has no witness, and is NOT verified: {_UNWITNESSED}")
     elif not faults:
         yield from (lines := list(_rerun(written, job, schedule)))
         if is_earlier and all(line.status != "fail" for line in lines):
@@ -88,8 +88,8 @@ def _altered(written: Record, path: Path) -> Iterator[str]:
             yield f"the record lacks an input of {SPEC}"
 
 
-def _rerun(written: Record, job: Job, schedule: Schedule) -> Iterator[Line]:
-    results, lines = written["results"], list[Line]()
+def _rerun(written: Record, job: Job, schedule: Schedule) -> Iterator[VerifiedStep]:
+    results, lines = written["results"], list[VerifiedStep]()
     for recorded, verdict in zip(results, whole_verdicts(schedule.verdicts([job])), strict=False):
         if verdict.verb == "load":
             raise InputError.of(verdict.errors)
@@ -99,15 +99,15 @@ def _rerun(written: Record, job: Job, schedule: Schedule) -> Iterator[Line]:
         if not (at_all and world and schedule.workers.submit(math.inf, earlier.left_out, job, world).result()):
             lines += _compared(recorded, verdict, reworded=at_all or "rows" in recorded)
     if not lines and written.get("exit_code") != exit_code({recorded["status"] for recorded in results}):
-        lines.append(Line("fail", "rerun", "the exit code is not that of the results"))
+        lines.append(VerifiedStep("fail", "rerun", "the exit code is not that of the results"))
     yield from lines or [
-        Line("pass", "rerun", f"all {len(results)} queries agree on what has no witness: {_UNWITNESSED}")
+        VerifiedStep("pass", "rerun", f"all {len(results)} queries agree on what has no witness: {_UNWITNESSED}")
     ]
     if not lines and (undecided := sum(recorded["status"] in ("unknown", "error") for recorded in results)):
-        yield Line("pass", "remark", f"the audit left {undecided} of them undecided, and the record says so")
+        yield VerifiedStep("pass", "remark", f"the audit left {undecided} of them undecided, and the record says so")
 
 
-def _compared(recorded: Record, verdict: Verdict, *, reworded: bool) -> Iterator[Line]:
+def _compared(recorded: Record, verdict: Verdict, *, reworded: bool) -> Iterator[VerifiedStep]:
     """The scope is a claim too, unless it has been `reworded` since the record was made, or a table's rows say it."""
     again, claimed = result(verdict), recorded["status"] not in ("unknown", "error")
     finished = verdict.status not in ("unknown", "error")
@@ -121,9 +121,9 @@ def _compared(recorded: Record, verdict: Verdict, *, reworded: bool) -> Iterator
     if not (claimed and finished):
         agrees = agrees and all(_agree(old[row], new[row], slack) if row in new else not finished for row in old)
     if not agrees:
-        yield Line("fail", "rerun", f"{verdict.title}: the answer is not the recorded one")
+        yield VerifiedStep("fail", "rerun", f"{verdict.title}: the answer is not the recorded one")
     elif not finished and (claimed or not old.keys() <= new.keys()):
-        yield Line("unknown", "rerun", f"{verdict.title}: {cause(verdict)}")
+        yield VerifiedStep("unknown", "rerun", f"{verdict.title}: {cause(verdict)}")
 
 
 def _agree(recorded: Any, found: Any, slack: float) -> bool:

@@ -28,7 +28,7 @@ _INVESTIGATION = (_MORE, ("ask", "NUMBER", "P-REQUEST", "ask about one member of
 
 
 @dataclass
-class Session:
+class GameConsole:
     """`read` gives the terms of a comma-separated list. `over` is set once the player has accepted."""
 
     game: Game | Investigation

@@ -29,7 +29,7 @@ def _width(_context: click.Context, _parameter: click.Parameter, value: float | 
 
 
 def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The command is given `trust`, and the fields of `Run` as keywords."""
+    """The command is given `trust`, and the fields of `RunOptions` as keywords."""
     engine = click.option(
         "--engine",
         "engines",
@@ -66,17 +66,17 @@ def scheduling(
     jobs: int, timeout: float, strict: bool = False, cluster: str | None = None
 ) -> Iterator[tuple[Schedule, terminal.Progress]]:
     from cfcheck.run import workers
-    from cfcheck.run.cluster import Cluster
+    from cfcheck.run.cluster import DaskWorkers
     from cfcheck.run.schedule import Schedule
 
     with terminal.progress() as line:
-        pool = Cluster(cluster) if cluster else workers.local(jobs or os.cpu_count() or 1, line)
+        pool = DaskWorkers(cluster) if cluster else workers.local(jobs or os.cpu_count() or 1, line)
         with closing(pool):
             yield Schedule(pool, timeout, strict, line.start), line
 
 
 @dataclass(frozen=True)
-class Run:
+class RunOptions:
     format: str
     output: Path | None
     timeout: float

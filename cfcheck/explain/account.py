@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from cfcheck.evaluate.analysis import Finding, Goal, Site, analysis, whole
 from cfcheck.explain import reasons, ways
-from cfcheck.explain.fairness.explainee import Condition, Explainee, ExplaineeRecord
+from cfcheck.explain.fairness.explainee import Explainee, ExplaineeRecord, Requirement
 from cfcheck.explain.geometry.surroundings import outcome_at
 from cfcheck.explain.letters.advice import Advice, advice
 from cfcheck.explain.letters.factors import Factors
@@ -92,7 +92,7 @@ def explanation(
         return letter
 
     def protection(factor: Term) -> Protection:
-        condition = Condition.protecting(site, factor)
+        condition = Requirement.protecting(site, factor)
         only_it = freeing(condition.features, len(site.row))
         alone = closest_way(site, build.conjunction([aim, condition.demand]), bounds=only_it)
         in_reason = any(site.space.features[index].name in reason.features for index in factor.reads)

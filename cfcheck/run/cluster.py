@@ -19,7 +19,7 @@ _POLL = 0.5
 _LOST = "the connection to the cluster was lost"
 
 
-class Cluster:
+class DaskWorkers:
     remote = True
 
     def __init__(self, address: str) -> None:

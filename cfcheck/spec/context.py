@@ -31,7 +31,7 @@ from cfcheck.runtime.errors import InputError, did_you_mean
 from cfcheck.search.cost import Cost
 from cfcheck.spec import backends, classifiers, dummies, groups, literals
 from cfcheck.spec.data import Data, common_sort
-from cfcheck.spec.inference import Evidence, numbers_in_worlds
+from cfcheck.spec.inference import FeatureFacts, numbers_in_worlds
 from cfcheck.spec.problems import Problems, each
 from cfcheck.spec.resolver import Resolver
 from cfcheck.syntax.tree import Node
@@ -40,9 +40,9 @@ if TYPE_CHECKING:
     from cfcheck.classifiers.knowledge import Known
     from cfcheck.classifiers.provenance import Provenance
     from cfcheck.explain.letters.declared import FactorGroup
-    from cfcheck.spec.trained import Reading
+    from cfcheck.spec.trained import LoadedModel
 
-Declared = TypeVar("Declared")
+Meaning = TypeVar("Meaning")
 
 # The name of `l1()` in a spec that declares no closeness. No name that can be written is empty.
 IMPLICIT = ""
@@ -75,7 +75,7 @@ class Context:
         self.statements, self.supplies = statements, supplies
         self.nodes: dict[str, Node] = {}
         self.dummies: dict[str, dummies.Dummy] = {}
-        self.readings: dict[str, Reading] = {}
+        self.readings: dict[str, LoadedModel] = {}
         self.known: list[tuple[str, Known]] = []
         # The evaluator holds the running query's state, so one query runs at a time.
         self.lock = threading.RLock()
@@ -136,7 +136,7 @@ class Context:
     def of_kind(self, *kinds: str) -> list[str]:
         return [name for name, node in self.nodes.items() if node.kind in kinds]
 
-    def once(self, key: Hashable, node: Node, resolve: Callable[[], Declared]) -> Declared:
+    def once(self, key: Hashable, node: Node, resolve: Callable[[], Meaning]) -> Meaning:
         """The declaration's meaning, or its error, worked out a single time."""
         if key not in self._done:
             if node in self._resolving.values():
@@ -152,7 +152,7 @@ class Context:
                 self._done[key] = error.at(node.place)
             finally:
                 del self._resolving[key]
-        done: Declared | InputError = self._done[key]
+        done: Meaning | InputError = self._done[key]
         if isinstance(done, InputError):
             raise InputError.of(done.diagnostics)
         return done
@@ -247,7 +247,7 @@ class Context:
         node = self.nodes.get(self.default_closeness)
         return node is not None and backends.may_have_worlds(node)
 
-    def _cached(self, key: Hashable, make: Callable[[], Declared]) -> Declared:
+    def _cached(self, key: Hashable, make: Callable[[], Meaning]) -> Meaning:
         if key not in self._done:
             self._done[key] = make()
         return self._done[key]  # type: ignore[no-any-return]
@@ -329,10 +329,10 @@ class Context:
         in_worlds = numbers_in_worlds(self.statements) if self.data else {}
         self.inferred = frozenset(sources.keys() - declared.keys())
         if infer := self.supplies.infer:
-            self.evidence = {n: Evidence(n, (), (), declared.get(n) or infer(n, own)) for n, own in sources.items()}
+            self.evidence = {n: FeatureFacts(n, (), (), declared.get(n) or infer(n, own)) for n, own in sources.items()}
         else:
             self.evidence = {
-                name: Evidence(name, own, in_worlds.get(name, ()), declared.get(name), name in stepless)
+                name: FeatureFacts(name, own, in_worlds.get(name, ()), declared.get(name), name in stepless)
                 for name, own in sources.items()
             }
 
@@ -365,7 +365,7 @@ class Context:
             for name, found in self.known:
                 known[name].append(found)
             work = [(own, known[name], beyond.get(name, ())) for name, own in self.evidence.items()]
-            settled = dict(zip(self.evidence, each(work, lambda given: Evidence.settled(*given)), strict=True))
+            settled = dict(zip(self.evidence, each(work, lambda given: FeatureFacts.settled(*given)), strict=True))
             self.listed = {name: values for name, (_, values) in settled.items() if values}
             before, features = features, tuple(Var(i, name, own[0]) for i, (name, own) in enumerate(settled.items()))
             if features == before:

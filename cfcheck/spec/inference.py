@@ -43,7 +43,7 @@ class _Spread:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class FeatureFacts:
     """What a spec itself says of one feature: its columns, its numbers in worlds, and any declaration.
 
     A `stepless` declaration is `real` and gives no step.

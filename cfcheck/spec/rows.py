@@ -29,7 +29,7 @@ _NAMED = 5
 
 def table(terms: Sequence[Term], points: Points, context: Context) -> tuple[Rows, tuple[str, ...]]:
     """The lines of the members that were decided, in order, and the names of those that were not."""
-    reading = _Reading(terms, points, context)
+    reading = _TableFiller(terms, points, context)
     if any(_searches(part, context) for term in terms for part in subterms(term)):
         reading.easy_ones_first()
     else:
@@ -72,7 +72,7 @@ def _searches(term: Term, context: Context) -> bool:
     return isinstance(term, Call) and not context.analysis(term.name).batched
 
 
-class _Reading:
+class _TableFiller:
     def __init__(self, terms: Sequence[Term], points: Points, context: Context) -> None:
         self._terms, self._points, self._judge = terms, points, context.judge
         self.lines: list[Any] = [None] * len(points)

@@ -34,7 +34,7 @@ Codes = dict[str | float | None, float]
 
 
 @dataclass(frozen=True, eq=False)
-class Reading:
+class LoadedModel:
     """A model as it was read while its inputs had these `domains`, which what it knows may then have changed."""
 
     model: Classifier
@@ -107,7 +107,7 @@ def declare(name: str, labels: Node, call: Node, context: Context) -> Predict:
     return Predict(name, model, tuple(map(domains.term, model.inputs)), sort)
 
 
-def _read(file: Node, labels: Node, options: dict[str, Node], domains: Domains) -> Reading:
+def _read(file: Node, labels: Node, options: dict[str, Node], domains: Domains) -> LoadedModel:
     context, supplies, provenance = domains.context, domains.context.supplies, Provenance()
     coding = options.pop("codes", None)
     codes = {} if coding is None else _codes(coding, domains)
@@ -134,7 +134,7 @@ def _read(file: Node, labels: Node, options: dict[str, Node], domains: Domains) 
             if isinstance((feature := context.space.features[index]).domain, Guessed) and feature.name not in codes:
                 feature.domain.require_confirmed(feature.name, feature.domain.names)
     read_with = {column: domains[column] for column in model.inputs}
-    return Reading(model, provenance, read_with, knowledge(model, inputs.sources), codes)
+    return LoadedModel(model, provenance, read_with, knowledge(model, inputs.sources), codes)
 
 
 def _inputs(domains: Domains, codes: Mapping[str, Codes]) -> Inputs:

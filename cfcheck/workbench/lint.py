@@ -13,7 +13,7 @@ from cfcheck.spec.literals import number_in
 from cfcheck.spec.statements import QUERIES
 from cfcheck.syntax.quoting import printable
 from cfcheck.syntax.tree import Node
-from cfcheck.workbench.outline import Declared, declarations, statements
+from cfcheck.workbench.outline import Declaration, declarations, statements
 
 _WOULD = {"[]->", "□→", "☐→"}
 _ORDER = {"<", "<=", "≤", ">", ">=", "≥"}
@@ -21,7 +21,7 @@ _ALLOWED = re.compile(r"#\s*allow:([-\w, ]+)")
 
 
 @dataclass(frozen=True)
-class Finding:
+class LintWarning:
     rule: str
     node: Node
     message: str
@@ -32,14 +32,14 @@ class Finding:
         return Diagnostic(f"{self.message} [{self.rule}]", self.node.place, self.hint)
 
 
-def lint(tree: Node) -> list[Finding]:
+def lint(tree: Node) -> list[LintWarning]:
     declared = declarations(tree)
     found = [*_one_step(tree, declared), *_self_comparisons(tree), *_unused(tree, declared), *_same_labels(tree)]
     found += _ordered_specials(tree, declared)
     return sorted((finding for finding in found if not _is_allowed(finding)), key=lambda finding: finding.node.start)
 
 
-def table_notes(tree: Node) -> list[Finding]:
+def table_notes(tree: Node) -> list[LintWarning]:
     """What the tables suggest and the spec does not yet say. A table that cannot be read is for `check` to report."""
     every = list(statements(tree))
     tables = [statement for statement in tree.children if statement.kind == "data"]
@@ -55,14 +55,14 @@ def table_notes(tree: Node) -> list[Finding]:
     defined = {statement.children[0].text for statement in every if statement.kind == "define"}
     tied = [{node.text for node in s.walk() if node.kind == "name"} for s in every if s.kind == "constraint"]
     notes = [
-        Finding(one.rule, tables[0].children[1], printable(one.message), f"if so, write: {one.declaration}")
+        LintWarning(one.rule, tables[0].children[1], printable(one.message), f"if so, write: {one.declaration}")
         for one in found
         if defined.isdisjoint(one.features) and not (len(one.features) > 1 and any(t >= {*one.features} for t in tied))
     ]
     return [note for note in notes if not _is_allowed(note)]
 
 
-def _is_allowed(finding: Finding) -> bool:
+def _is_allowed(finding: LintWarning) -> bool:
     """`# allow: RULE` ends the finding's line, or is alone on the line above."""
     source, place = finding.node.source, finding.node.place
     above = source.text[source.line_starts[max(place.line - 2, 0)] : source.line_starts[place.line - 1]]
@@ -76,7 +76,7 @@ class _Context:
     weighed: bool = False
 
 
-def _one_step(tree: Node, declared: dict[str, Declared]) -> Iterator[Finding]:
+def _one_step(tree: Node, declared: dict[str, Declaration]) -> Iterator[LintWarning]:
     closenesses = {name: d.statement.children[1] for name, d in declared.items() if d.statement.kind == "closeness"}
     moving = _moving_defines(declared)
     pending = [(statement, _Context(next(iter(closenesses), None))) for statement in tree.children]
@@ -92,13 +92,13 @@ def _one_step(tree: Node, declared: dict[str, Declared]) -> Iterator[Finding]:
             by_distance = not closeness or (closeness.kind == "call" and not _calls(closeness, "transport"))
             if by_distance and antecedent.kind not in ("at_most", "at_least") and _steps(antecedent, moving):
                 message = "this tries only the smallest such change"
-                yield Finding(
+                yield LintWarning(
                     "one-step", antecedent, message, "to try every one, write whenever(ANTECEDENT, CONSEQUENT)"
                 )
         pending += [(child, context) for child in node.children]
 
 
-def _moving_defines(declared: dict[str, Declared]) -> set[str]:
+def _moving_defines(declared: dict[str, Declaration]) -> set[str]:
     moving: set[str] = set()
     for name, declaration in declared.items():
         if declaration.statement.kind in ("define", "function") and _steps(declaration.statement.children[-1], moving):
@@ -115,16 +115,16 @@ def _steps(node: Node, moving: set[str]) -> bool:
     return (node.kind == "name" and node.text in moving) or any(_steps(child, moving) for child in node.children)
 
 
-def _self_comparisons(tree: Node) -> Iterator[Finding]:
+def _self_comparisons(tree: Node) -> Iterator[LintWarning]:
     for node in tree.walk():
         if node.kind == "comparison":
             left, _, right = node.children[:3]
             if left.kind == right.kind == "name" and left.text == right.text:
                 hint = f"did you mean `old({left.written})` on one side?"
-                yield Finding("self-comparison", node, f"`{printable(left.text)}` is compared with itself", hint)
+                yield LintWarning("self-comparison", node, f"`{printable(left.text)}` is compared with itself", hint)
 
 
-def _ordered_specials(tree: Node, declared: dict[str, Declared]) -> Iterator[Finding]:
+def _ordered_specials(tree: Node, declared: dict[str, Declaration]) -> Iterator[LintWarning]:
     def specials(name: Node) -> list[Fraction | None]:
         parts = declared[name.text].statement.children if name.kind == "name" and name.text in declared else ()
         return [number_in(code) for part in parts if part.kind == "special" for code in part.children[0].children]
@@ -135,12 +135,12 @@ def _ordered_specials(tree: Node, declared: dict[str, Declared]) -> Iterator[Fin
             for name, bound in ((left, right), (right, left)):
                 if (code := number_in(bound)) is not None and code in specials(name):
                     message = f"{bound.written} is a special value, which fails every order comparison"
-                    yield Finding(
+                    yield LintWarning(
                         "special-order", node, message, f"to test for it, write `{name.written} = {bound.written}`"
                     )
 
 
-def _unused(tree: Node, declared: dict[str, Declared]) -> Iterator[Finding]:
+def _unused(tree: Node, declared: dict[str, Declaration]) -> Iterator[LintWarning]:
     """A file without queries is there to be included. A model may read any `define`, by its name."""
     if not any(statement.kind in QUERIES for statement in tree.children):
         return
@@ -154,16 +154,16 @@ def _unused(tree: Node, declared: dict[str, Declared]) -> Iterator[Finding]:
         if kind in kinds and mentions[name] == 1 and name != default and declaration.name.source is tree.source:
             hint = f"a query uses the first closeness unless it says `using {declaration.name.written}`"
             message = f"`{printable(name)}` is never used"
-            yield Finding("unused", declaration.name, message, hint if kind == "closeness" else None)
+            yield LintWarning("unused", declaration.name, message, hint if kind == "closeness" else None)
 
 
-def _same_labels(tree: Node) -> Iterator[Finding]:
+def _same_labels(tree: Node) -> Iterator[LintWarning]:
     """One principle may keep its label in each logic."""
     first: dict[tuple[str, str], Node] = {}
     for query in (statement for statement in tree.children if statement.kind in QUERIES):
         label, logic = query.children[1], query.children[2].text if query.kind == "logic_query" else ""
         if label and (earlier := first.setdefault((label.text, logic), label)) is not label:
-            yield Finding("same-label", label, f"the query on line {earlier.place.line} has this label too")
+            yield LintWarning("same-label", label, f"the query on line {earlier.place.line} has this label too")
 
 
 def _calls(node: Node, function: str) -> bool:

@@ -16,7 +16,7 @@ _NAMED = ("data", "classifier", "define", "function", "premises", "world", "grou
 
 
 @dataclass(frozen=True)
-class Declared:
+class Declaration:
     name: Node
     statement: Node
 
@@ -34,11 +34,11 @@ def statements(tree: Node, seen: set[Path] | None = None) -> Iterator[Node]:
                     yield from (s for s in statements(parse(Source.read(path)), seen) if s.kind not in QUERIES)
 
 
-def declarations(tree: Node) -> dict[str, Declared]:
-    found: dict[str, Declared] = {}
+def declarations(tree: Node) -> dict[str, Declaration]:
+    found: dict[str, Declaration] = {}
     for statement in statements(tree):
         for name in declared_names(statement):
-            found.setdefault(name.text, Declared(name, statement))
+            found.setdefault(name.text, Declaration(name, statement))
     return found
 
 

@@ -19,7 +19,7 @@ from cfcheck.spec.context import Context, Supplies
 from cfcheck.syntax.quoting import unquote
 from cfcheck.syntax.tree import Node, Source
 from cfcheck.workbench.formatter import format_spec
-from cfcheck.workbench.outline import Declared, declarations, statements
+from cfcheck.workbench.outline import Declaration, declarations, statements
 from cfcheck.workbench.review import Review, review
 from cfcheck.workbench.vocabulary import Vocabulary, token_at
 
@@ -34,7 +34,7 @@ _KINDS = {"keyword": _Kind.Keyword, "function": _Kind.Function, "feature": _Kind
 class _Known:
     """The names of a document when it last parsed, since it rarely does while it is being typed."""
 
-    declared: dict[str, Declared] = field(default_factory=dict)
+    declared: dict[str, Declaration] = field(default_factory=dict)
     vocabulary: Vocabulary = field(default_factory=lambda: Vocabulary({}, None))
 
 

@@ -16,7 +16,7 @@ from cfcheck.spec.context import Context
 from cfcheck.spec.functions import BUILT_IN
 from cfcheck.spec.literals import described
 from cfcheck.syntax.quoting import quote_category, quote_name, unquote
-from cfcheck.workbench.outline import Declared
+from cfcheck.workbench.outline import Declaration
 
 _WOULD = "ψ □→ φ: φ is true at every closest world where ψ is."
 _MIGHT = "ψ ◇→ φ: φ is true at some closest world where ψ is."
@@ -97,7 +97,7 @@ class Word:
 
 
 class Vocabulary:
-    def __init__(self, declared: Mapping[str, Declared], context: Context | None) -> None:
+    def __init__(self, declared: Mapping[str, Declaration], context: Context | None) -> None:
         self.own: dict[str, Word] = {}
         for word in chain(_loaded_words(context) if context else (), map(_declared_word, declared.values())):
             self.own.setdefault(unquote(word.written), word)
@@ -145,7 +145,7 @@ def _language() -> dict[str, Word]:
     return {word.written: word for word in chain(keywords, built_in_terms())}
 
 
-def _declared_word(declared: Declared) -> Word:
+def _declared_word(declared: Declaration) -> Word:
     statement = declared.statement
     listed = statement.children[1].walk() if statement.kind in ("feature", "classifier") else ()
     values = tuple(member.text for node in listed if node.kind == "set" for member in node.children if member.text)

@@ -14,7 +14,7 @@ import cfcheck
 from cfcheck.formula.terms import TRUE, And, Compare, Old
 from cfcheck.formula.valuation import Valuation
 from cfcheck.runtime import clock
-from cfcheck.search.milp.question import Question
+from cfcheck.search.milp.formulation import Formulation
 from cfcheck.search.milp.relaxation import Relaxation
 from cfcheck.search.moves import Moves
 from cfcheck.search.protocol import Problem
@@ -93,7 +93,7 @@ def test_the_bounds_on_each_sum_hold_throughout_the_budget(seed, power):
     rows = cases.solutions(Problem(features, rule, None, Valuation()), moves.origin, free(5))
     costs = np.array(moves.costs(rows))
     for budget in np.unique(costs)[[1, 2, -2]]:
-        (use,) = Question(moves, True, budget)._encoder.uses.values()
+        (use,) = Formulation(moves, True, budget)._encoder.uses.values()
         sums = model.bias + sum(
             part.slope[piece := part.cuts.searchsorted(codes)] * codes[:, None] + part.offset[piece]
             for codes, part in zip(rows[costs <= budget].T, model.contributions, strict=True)
@@ -209,8 +209,8 @@ def test_the_slack_of_a_box_covers_float32_and_little_more(tmp_path, monkeypatch
         (w.astype("f").astype(float), b.astype("f").astype(float)) for w, b in layers_of(seed, (32, 16, 16, 8), tops)
     ]
     spec, library = single_spec(layers, tmp_path, tops)
-    questions, build = [], Question.__init__
-    monkeypatch.setattr(Question, "__init__", lambda self, *a, **k: build(self, *a, **k) or questions.append(self))
+    questions, build = [], Formulation.__init__
+    monkeypatch.setattr(Formulation, "__init__", lambda self, *a, **k: build(self, *a, **k) or questions.append(self))
     rows = np.array(list(itertools.product(range(500, 506), repeat=4)), float)
     box, values = " and ".join(f"x{i} >= 500 and x{i} <= 505" for i in range(4)), library(rows)
     # The library's own greatest value is reached, and the next float32 is not.

@@ -22,7 +22,7 @@ def command(files: tuple[str, ...], patterns: tuple[str, ...], trust: bool, **se
     from cfcheck.run.tasks import Job
     from cfcheck.spec.statements import most_terms
 
-    run, paths = running.Run(**settings), options.spec_paths(files)
+    run, paths = running.RunOptions(**settings), options.spec_paths(files)
     options.protect_inputs(run.output, paths)
     terms = max(map(most_terms, paths)) if run.format == "csv" else 1
     jobs = [Job(path, str(path), trust, patterns) for path in paths]

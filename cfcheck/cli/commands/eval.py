@@ -28,7 +28,7 @@ def command(file: str, formula: str, at: str | None, using: str | None, trust: b
     from cfcheck.runtime.errors import InputError
     from cfcheck.spec.verdict import Rows
 
-    run, path = running.Run(**settings), options.spec_path(file)
+    run, path = running.RunOptions(**settings), options.spec_path(file)
     options.protect_inputs(run.output, [path])
 
     def render(verdicts: Iterator[Verdict]) -> Iterator[str]:

@@ -62,7 +62,7 @@ def command(
     single = at.split()[:1] != ["each"]
     if untimed and not single:
         settings["timeout"] = math.inf
-    run, path = running.Run(**settings), options.spec_path(file)
+    run, path = running.RunOptions(**settings), options.spec_path(file)
     options.protect_inputs(run.output, [path])
     decision, explainee = asking.defaults(path, decision, explainee)
     term = asking.call(

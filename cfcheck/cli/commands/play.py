@@ -52,7 +52,7 @@ def command(
     trust: bool,
 ) -> None:
     """Be the explainee in an explanation game. The exit code is 0 if you win, and otherwise 1."""
-    from cfcheck.cli.playing import Session
+    from cfcheck.cli.playing import GameConsole
 
     path = options.spec_path(file)
     decision, explainee = asking.defaults(path, decision or ("true" if goal and not investigate else None), explainee)
@@ -66,7 +66,7 @@ def command(
         spec = cfcheck.load(path, trust=trust)
         with clock.TimeLimit(timeout):
             game = _game(spec.query(term, at, using=using), rules, explainer)
-    session = Session(game, lambda text: spec.query(text).terms)
+    session = GameConsole(game, lambda text: spec.query(text).terms)
     if sys.stdin.isatty():
         with contextlib.suppress(ImportError):
             importlib.import_module("readline")  # Line editing, where the platform has it.

@@ -9,10 +9,10 @@ import numpy as np
 
 from cfcheck.closeness.protocol import Closeness, Counterparts
 from cfcheck.closeness.transport.costs import CostMatrix, Costs, GroundCost, SeparableCosts
-from cfcheck.closeness.transport.coupling import Coupling, Side
+from cfcheck.closeness.transport.coupling import Coupling, Marginal
 from cfcheck.closeness.transport.members import Members, columns_in, merged
 from cfcheck.closeness.transport.plan import TransportPlan, masses, optimal_plan
-from cfcheck.closeness.transport.sources import Impossible, Intervention, Sources
+from cfcheck.closeness.transport.sources import Impossible, Intervention, Interventions
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Index
@@ -64,12 +64,12 @@ class Transport(Closeness):
                 listing.couplings[intervention] = self._coupling(intervention, listing.members, judge)
             yield moving[index], listing.couplings[intervention]
 
-    def sources(self, antecedent: Term, judge: Valuation) -> Sources:
+    def sources(self, antecedent: Term, judge: Valuation) -> Interventions:
         if antecedent.has(Trait.ARROW):
             raise InputError("under transport, an antecedent cannot hold an arrow")
         listing = self._listed(judge)
         if antecedent not in listing.sources:
-            listing.sources[antecedent] = Sources(antecedent, self.start, listing.members, self.space)
+            listing.sources[antecedent] = Interventions(antecedent, self.start, listing.members, self.space)
         return listing.sources[antecedent]
 
     def members(self, judge: Valuation) -> Members:
@@ -113,7 +113,7 @@ class Transport(Closeness):
         return features.union(_costly(self.price), self.start.reads if self.start else ())
 
     def _coupling(self, intervention: Intervention, members: Members, judge: Valuation) -> Coupling:
-        source, target = (Side.of(members, i, members.kind[i]) for i in (intervention.source, intervention.target))
+        source, target = (Marginal.of(members, i, members.kind[i]) for i in (intervention.source, intervention.target))
         supply, demand = masses(source.weights, target.weights)
         here, there = ((s.labels.tobytes(), tuple(mass.tolist())) for s, mass in ((source, supply), (target, demand)))
         if (here, there) not in self._plans:
@@ -146,7 +146,7 @@ class _Listing:
         else:
             self.ground = GroundCost.of(price) if isinstance(price, Norm) else Metric(price.term)
         self.members = Members(sample, range(len(space.features)) if price is None else _costly(price))
-        self.sources: dict[Term, Sources] = {}
+        self.sources: dict[Term, Interventions] = {}
         self.couplings: dict[Intervention, Coupling] = {}
 
 

@@ -59,7 +59,7 @@ def shared_out(start: Index, end: Index, weights: Rationals) -> Links:
 
 
 @dataclass(frozen=True, eq=False)
-class Side:
+class Marginal:
     """Some members, in groups. `labels` are the groups' sorted labels, and member `index[i]` is in `group[i]`."""
 
     index: Index
@@ -68,7 +68,7 @@ class Side:
     weights: Rationals
 
     @classmethod
-    def of(cls, members: Members, index: Index, labels: Index) -> Side:
+    def of(cls, members: Members, index: Index, labels: Index) -> Marginal:
         distinct, group = np.unique(labels, return_inverse=True)
         return cls(index, distinct, group, members.weights.take(index).totals(group, len(distinct)))
 
@@ -78,8 +78,8 @@ class Coupling:
     """The optimal plans of one intervention. `plan` joins the kinds of `source` to those of `target`."""
 
     members: Members
-    source: Side
-    target: Side
+    source: Marginal
+    target: Marginal
     plan: TransportPlan
     costs: Callable[[Floats, Floats], Costs]
 
@@ -100,7 +100,7 @@ class Coupling:
         """
         members = self.members
         distinct, label = np.unique(keys(members.points.codes[self.source.index]), return_inverse=True)
-        starts = Side.of(members, self.source.index, label)
+        starts = Marginal.of(members, self.source.index, label)
         kind = self.source.group[np.unique(label, return_index=True)[1]]
         owner, link = self._reach.following(kind)
         reached = Links(owner, self._reach.end[link], self._reach.chances.take(link))
@@ -119,7 +119,7 @@ class Coupling:
         )
         return low * starts.weights.total(), high * starts.weights.total()
 
-    def _lenders(self, worlds: Floats, own: Index, groups: Side) -> Links:
+    def _lenders(self, worlds: Floats, own: Index, groups: Marginal) -> Links:
         """Each world's `own` group of the source, or where that is -1, its cheapest groups by their weights."""
         start, outside = np.flatnonzero(own >= 0), np.flatnonzero(own < 0)
         end = own[start]

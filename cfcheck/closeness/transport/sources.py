@@ -50,7 +50,7 @@ class Intervention:
     target: Index
 
 
-class Sources:
+class Interventions:
     """The interventions of one antecedent. Points that agree on its `old` values, a *stratum*, share a target."""
 
     def __init__(self, antecedent: Term, declared: Term | None, members: Members, space: Space) -> None:

@@ -25,12 +25,12 @@ from cfcheck.runtime.errors import Declined, InputError
 
 
 @dataclass(frozen=True)
-class Interval(Bounds, Finding):
+class NumberRange(Bounds, Finding):
     """Bounds as the value of an analysis."""
 
 
 @analysis(of_group=True)
-def bounds(site: Site, number: Figure) -> Interval:
+def bounds(site: Site, number: Figure) -> NumberRange:
     """The range of a number over all the models, or optimal plans, that the spec leaves open."""
     group = site.population
     is_one_world = isinstance(group, Listed) and len(group.sample(None, site.judge)) == 1
@@ -48,7 +48,7 @@ def bounds(site: Site, number: Figure) -> Interval:
     return found
 
 
-def range_at(term: Term, frame: Frame, judge: Judge, total: bool = False) -> Interval:
+def range_at(term: Term, frame: Frame, judge: Judge, total: bool = False) -> NumberRange:
     """At one member, for an exact judge. With `total`, it is an error if some model gives the term no value."""
     if _rests_on_plans(term, judge):
         return _by_parts(term, frame, judge, total) if isinstance(term, Math) else _over_plans(term, frame, judge)
@@ -56,13 +56,13 @@ def range_at(term: Term, frame: Frame, judge: Judge, total: bool = False) -> Int
         (value,) = ops.items(judge.values(term, frame), NUMBER)
         if value is None:
             raise InputError("this number is missing, so it has no bounds")
-        return Interval(value, value)
+        return NumberRange(value, value)
     cases = Cases(closeness, judge, total)
     try:
         found = list(cases.numbers(term, frame))
         match found:
             case [((), (above, below))] if above.constant is not None and below.constant:
-                return Interval(above.constant / below.constant, above.constant / below.constant)
+                return NumberRange(above.constant / below.constant, above.constant / below.constant)
         ends = [Region(cases.models, path, *ratio).greatest() for path, ratio in found]
     except NotLinear:
         if not isinstance(term, Math):
@@ -73,7 +73,7 @@ def range_at(term: Term, frame: Frame, judge: Judge, total: bool = False) -> Int
     (reached_low, low), (reached_high, high) = (
         map(max, zip(*side, strict=True)) for side in zip(*filter(None, ends), strict=True)
     )
-    return Interval(-low, high, (reached_low, reached_high) == (low, high) or -low == high)
+    return NumberRange(-low, high, (reached_low, reached_high) == (low, high) or -low == high)
 
 
 def _rests_on_plans(term: Term, judge: Judge) -> bool:
@@ -81,17 +81,17 @@ def _rests_on_plans(term: Term, judge: Judge) -> bool:
     return any(judge.closeness(name).picks_a_plan for name in names)
 
 
-def _over_plans(term: Term, frame: Frame, judge: Judge) -> Interval:
+def _over_plans(term: Term, frame: Frame, judge: Judge) -> NumberRange:
     from cfcheck.explain.coupling.pairs import plan_range
 
     if not isinstance(term, Chance) or term.given.has(Trait.ARROW):
         text = term_text(term, judge.declarations.names)
         raise Declined(f"`{text}` has no bounds over optimal plans: they take `P(φ | χ)`, with no arrow in χ")
     group = frame.group or Listed.of("world", Sample.evenly(frame.points))
-    return Interval(*(ops.items(end, NUMBER)[0] for end in plan_range(term.body, group, judge, term.given)))
+    return NumberRange(*(ops.items(end, NUMBER)[0] for end in plan_range(term.body, group, judge, term.given)))
 
 
-def _by_parts(term: Math, frame: Frame, judge: Judge, total: bool) -> Interval:
+def _by_parts(term: Math, frame: Frame, judge: Judge, total: bool) -> NumberRange:
     """Interval arithmetic, which is sharp if only one operand varies and the operation is monotone in it."""
     parts = [range_at(part, frame, judge, total) for part in term.terms]
     has_zero = term.operation == "/" and any(part.low <= 0 <= part.high for part in parts[1:])
@@ -110,4 +110,4 @@ def _by_parts(term: Math, frame: Frame, judge: Judge, total: bool) -> Interval:
     varying = [part for part in parts if part.low != part.high]
     is_sharp = len(varying) < 2 and all(part.sharp for part in varying)
     is_sharp &= term.operation not in ("floor", "ceil", "round")
-    return Interval(Fraction(0) if is_bent else min(values), max(values), is_sharp)
+    return NumberRange(Fraction(0) if is_bent else min(values), max(values), is_sharp)

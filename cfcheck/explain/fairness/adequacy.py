@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Literal
 
 from cfcheck.evaluate.analysis import Finding, Goal, Site, analysis
-from cfcheck.explain.fairness.explainee import Condition, ExplaineeRecord, Inquiry, Offer
+from cfcheck.explain.fairness.explainee import ExplaineeRecord, Inquiry, Offer, Requirement
 from cfcheck.explain.geometry import ball
 from cfcheck.explain.nearest import Way
 from cfcheck.formula.terms import Term
@@ -101,9 +101,9 @@ def hides(site: Site, goal: Goal, protected: tuple[Term, ...], within: Fraction 
 
 
 def disclosures(
-    inquiry: Inquiry, offers: Sequence[Offer], hidden: Callable[[Condition], Offer | None]
+    inquiry: Inquiry, offers: Sequence[Offer], hidden: Callable[[Requirement], Offer | None]
 ) -> tuple[Disclosure, ...]:
-    def disclosure(place: int, condition: Condition) -> Disclosure:
+    def disclosure(place: int, condition: Requirement) -> Disclosure:
         if given := next((offer for offer in offers if offer.meets >> place & 1), None):
             return Disclosure(condition.name, condition.about, "met", inquiry.way(given))
         if other := hidden(condition):

@@ -53,7 +53,7 @@ ExplaineeRecord = Annotated[tuple[tuple[str, Any], ...], Explainee]
 
 
 @dataclass(frozen=True)
-class Condition:
+class Requirement:
     """CI and CM need a change to only `features`. CB needs a way that changes one of them, and meets the `demand`.
 
     `about` names the features that she attends to, or for CB the protected factor.
@@ -65,7 +65,7 @@ class Condition:
     demand: Term = TRUE
 
     @classmethod
-    def protecting(cls, site: Site, factor: Term) -> Condition:
+    def protecting(cls, site: Site, factor: Term) -> Requirement:
         about = (site.text(factor),)
         if isinstance(factor, Var):
             return cls("CB", about, 1 << factor.index)
@@ -99,12 +99,12 @@ class Inquiry:
         self.everything = mask(range(len(site.row)))
         self.attended = mask(feature.index for feature in explainee.attends)
         factors = dict.fromkeys(explainee.protected)
-        self.conditions = [*self._conundrums(), *(Condition.protecting(site, factor) for factor in factors)]
+        self.conditions = [*self._conundrums(), *(Requirement.protecting(site, factor) for factor in factors)]
 
     def offer(self, world: Floats, cost: Fraction) -> Offer:
         changed = self.reach.changed_by(world)
 
-        def meets(condition: Condition) -> bool:
+        def meets(condition: Requirement) -> bool:
             if not condition.is_of_bias:
                 return not changed & ~condition.features
             return (
@@ -121,7 +121,7 @@ class Inquiry:
         finder = self.site.finder(build.conjunction([self.goal, demand]))
         return finder.cheapest(self.site.origin, freeing(features, len(self.site.row)), self.reach.budget)
 
-    def meeting(self, condition: Condition) -> Offer | None:
+    def meeting(self, condition: Requirement) -> Offer | None:
         """A way that meets the condition, or None if it is proved that none does."""
         reach = self.reach
         alone = reach.way_avoiding(reach.movable & ~condition.features)
@@ -166,8 +166,8 @@ class Inquiry:
     def way(self, offer: Offer) -> Way:
         return Way.to(self.site, offer.world, offer.cost)
 
-    def _conundrums(self) -> Iterator[Condition]:
+    def _conundrums(self) -> Iterator[Requirement]:
         """If she attends to nothing, any change meets CI and none could meet CM."""
         names = tuple(feature.name for feature in self.explainee.attends)
         for name in _CONUNDRUMS[self.explainee.conundrum] if names else ["CI"]:
-            yield Condition(name, names, self.attended if name == "CM" else self.everything & ~self.attended)
+            yield Requirement(name, names, self.attended if name == "CM" else self.everything & ~self.attended)

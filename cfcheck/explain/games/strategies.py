@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cfcheck.evaluate.analysis import Goal, Site, analysis
-from cfcheck.explain.fairness.explainee import Condition, ExplaineeRecord, Inquiry
+from cfcheck.explain.fairness.explainee import ExplaineeRecord, Inquiry, Requirement
 from cfcheck.explain.games.referee import Game, Transcript
 from cfcheck.explain.sets import singletons
 from cfcheck.runtime import clock
@@ -30,7 +30,7 @@ def game(
     return game.accept()
 
 
-def _search_locally(game: Game, condition: Condition, bit: int) -> None:
+def _search_locally(game: Game, condition: Requirement, bit: int) -> None:
     """Ask about the condition's own features, then about all. After an unhelpful reply, rule out one of its changes."""
     pending, asked = [game.inquiry.everything, condition.features], set()
     while game.open & bit:

@@ -23,7 +23,7 @@ _SCREENED = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Columns:
+class ColumnPatterns:
     """For each number of the tables: its sorted ordinary `values`, and its likely `codes` that are not declared.
 
     In each pair of `orders`, the first is at most the second in every row.
@@ -34,13 +34,13 @@ class Columns:
     orders: tuple[tuple[Var, Var], ...]
 
 
-def columns(judge: Judge) -> Columns:
-    if Columns not in judge.prepared:
-        judge.prepared[Columns] = _read(judge)
-    return judge.prepared[Columns]  # type: ignore[no-any-return]
+def columns(judge: Judge) -> ColumnPatterns:
+    if ColumnPatterns not in judge.prepared:
+        judge.prepared[ColumnPatterns] = _read(judge)
+    return judge.prepared[ColumnPatterns]  # type: ignore[no-any-return]
 
 
-def _read(judge: Judge) -> Columns:
+def _read(judge: Judge) -> ColumnPatterns:
     tables = [sample.points.codes for sample in declared(judge).rows.values()]
     numbers = [feature for feature in judge.space.features if isinstance(feature.domain, Grid)] if tables else []
     cells, values, codes = {}, {}, {}
@@ -52,7 +52,7 @@ def _read(judge: Judge) -> Columns:
             column[np.isin(column, found)] = np.nan
         if len(present := np.sort(column[~np.isnan(column)])):
             cells[feature], values[feature] = column, present
-    return Columns(values, codes, tuple(_orders(cells, values)))
+    return ColumnPatterns(values, codes, tuple(_orders(cells, values)))
 
 
 def likely_codes(column: Floats) -> tuple[float, ...]:

@@ -27,7 +27,7 @@ class FactorGroup:
         return mask(feature.index for feature in self.features)
 
 
-class Declared(Protocol):
+class LetterDeclarations(Protocol):
     @property
     def rows(self) -> dict[str, Sample]: ...
     @property
@@ -37,6 +37,6 @@ class Declared(Protocol):
     def robust_cost(self, closeness: str) -> Cost | None: ...
 
 
-def declared(judge: Judge) -> Declared:
+def declared(judge: Judge) -> LetterDeclarations:
     """Only a spec's own judge runs analyses."""
-    return cast(Declared, judge.declarations)
+    return cast(LetterDeclarations, judge.declarations)

@@ -11,7 +11,7 @@ import zlib
 from pathlib import PurePath
 from typing import IO
 
-from cfcheck.model.readers.cells import Reading, shown
+from cfcheck.model.readers.cells import TableSource, shown
 from cfcheck.runtime import limits
 from cfcheck.runtime.errors import did_you_mean
 
@@ -21,7 +21,7 @@ _CHUNK_BYTES = 2**20
 _FAULTS = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
-def unpacked(data: bytes, name: PurePath, member: str | None, reading: Reading) -> tuple[bytes, PurePath]:
+def unpacked(data: bytes, name: PurePath, member: str | None, reading: TableSource) -> tuple[bytes, PurePath]:
     """The table inside, and its name."""
     try:
         if open_stream := _STREAMS.get(name.suffix.lower()):
@@ -33,7 +33,7 @@ def unpacked(data: bytes, name: PurePath, member: str | None, reading: Reading) 
         raise reading.error(f"this is not a readable {name.suffix} file: {shown(str(error))}") from None
 
 
-def _chosen(archive: zipfile.ZipFile, member: str | None, reading: Reading) -> str:
+def _chosen(archive: zipfile.ZipFile, member: str | None, reading: TableSource) -> str:
     # macOS adds a hidden file beside each real one.
     names = [name for name in archive.namelist() if not name.endswith("/") and PurePath(name).name[:1] != "."]
     if member is not None and member not in names:
@@ -47,7 +47,7 @@ def _chosen(archive: zipfile.ZipFile, member: str | None, reading: Reading) -> s
     return member or names[0]
 
 
-def _within_limit(stream: IO[bytes], reading: Reading) -> bytes:
+def _within_limit(stream: IO[bytes], reading: TableSource) -> bytes:
     contents = io.BytesIO()
     with stream:
         while contents.write(stream.read(_CHUNK_BYTES)):

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cfcheck.model.readers.cells import Reading, Texts, typed_table
+from cfcheck.model.readers.cells import TableSource, Texts, typed_table
 from cfcheck.model.readers.layout import Row
 from cfcheck.model.readers.text import as_utf8
 from cfcheck.model.table import Table
@@ -25,7 +25,7 @@ class _Lines:
     Left to itself it refuses dates and repeated names, and cuts the decimals off an `integer`.
     """
 
-    def __init__(self, data: bytes, reading: Reading) -> None:
+    def __init__(self, data: bytes, reading: TableSource) -> None:
         self._data, self._reading = data, reading
         self.names: list[str] = []
         self.nominal: list[bool] = []
@@ -44,7 +44,7 @@ class _Lines:
                 yield "@relation table" if line[:9].lower() == "@relation" else line
 
 
-def read_arff(data: bytes, reading: Reading) -> Table:
+def read_arff(data: bytes, reading: TableSource) -> Table:
     import arff
 
     data, reading = as_utf8(data, reading)

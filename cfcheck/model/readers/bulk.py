@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from cfcheck.formula.arrays import Index
-from cfcheck.model.readers.cells import Column, Plain, Reading
+from cfcheck.model.readers.cells import Column, Plain, TableSource
 from cfcheck.model.readers.frames import polars_texts
 from cfcheck.model.readers.layout import Row, may_be_footer
 from cfcheck.model.readers.numerals import ABSENT, COMMA, POINT, numeral
@@ -19,7 +19,7 @@ _PROBE_CELLS = 1000
 
 
 def read_body(
-    data: bytes, separator: str, first_line: int, names: list[str], reading: Reading
+    data: bytes, separator: str, first_line: int, names: list[str], reading: TableSource
 ) -> tuple[list[Column], Index] | None:
     """The columns from `first_line` on, and each row's line."""
     if b"\r" in data:

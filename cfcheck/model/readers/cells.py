@@ -33,7 +33,7 @@ EVERY_COLUMN = _Every()
 
 
 @dataclass(frozen=True)
-class Reading:
+class TableSource:
     """What is being read, and what the spec says of its columns. `guessed` is whether its encoding is a guess."""
 
     source: str
@@ -172,7 +172,7 @@ def typed_table(
     named: Iterable[tuple[str, Column]],
     rows: int,
     lines: Index | None,
-    reading: Reading,
+    reading: TableSource,
     usual_mark: str | None = POINT,
     header_line: int = 0,
 ) -> Table:

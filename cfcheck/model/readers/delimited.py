@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from cfcheck.model.readers.cells import Reading
+from cfcheck.model.readers.cells import TableSource
 from cfcheck.model.readers.layout import HEAD_ROWS, Row, find_header, sheet_table
 from cfcheck.model.readers.numerals import POINT
 from cfcheck.model.readers.text import as_utf8
@@ -23,7 +23,7 @@ _SEPARATORS = "\t;|,"
 _DECLARED = re.compile(rb'(?:\xef\xbb\xbf)?"?sep=([\t;|,])"?[\r\n]')
 
 
-def read_delimited(data: bytes, reading: Reading) -> Table:
+def read_delimited(data: bytes, reading: TableSource) -> Table:
     data, reading = as_utf8(data, reading)
     separator = _separator(data, reading)
     # Semicolons are what spreadsheets write where the comma is the decimal mark.
@@ -39,7 +39,7 @@ def read_delimited(data: bytes, reading: Reading) -> Table:
     return sheet_table(list(_rows(data, separator, reading)), reading, usual_mark)
 
 
-def _rows(data: bytes, separator: str, reading: Reading) -> Iterator[Row]:
+def _rows(data: bytes, separator: str, reading: TableSource) -> Iterator[Row]:
     text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig", newline=None)
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
@@ -55,7 +55,7 @@ def _rows(data: bytes, separator: str, reading: Reading) -> Iterator[Row]:
         raise reading.error(f"this row has an unmatched quote or an overlong cell ({error})", line, hint) from None
 
 
-def _separator(data: bytes, reading: Reading) -> str:
+def _separator(data: bytes, reading: TableSource) -> str:
     """The separator that cuts the most rows into the same number of cells."""
     if declared := _DECLARED.match(data):
         return declared[1].decode()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from cfcheck.model.readers.cells import Reading, shown
+from cfcheck.model.readers.cells import TableSource, shown
 from cfcheck.model.readers.layout import Row, sheet_table
 from cfcheck.model.readers.numerals import POINT, written
 from cfcheck.model.table import Table
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fastexcel import ExcelReader
 
 
-def read_workbook(data: bytes, sheet: str | None, reading: Reading) -> Table:
+def read_workbook(data: bytes, sheet: str | None, reading: TableSource) -> Table:
     try:
         import fastexcel
     except ImportError:
@@ -29,7 +29,7 @@ def read_workbook(data: bytes, sheet: str | None, reading: Reading) -> Table:
     return sheet_table(rows, reading, POINT)
 
 
-def _only_sheet(book: ExcelReader, reading: Reading) -> str:
+def _only_sheet(book: ExcelReader, reading: TableSource) -> str:
     """The one visible sheet that holds a table. Notes in a single column do not count beside a wider one."""
     sheets = [book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names]
     used = [sheet for sheet in sheets if sheet.visible == "visible" and sheet.height > 1]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Container
 from pathlib import Path, PurePath
 
-from cfcheck.model.readers.cells import Reading
+from cfcheck.model.readers.cells import TableSource
 from cfcheck.model.readers.delimited import read_delimited
 from cfcheck.model.readers.excel import read_workbook
 from cfcheck.model.readers.frames import read_parquet
@@ -27,7 +27,7 @@ def read_table(path: Path, *, textual: Collection[str] = (), lenient: Container[
     `textual` columns stay text whatever they look like. `lenient` ones never stop the reading: they are text where
     they would be an error, or else `Unreadable`.
     """
-    reading = Reading(str(path), textual, lenient)
+    reading = TableSource(str(path), textual, lenient)
     file, part = file_and_part(path)
     data, name = _contents(file), PurePath(file)
     if name.suffix.lower() in _ARCHIVES:

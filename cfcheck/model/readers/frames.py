@@ -15,7 +15,7 @@ import numpy as np
 
 from cfcheck.formula.arrays import Array
 from cfcheck.formula.domains import BOOL, NUMBER
-from cfcheck.model.readers.cells import Column, Reading, Texts, number_texts, shown, typed_table
+from cfcheck.model.readers.cells import Column, TableSource, Texts, number_texts, shown, typed_table
 from cfcheck.model.readers.numerals import written
 from cfcheck.model.table import Series, Table, Unreadable
 from cfcheck.runtime import limits
@@ -33,7 +33,7 @@ _ANY_ZONE = "POLARS_IGNORE_TIMEZONE_PARSE_ERROR"
 
 def frame_table(frame: object, source: str, *, textual: Collection[str] = (), lenient: Container[str] = ()) -> Table:
     """A pandas or polars frame. Its types are kept, so a column of strings is categories. An index is not read."""
-    reading = Reading(source, textual, lenient)
+    reading = TableSource(source, textual, lenient)
     polars, pandas = sys.modules.get("polars"), sys.modules.get("pandas")
     if polars and isinstance(frame, polars.DataFrame | polars.LazyFrame):
         return _polars_table(frame.lazy().collect(), reading)
@@ -42,7 +42,7 @@ def frame_table(frame: object, source: str, *, textual: Collection[str] = (), le
     raise reading.error(f"expected a pandas or polars DataFrame, not a `{type(frame).__name__}`")
 
 
-def read_parquet(data: bytes, reading: Reading) -> Table:
+def read_parquet(data: bytes, reading: TableSource) -> Table:
     import polars as pl
 
     with _tamed_polars():
@@ -80,12 +80,14 @@ def polars_texts(column: pl.Series) -> Texts:
     return Texts(distinct.to_list(), column.cast(pl.Enum(distinct)).to_physical().to_numpy().astype(np.intp))
 
 
-def _polars_table(frame: pl.DataFrame, reading: Reading) -> Table:
+def _polars_table(frame: pl.DataFrame, reading: TableSource) -> Table:
     # polars would take a name such as `^a.*$` for a pattern.
     return _table(((column.name, column.alias("cells")) for column in frame), _polars_column, frame.height, reading)
 
 
-def _table(named: Iterable[tuple[str, Any]], read: Callable[[Any, bool], Column], rows: int, reading: Reading) -> Table:
+def _table(
+    named: Iterable[tuple[str, Any]], read: Callable[[Any, bool], Column], rows: int, reading: TableSource
+) -> Table:
     polars = sys.modules.get("polars")
     faults = (Exception, polars.exceptions.PanicException) if polars else (Exception,)
 
@@ -145,7 +147,7 @@ def _numbers(values: Array, textual: bool) -> Column:
     return number_texts(codes) if textual else Series(NUMBER, codes)
 
 
-def _finite(table: Table, reading: Reading) -> Table:
+def _finite(table: Table, reading: TableSource) -> Table:
     columns = dict(table.columns)
     for name, series in table.columns.items():
         if not isinstance(series, Unreadable) and (infinite := np.isinf(series.codes)).any():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cfcheck.formula.arrays import Index
-from cfcheck.model.readers.cells import Column, Reading, Texts, typed_table
+from cfcheck.model.readers.cells import Column, TableSource, Texts, typed_table
 from cfcheck.model.readers.numerals import ABSENT, numeral
 from cfcheck.model.table import Table
 
@@ -40,7 +40,7 @@ class Header:
     line: int
     names: list[str]
 
-    def table(self, columns: Sequence[Column], lines: Index, reading: Reading, usual_mark: str | None) -> Table:
+    def table(self, columns: Sequence[Column], lines: Index, reading: TableSource, usual_mark: str | None) -> Table:
         named = [
             (name, column)
             for name, column in zip(self.names, columns, strict=True)
@@ -49,7 +49,7 @@ class Header:
         return typed_table(named, len(lines), lines, reading, usual_mark, self.line)
 
 
-def find_header(head: Sequence[Row], reading: Reading) -> Header:
+def find_header(head: Sequence[Row], reading: TableSource) -> Header:
     filled = [row.filled for row in head]
     if not any(filled):
         raise reading.error("the table is empty")
@@ -63,7 +63,7 @@ def find_header(head: Sequence[Row], reading: Reading) -> Header:
     return Header(position, line, [name or f"{UNNAMED}{at}" for at, name in enumerate(names)])
 
 
-def _is_data(first: Sequence[str], below: Sequence[Row], reading: Reading) -> bool:
+def _is_data(first: Sequence[str], below: Sequence[Row], reading: TableSource) -> bool:
     """Whether the first row is like the others: no word stands over numbers, and half its cells look like values."""
     given = {at: cell for at, cell in enumerate(first) if cell}
     numbers = [cell for cell in given.values() if numeral(cell)]
@@ -128,7 +128,7 @@ def _ends_in_its_sum(cells: Sequence[str]) -> bool:
     )
 
 
-def sheet_table(rows: Sequence[Row], reading: Reading, usual_mark: str | None) -> Table:
+def sheet_table(rows: Sequence[Row], reading: TableSource, usual_mark: str | None) -> Table:
     header = find_header(rows[:HEAD_ROWS], reading)
     width = len(header.names)
     named = max(at for at, name in enumerate(header.names, 1) if not name.startswith(UNNAMED) or at == 1)

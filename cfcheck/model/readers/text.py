@@ -5,12 +5,12 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import replace
 
-from cfcheck.model.readers.cells import Reading
+from cfcheck.model.readers.cells import TableSource
 
 _HINT = 'save it as "CSV UTF-8", or give a workbook, a Parquet file or a compressed file its usual extension'
 
 
-def as_utf8(data: bytes, reading: Reading) -> tuple[bytes, Reading]:
+def as_utf8(data: bytes, reading: TableSource) -> tuple[bytes, TableSource]:
     if not _is_utf8(data):
         import webencodings
 

@@ -11,14 +11,14 @@ from cfcheck.report.findings import counted
 from cfcheck.syntax.quoting import quote_name
 
 if TYPE_CHECKING:
-    from cfcheck.explain.causal.bounds import Interval
+    from cfcheck.explain.causal.bounds import NumberRange
     from cfcheck.explain.causal.causes import Causation, Causes
     from cfcheck.explain.causal.graph import Graph, Vertex
 
 _VALUES_SHOWN = 4
 
 
-def interval(found: Interval) -> Iterator[str]:
+def number_range(found: NumberRange) -> Iterator[str]:
     yield str(found)
 
 

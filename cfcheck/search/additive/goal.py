@@ -41,7 +41,7 @@ class Gain:
 
 
 @dataclass(frozen=True, eq=False)
-class Goal:
+class AdditiveGoal:
     """The model's part fails where the `gains` add up to less than `need`, and holds where they exceed it by more
     than `doubt`. Both allow for an error of `grain` in each gain, and for the rounding of their sum. Where `signs` has
     1 or -1 for a feature, raising or lowering it never harms the model's part, even after the library's rounding."""
@@ -55,7 +55,7 @@ class Goal:
     signs: dict[int, float]
 
 
-def read(problem: Problem) -> Goal | None:
+def read(problem: Problem) -> AdditiveGoal | None:
     """None if the goal has another shape."""
     width = len(problem.features)
     conditions: list[list[Term]] = [[] for _ in range(width)]
@@ -115,7 +115,9 @@ def _boundary(relation: str, left: Term, right: Term) -> tuple[Predict, Region |
     return use, head.label_region(position if relation == "=" else 1 - position)
 
 
-def _summed(model: Network, inputs: tuple[Term, ...], side: Halfspace, conditions: list[Term], most: int) -> Goal:
+def _summed(
+    model: Network, inputs: tuple[Term, ...], side: Halfspace, conditions: list[Term], most: int
+) -> AdditiveGoal:
     nothing = np.zeros((1, len(side.weights)))
     gains = [Gain(Piecewise(np.zeros(0), nothing, nothing, nothing[0]), side.weights)] * len(conditions)
     edge, sizes = side.bound - float(model.bias @ side.weights), np.abs(model.bias)
@@ -132,4 +134,4 @@ def _summed(model: Network, inputs: tuple[Term, ...], side: Halfspace, condition
     signs = (
         {} if monotone is None else {t.index: s for t, s in zip(inputs, monotone, strict=True) if isinstance(t, Var)}
     )
-    return Goal(gains, edge - slack, 2 * slack, grain, conditions, most, signs)
+    return AdditiveGoal(gains, edge - slack, 2 * slack, grain, conditions, most, signs)

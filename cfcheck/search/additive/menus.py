@@ -17,7 +17,7 @@ from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import TRUE, Compare, Term, Var
 from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import Declined
-from cfcheck.search.additive.goal import Goal
+from cfcheck.search.additive.goal import AdditiveGoal
 from cfcheck.search.moves import Moves, spacing
 
 
@@ -40,7 +40,7 @@ class Run(NamedTuple):
 class Menu:
     """Only this feature's part of the origin and of the bounds is read."""
 
-    def __init__(self, moves: Moves, goal: Goal, index: int) -> None:
+    def __init__(self, moves: Moves, goal: AdditiveGoal, index: int) -> None:
         self.index, self.gain, self._moves, self._grain = index, goal.gains[index], moves, goal.grain
         self.domain, self._old = moves.problem.features[index].domain, float(moves.origin[index])
         condition = goal.conditions[index]

@@ -20,7 +20,7 @@ from cfcheck.model.space import Block
 from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import Declined
 from cfcheck.runtime.trace import REFUTED, Refuted
-from cfcheck.search.additive.goal import Goal
+from cfcheck.search.additive.goal import AdditiveGoal
 from cfcheck.search.additive.knapsack import Knapsack, Pick
 from cfcheck.search.additive.menus import Menu
 from cfcheck.search.moves import Moves
@@ -38,7 +38,7 @@ class Proposal(NamedTuple):
 
 
 class AdditiveSearch(Search):
-    def __init__(self, problem: Problem, goal: Goal) -> None:
+    def __init__(self, problem: Problem, goal: AdditiveGoal) -> None:
         self._problem, self._goal = problem, goal
         self._menu = lru_cache(maxsize=1024)(self._new_menu)
 

@@ -10,7 +10,7 @@ from typing import assert_never
 from cfcheck.formula.operators import Binary, Exact, Unary
 from cfcheck.runtime import rounding, tuning
 from cfcheck.runtime.errors import Declined
-from cfcheck.search.milp.program import ONE, ZERO, Linear, Program, is_false, total
+from cfcheck.search.milp.program import ONE, ZERO, Linear, MixedProgram, is_false, total
 
 # Literals of which exactly one is 1, each with the value there. None is `missing`.
 Pieces = list[tuple[Linear, Linear | None]]
@@ -33,7 +33,7 @@ def beyond_a_program(what: str) -> Declined:
 
 
 class Algebra:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: MixedProgram) -> None:
         self.program = program
 
     def flat(self, value: Pieces) -> Linear:

@@ -16,8 +16,8 @@ from cfcheck.formula.values import MIRRORED
 from cfcheck.search.clauses import composed
 from cfcheck.search.milp.algebra import Algebra, Pieces, beyond_a_program, constant, of_literal
 from cfcheck.search.milp.networks import Use
-from cfcheck.search.milp.pairs import Side, bound_differences, leads
-from cfcheck.search.milp.program import ONE, ZERO, Linear, Program, total
+from cfcheck.search.milp.pairs import ComparedScore, bound_differences, leads
+from cfcheck.search.milp.program import ONE, ZERO, Linear, MixedProgram, total
 from cfcheck.search.milp.sums import Ball
 from cfcheck.search.moves import Moves, exact_value
 
@@ -28,7 +28,7 @@ class Encoder:
     """`features` holds the values of those that can move. Whatever reads none of them is a constant."""
 
     def __init__(
-        self, program: Program, moves: Moves, features: Mapping[int, Pieces], ball: Callable[[], Ball]
+        self, program: MixedProgram, moves: Moves, features: Mapping[int, Pieces], ball: Callable[[], Ball]
     ) -> None:
         self._ball = ball
         self.algebra = Algebra(program)
@@ -144,9 +144,13 @@ class Encoder:
     def _is_score(self, term: Term) -> bool:
         return isinstance(term, Score | Predict) and term.sort is NUMBER and not self._is_fixed(term)
 
-    def _score(self, term: Term) -> Side:
+    def _score(self, term: Term) -> ComparedScore:
         assert isinstance(term, Score | Predict)
-        return Side(self._use(term.prediction), term.label) if isinstance(term, Score) else Side(self._use(term), None)
+        return (
+            ComparedScore(self._use(term.prediction), term.label)
+            if isinstance(term, Score)
+            else ComparedScore(self._use(term), None)
+        )
 
     def _gap(self, left: Term, right: Term) -> tuple[Term, Term, Fraction] | None:
         """Two scores and a number, if arithmetic compares the first less the second with that."""

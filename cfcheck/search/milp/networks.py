@@ -15,12 +15,12 @@ from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import Term, Var
 from cfcheck.search.inputs import head_for, matters, rounding_edge, size_of
 from cfcheck.search.milp.algebra import Pieces, beyond_a_program
-from cfcheck.search.milp.program import ONE, ZERO, Linear, Program, total
+from cfcheck.search.milp.program import ONE, ZERO, Linear, MixedProgram, total
 from cfcheck.search.milp.relaxation import Relaxation
 from cfcheck.search.milp.sums import Ball, Rectifiers, Sums, extents
 
 
-class Layer(NamedTuple):
+class EncodedLayer(NamedTuple):
     """The sums before and after a layer's ReLUs, with bounds on the first."""
 
     before: Sums
@@ -35,7 +35,7 @@ class Use:
 
     def __init__(
         self,
-        program: Program,
+        program: MixedProgram,
         model: Network,
         terms: Sequence[Term],
         inputs: Sequence[Pieces],
@@ -46,7 +46,7 @@ class Use:
         # Each literal with an expression that rises as the world goes deeper into the literal's region.
         self.depths: list[tuple[Linear, Linear]] = []
         self.labels: list[Linear] = []
-        self.layers: list[Layer] = []
+        self.layers: list[EncodedLayer] = []
         self._ball, self._undecided = ball, list[Rectifiers]()
 
         self._parts = {i: list(self._contribution(model.contributions[i], value)) for i, value in self.inputs.items()}
@@ -59,7 +59,7 @@ class Use:
             low, high = self.extents(sums)
             if thorough:
                 _tighten(self._program, sums, low, high)
-            self.layers.append(Layer(sums, self._rectified(sums, low, high), low, high))
+            self.layers.append(EncodedLayer(sums, self._rectified(sums, low, high), low, high))
             sums = self.layers[-1].after.through(weights, bias)
         self.outputs = sums
         ranges = [self._range(value) for value in inputs]
@@ -145,7 +145,7 @@ def _summed(parts: Sequence[tuple[Linear, Floats]]) -> Sums:
     return Sums.of([part for part, _ in parts]).through(np.array([row for _, row in parts]))
 
 
-def _tighten(program: Program, sums: Sums, low: Floats, high: Floats) -> None:
+def _tighten(program: MixedProgram, sums: Sums, low: Floats, high: Floats) -> None:
     """Improve the bounds of the undecided ReLUs, by two linear programs each."""
     relaxation = Relaxation(program)
     for unit in np.flatnonzero((low < 0) & (high > 0)).tolist():

@@ -19,14 +19,14 @@ from cfcheck.runtime import rounding
 from cfcheck.search.curves import Curve, sampled
 from cfcheck.search.milp.algebra import beyond_a_program
 from cfcheck.search.milp.networks import Use
-from cfcheck.search.milp.program import Linear, Program
+from cfcheck.search.milp.program import Linear, MixedProgram
 from cfcheck.search.milp.relaxation import Relaxation
 
 # The slopes of the lines around a gap between two probabilities.
 _SLOPES = (1.0, 0.8, 1.25, 0.5, 2.0, 0.2, 5.0)
 
 
-def bound_differences(program: Program, ours: Use, theirs: Use) -> None:
+def bound_differences(program: MixedProgram, ours: Use, theirs: Use) -> None:
     """Add, for each ReLU, the hull of how its two outputs can differ."""
     low, high = _first_differences(program, ours, theirs)
     for one, other, (weights, _) in zip(ours.layers, theirs.layers, ours.model.layers, strict=True):
@@ -46,7 +46,7 @@ def bound_differences(program: Program, ours: Use, theirs: Use) -> None:
         low, high = middle - radius, middle + radius
 
 
-def _first_differences(program: Program, ours: Use, theirs: Use) -> tuple[Floats, Floats]:
+def _first_differences(program: MixedProgram, ours: Use, theirs: Use) -> tuple[Floats, Floats]:
     """Bounds on the first layer's sums less the other's. A linear program says how far two numbers can part."""
     sums, relaxation = ours.layers[0].before - theirs.layers[0].before, None
     ends = np.zeros((2, len(sums.size)))
@@ -66,14 +66,14 @@ def _first_differences(program: Program, ours: Use, theirs: Use) -> tuple[Floats
     return ends[0], ends[1]
 
 
-class Side(NamedTuple):
+class ComparedScore(NamedTuple):
     """A class's probability, or with None a regressor's value."""
 
     use: Use
     label: int | None
 
 
-def leads(ahead: Side, behind: Side, gap: float) -> Iterator[Linear]:
+def leads(ahead: ComparedScore, behind: ComparedScore, gap: float) -> Iterator[Linear]:
     """Expressions that are at least 0 wherever the first score is at least `gap` above the second."""
     (first, up), (second, down) = _rising(ahead), _rising(behind)
     heads = ahead.use.head, behind.use.head
@@ -93,14 +93,14 @@ def leads(ahead: Side, behind: Side, gap: float) -> Iterator[Linear]:
     yield Linear.of(float(reaches.max())) - second
 
 
-def _rising(side: Side) -> tuple[Linear, Halfspace]:
+def _rising(side: ComparedScore) -> tuple[Linear, Halfspace]:
     direction = side.use.head.direction(side.label)
     if direction is None or not isinstance(side.use.head, Link) or not math.isfinite(direction.slack):
         raise beyond_a_program("a gap between these scores")
     return side.use.raw(direction.weights), direction
 
 
-def _curve(side: Side, direction: Halfspace) -> Curve:
+def _curve(side: ComparedScore, direction: Halfspace) -> Curve:
     use = side.use
     assert isinstance(use.head, Link)
     [low], [high] = use.extents(use.outputs.through(direction.weights[:, None]))

@@ -70,7 +70,7 @@ def is_false(literal: Linear) -> bool:
     return literal.constant == 0 and not any(literal.terms.values())
 
 
-class Program:
+class MixedProgram:
     """Each row says `low <= expression <= high`. Every column is bounded."""
 
     def __init__(self) -> None:

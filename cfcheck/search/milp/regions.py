@@ -13,7 +13,7 @@ from cfcheck.runtime import tuning
 from cfcheck.search.grid import candidates
 from cfcheck.search.guesses import guess
 from cfcheck.search.milp.cases import cases
-from cfcheck.search.milp.question import Question
+from cfcheck.search.milp.formulation import Formulation
 from cfcheck.search.milp.tree import Tree
 from cfcheck.search.moves import Moves
 from cfcheck.search.widening import Ties, lines
@@ -26,7 +26,7 @@ def some_world(moves: Moves) -> Floats | None:
     if (world := guess(moves, tuning.MILP_GUESSES)) is not None:
         return world
     # The cases take turns, so that a hard proof does not hide another's easy witness.
-    searches = deque(Tree(Question(case, costed=False), None).visits([]) for case in cases(moves))
+    searches = deque(Tree(Formulation(case, costed=False), None).visits([]) for case in cases(moves))
     while searches:
         visited = list(islice(searches[0], 1))
         if not visited:
@@ -40,7 +40,7 @@ def some_world(moves: Moves) -> Floats | None:
 def every_world(moves: Moves, cost: Fraction) -> Iterator[Block]:
     """All of them, given that they have this cost."""
     if moves.size() > tuning.MILP_LISTED_FOR_ALL:
-        yield from widened(moves, cost, Tree(Question(moves, costed=False), None).worlds)
+        yield from widened(moves, cost, Tree(Formulation(moves, costed=False), None).worlds)
         return
     for rows in candidates(moves.problem, moves.origin, moves.bounds).batches():
         yield from lines(rows[moves.holds(rows)])

@@ -17,7 +17,7 @@ import numpy as np
 
 from cfcheck.formula.arrays import Floats
 from cfcheck.runtime import clock, rounding
-from cfcheck.search.milp.program import ZERO, Linear, Program
+from cfcheck.search.milp.program import ZERO, Linear, MixedProgram
 
 _OPTIONS = {"output_flag": False, "presolve": "off", "solver": "simplex"}
 
@@ -37,7 +37,7 @@ class Bound:
 class Relaxation:
     """HiGHS sees every column as 0..1 and every row with a largest weight of 1."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: MixedProgram) -> None:
         self.lower, self.upper = np.array(program.lower, dtype=float), np.array(program.upper, dtype=float)
         self._width = np.where(self.upper > self.lower, self.upper - self.lower, 1.0)
         self._box = self.lower, self.upper

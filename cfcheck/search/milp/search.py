@@ -12,8 +12,8 @@ from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import OutOfTime
 from cfcheck.runtime.trace import REFUTED, Refuted, or_refuted
 from cfcheck.search.milp import balls
+from cfcheck.search.milp.formulation import Formulation
 from cfcheck.search.milp.gradients import climbed
-from cfcheck.search.milp.question import Question
 from cfcheck.search.milp.regions import some_world, widened
 from cfcheck.search.milp.tree import Tree
 from cfcheck.search.moves import Moves, features_read, models_read
@@ -35,7 +35,7 @@ class MilpSearch(Search):
         return or_refuted(some_world(Moves(self._problem, origin, bounds)))
 
     def within(self, origin: Floats, bounds: Bounds, budget: Fraction) -> Floats | Refuted:
-        question = Question(Moves(self._problem, origin, bounds), True, budget)
+        question = Formulation(Moves(self._problem, origin, bounds), True, budget)
         return or_refuted(next(Tree(question, budget).worlds([]), None))
 
     def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | Refuted:
@@ -87,7 +87,7 @@ def _cheapest_within(moves: Moves, limit: Fraction | None, cleared: Fraction, be
     """`best` is a known world, which may cost more than the limit."""
     tree = None
     try:
-        question = Question(moves, True, limit)
+        question = Formulation(moves, True, limit)
         tree = Tree(question, limit)
         for best in tree.improving(best is not None and moves.cost(best) == limit):  # noqa: B020
             if moves.problem.power is not None and 0 < moves.cost(best) * tuning.MILP_ZOOM < (

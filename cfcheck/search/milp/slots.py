@@ -11,7 +11,7 @@ from cfcheck.formula.arrays import Floats, Mask, same
 from cfcheck.formula.domains import Categories, decimal
 from cfcheck.runtime.errors import Declined
 from cfcheck.search.milp.algebra import Pieces
-from cfcheck.search.milp.program import ONE, Linear, Program, total
+from cfcheck.search.milp.program import ONE, Linear, MixedProgram, total
 from cfcheck.search.moves import Moves, runs_of, spacing
 
 # A column and a whole number: one side of the split is up to the number, and the other beyond it.
@@ -26,7 +26,7 @@ class Slot:
     A number also has a column that counts steps along `positions`, and is 0 where a flag is set.
     """
 
-    def __init__(self, program: Program, moves: Moves, index: int, positions: range, vanishes: bool) -> None:
+    def __init__(self, program: MixedProgram, moves: Moves, index: int, positions: range, vanishes: bool) -> None:
         self._moves, self._index, self._positions = moves, index, positions
         self._domain = moves.problem.features[index].domain
         old = float(moves.origin[index])
@@ -118,7 +118,7 @@ class Slot:
 class RealSlot:
     """A continuous column for the numbers in `low..high`, and a flag for each of `codes`, as in a `Slot`."""
 
-    def __init__(self, program: Program, old: float, low: float, high: float, vanishes: bool) -> None:
+    def __init__(self, program: MixedProgram, old: float, low: float, high: float, vanishes: bool) -> None:
         self._old, self._low, self._high = old, low, high
         self.codes = np.unique([*[old] * (not low <= old <= high), *[math.nan] * vanishes])
         self._column = len(program.lower)

@@ -14,7 +14,7 @@ import numpy as np
 
 from cfcheck.formula.arrays import Floats, Index
 from cfcheck.runtime import rounding
-from cfcheck.search.milp.program import Linear, Program
+from cfcheck.search.milp.program import Linear, MixedProgram
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +113,7 @@ class Rectifiers(NamedTuple):
     high: Floats
 
 
-def extents(sums: Sums, program: Program, ball: Ball, layers: Sequence[Rectifiers]) -> tuple[Floats, Floats]:
+def extents(sums: Sums, program: MixedProgram, ball: Ball, layers: Sequence[Rectifiers]) -> tuple[Floats, Floats]:
     """The least and the greatest value of each sum, at every world of the ball that the program allows."""
     lower, upper = np.array(program.lower, float), np.array(program.upper, float)
     weights = sums.padded(len(lower))

@@ -20,7 +20,7 @@ from cfcheck.model.space import Block
 from cfcheck.runtime import limits, rounding, tuning
 from cfcheck.runtime.errors import Declined, TooLarge
 from cfcheck.search.descent import drawn_in
-from cfcheck.search.milp.question import Question
+from cfcheck.search.milp.formulation import Formulation
 from cfcheck.search.milp.relaxation import Bound, Relaxation
 from cfcheck.search.milp.slots import Split
 from cfcheck.search.widening import choice
@@ -29,7 +29,7 @@ _SLIGHT = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Node:
+class Subproblem:
     """A box, with a proved bound on the objective in it. `cause` is the branching that made it: the column,
     the side, and how far the column had to move."""
 
@@ -38,17 +38,17 @@ class Node:
     upper: Floats
     cause: tuple[int, int, float] | None = None
 
-    def halves(self, column: int, edge: float, at: float | None = None) -> tuple[Node, Node]:
+    def halves(self, column: int, edge: float, at: float | None = None) -> tuple[Subproblem, Subproblem]:
         upper, lower = self.upper.copy(), self.lower.copy()
         upper[column], lower[column] = edge, edge + 1
         return (
-            Node(self.bound, self.lower, upper, None if at is None else (column, 0, at - edge)),
-            Node(self.bound, lower, self.upper, None if at is None else (column, 1, edge + 1 - at)),
+            Subproblem(self.bound, self.lower, upper, None if at is None else (column, 0, at - edge)),
+            Subproblem(self.bound, lower, self.upper, None if at is None else (column, 1, edge + 1 - at)),
         )
 
 
 class Tree:
-    def __init__(self, question: Question, limit: Fraction | None) -> None:
+    def __init__(self, question: Formulation, limit: Fraction | None) -> None:
         self._question, self._moves = question, question.moves
         self._relaxation = relaxation = Relaxation(question.program)
         relaxation.aim(question.steering if question.steered else question.cost)
@@ -56,11 +56,11 @@ class Tree:
         # What moving each column down or up has raised the bound by, per unit, and how often it was tried.
         self._gains, self._trials = np.zeros((2, len(relaxation.lower))), np.zeros((2, len(relaxation.lower)))
         self._order = itertools.count()
-        self._open: list[tuple[float, int, Node]] = []
-        self._current: Node | None = Node(-math.inf, relaxation.lower, relaxation.upper)
+        self._open: list[tuple[float, int, Subproblem]] = []
+        self._current: Subproblem | None = Subproblem(-math.inf, relaxation.lower, relaxation.upper)
         # Worlds must cost less than `_limit` once `_strictly` is set. Boxes that can at best tie are put aside.
         self._limit, self._strictly = limit, False
-        self._aside: list[Node] = []
+        self._aside: list[Subproblem] = []
         self._patience: float = tuning.MILP_CLOSE_CALLS
 
     @property
@@ -98,7 +98,7 @@ class Tree:
         """Those worlds, and None after each box. Each dive starts from the box with the least bound."""
         while self._current is not None or self._open:
             node = self._current = self._current or heapq.heappop(self._open)[2]
-            children: Sequence[Node] = ()
+            children: Sequence[Subproblem] = ()
             node, point = self._bounded(node)
             if point is not None:
                 fractional = self._whole[np.abs(point[self._whole] - np.rint(point[self._whole])) > rounding.WHOLE]
@@ -121,7 +121,7 @@ class Tree:
         """Whether to try the world nearest to a fractional point, which costs about as much as a bound."""
         return next(self._order) % (4 if self._limit is None else 16) == 0
 
-    def _push(self, node: Node) -> None:
+    def _push(self, node: Subproblem) -> None:
         if (len(self._open) + len(self._aside)) * (16 * len(node.lower) + 400) > limits.WORKING_BYTES:
             raise TooLarge("the search through this network needs too much memory")
         heapq.heappush(self._open, (node.bound, next(self._order), node))
@@ -132,7 +132,7 @@ class Tree:
             return 0.0
         return math.inf if self._limit is None else math.nextafter(float(self._limit), math.inf)
 
-    def _is_closed(self, node: Node) -> bool:
+    def _is_closed(self, node: Subproblem) -> bool:
         """Whether the box holds nothing that is still wanted."""
         if node.bound > self._ceiling() or node.bound == math.inf:
             return True
@@ -146,7 +146,7 @@ class Tree:
             return True
         return False
 
-    def _bounded(self, node: Node) -> tuple[Node, Floats | None]:
+    def _bounded(self, node: Subproblem) -> tuple[Subproblem, Floats | None]:
         """The node with a better bound and a smaller box, and a point of it unless it is closed."""
         if self._is_closed(node):
             return node, None
@@ -156,7 +156,7 @@ class Tree:
                 break
             self._relaxation.add_rows(cuts)
             bound = self._relaxation.least(node.lower, node.upper)
-        node = Node(max(node.bound, bound.value), node.lower, node.upper)
+        node = Subproblem(max(node.bound, bound.value), node.lower, node.upper)
         if self._is_closed(node):
             return node, None
         if (room := self._ceiling() - bound.value) < math.inf:
@@ -167,11 +167,11 @@ class Tree:
             low, high = lower[columns], upper[columns]
             upper[columns] = np.where(reduced > 0, np.minimum(high, low + steps), high)
             lower[columns] = np.where(reduced < 0, np.maximum(low, high - steps), low)
-            node = Node(node.bound, lower, upper)
+            node = Subproblem(node.bound, lower, upper)
         # With no advice, any point of the box will do.
         return node, node.lower if bound.point is None else np.clip(bound.point, node.lower, node.upper)
 
-    def _least(self, node: Node) -> Bound:
+    def _least(self, node: Subproblem) -> Bound:
         bound = self._relaxation.least(node.lower, node.upper)
         if node.cause is not None and math.isfinite(node.bound):
             column, side, distance = node.cause
@@ -180,7 +180,7 @@ class Tree:
             self._trials[side, column] += 1
         return bound
 
-    def _branched(self, node: Node, point: Floats, fractional: Index) -> Sequence[Node]:
+    def _branched(self, node: Subproblem, point: Floats, fractional: Index) -> Sequence[Subproblem]:
         """Split on the column that promises to raise both halves' bounds most."""
         if self._question.steered and (flags := self._relaxation.upper[fractional] <= 1).any():
             # Halving a number's range hardly moves a bound while some ReLU is neither on nor off.
@@ -206,7 +206,7 @@ class Tree:
         self._patience -= expected and not holds
         return holds
 
-    def _cheaper(self, node: Node, world: Floats) -> Sequence[Node]:
+    def _cheaper(self, node: Subproblem, world: Floats) -> Sequence[Subproblem]:
         """The box with less to spend, if the world only ties with the best. Its ties are put aside."""
         column = self._question.spending
         if column is None or self._limit is None or not self._strictly or self._moves.cost(world) < self._limit:
@@ -216,9 +216,9 @@ class Tree:
         if upper[column] >= node.upper[column]:
             return ()
         self._aside.append(node)
-        return [Node(node.bound, node.lower, upper)]
+        return [Subproblem(node.bound, node.lower, upper)]
 
-    def _without(self, node: Node, point: Floats, world: Floats, known: Block | None) -> Sequence[Node]:
+    def _without(self, node: Subproblem, point: Floats, world: Floats, known: Block | None) -> Sequence[Subproblem]:
         """Boxes that work toward parting this world, or the known block that holds it, from the rest of the box."""
         block = known or Block(world, {})
         if self._patience < 0:
@@ -226,7 +226,7 @@ class Tree:
         split = self._parting(node, world, block)
         if split is None and self._strictly:
             self._aside.append(node)
-        others: list[Node] = []
+        others: list[Subproblem] = []
         # The half with the point would only give the same point again, so it is split without a bound.
         while split is not None and node.lower[split[0]] <= split[1] < node.upper[split[0]]:
             down, up = node.halves(*split)
@@ -236,7 +236,7 @@ class Tree:
         self._patience -= len(others) if known is None else 0
         return [node, *others] if others else () if split is None else node.halves(*split)
 
-    def _parting(self, node: Node, world: Floats, block: Block) -> Split | None:
+    def _parting(self, node: Subproblem, world: Floats, block: Block) -> Split | None:
         slots = self._question.slots
         # Changed features go first, since fixing them settles the cost.
         kept, real = same(world, self._moves.origin), self._moves.problem.real

@@ -15,7 +15,7 @@ from cfcheck.runtime.trace import REFUTED, Refuted, or_refuted
 from cfcheck.search.descent import descend
 from cfcheck.search.moves import Moves, features_read
 from cfcheck.search.protocol import Bounds, Bracket, Optimum, Problem, Search
-from cfcheck.search.smt.session import Session
+from cfcheck.search.smt.session import SolverSession
 from cfcheck.search.widening import Ties
 
 
@@ -23,7 +23,7 @@ class SmtSearch(Search):
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._read = [problem.features[index] for index in features_read(problem)]
-        self._session: Session | None = None
+        self._session: SolverSession | None = None
 
     def find(self, origin: Floats, bounds: Bounds) -> Floats | Refuted:
         return or_refuted(self._asking(Moves(self._problem, origin, bounds)).solution())
@@ -55,7 +55,7 @@ class SmtSearch(Search):
 
         return Optimum(cost, world, ties)
 
-    def _asking(self, moves: Moves) -> Session:
+    def _asking(self, moves: Moves) -> SolverSession:
         """The session, turned to this question. It is rebuilt when an origin has a new kind of odd value."""
         # An interrupted encoding leaves no session behind.
         session, self._session = self._session, None
@@ -70,7 +70,7 @@ class SmtSearch(Search):
                     session.loose,
                 ) or session.spent_names > tuning.SMT_SPENT_NAMES:
                     session = None
-            session = session or Session(moves, nullable, loose)
+            session = session or SolverSession(moves, nullable, loose)
             session.ask(moves)
         self._session = session
         return session

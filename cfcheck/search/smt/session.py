@@ -23,7 +23,7 @@ from cfcheck.search.smt.slots import RealSlot, Slot
 from cfcheck.search.widening import choice
 
 
-class Session:
+class SolverSession:
     """What is the same from every origin is encoded once. The rest is redone by `ask`, with the origin's
     values as literals, which keeps a term such as `x / old(x)` linear."""
 

@@ -14,7 +14,7 @@ from cfcheck.formula.domains import decimal
 from cfcheck.runtime import rounding, tuning
 from cfcheck.search.milp.algebra import beyond_a_program, constant, missing
 from cfcheck.search.milp.encoder import Encoder
-from cfcheck.search.milp.program import ONE, ZERO, Linear, Program, total
+from cfcheck.search.milp.program import ONE, ZERO, Linear, MixedProgram, total
 from cfcheck.search.milp.slots import RealSlot, Slot
 from cfcheck.search.milp.sums import Ball, Corner
 from cfcheck.search.moves import Moves, features_read, spacing
@@ -25,12 +25,12 @@ Row = tuple[Linear, float, float]
 _TANGENTS = [((a + b) / 2, a * b) for a, b in pairwise([0, 1 / 8, 1 / 4, 3 / 8, 5 / 8, 1, 1])]
 
 
-class Question:
+class Formulation:
     """`cost` is never above a world's cost. `steering` is at most 0 in the regions that the goal requires, and falls as
     a world goes deeper into them. A search minimises the second if `steered`, and otherwise the first."""
 
     def __init__(self, moves: Moves, costed: bool, budget: Fraction | None = None) -> None:
-        self.moves, self.program = moves, Program()
+        self.moves, self.program = moves, MixedProgram()
         cost, power = (moves.problem.cost, moves.problem.power) if costed else (None, None)
         reach = None
         if power is not None and budget is not None:
