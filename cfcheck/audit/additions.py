@@ -16,8 +16,7 @@ def checks(results: Results) -> Chapter:
         if verdict.status in ("unknown", "error"):
             chapter.unknown(f"“{verdict.title}”", verdict)
             continue
-        where = verdict.scope if verdict.scope.startswith("in ") else f"at {verdict.scope}"
-        truth = f"{'true' if verdict.value else 'false'} {where}"
+        truth = text.coverage(verdict)
         if verdict and verdict.verb == "refute":
             chapter.answer(Standing.NOTED, f"“{verdict.title}” is refuted, as the spec expects: {truth}.")
         elif verdict:

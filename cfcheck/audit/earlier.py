@@ -156,6 +156,5 @@ def _reasons(job: Job, index: int, recorded: Record, timeout: float) -> list[Ver
                     world = world_text(context.space.world(found.codes[0]))
                     return [_refuted(title, f"{world} has the values of row {row}'s reason, and is not refused")]
     except (InputError, Undecided) as error:
-        why = error.reason if isinstance(error, Undecided) else error.diagnostics[0].message
-        return [VerifiedStep("unknown", _STEP, f"{recorded['label']}: {why}")]
+        return [VerifiedStep("unknown", _STEP, f"{recorded['label']}: {error.reason}")]
     return []

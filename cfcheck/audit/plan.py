@@ -20,6 +20,7 @@ from cfcheck.formula.domains import NUMBER, Categories
 from cfcheck.formula.printer import term_text
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import Column, Score, Term, Trait, Var
+from cfcheck.model.space import quantities
 from cfcheck.model.table import Series
 from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import InputError, did_you_mean
@@ -238,11 +239,9 @@ def _by_feature(request: Request, subject: Subject) -> Request:
 
 def _protected(name: str, request: Request, subject: Subject) -> Protected:
     feature = subject.context.space.named[name]
-    codes = subject.rows.points.codes[:, feature.index]
-    series = Series(feature.sort, np.where(np.isin(codes, feature.domain.special), np.nan, codes))
-    return groups.divide(
-        name, series, feature.index in subject.decision.reads, request.reference.get(name), request.cuts.get(name)
-    )
+    series = Series(feature.sort, quantities(feature, subject.rows.points.codes[:, feature.index]))
+    is_read = feature.index in subject.decision.reads
+    return groups.divide(name, series, is_read, request.reference.get(name), request.cuts.get(name))
 
 
 def _feasible(request: Request, subject: Subject) -> tuple[tuple[str, ...], str]:

@@ -38,9 +38,7 @@ class Results:
     def by_row(self, key: Key) -> dict[int, Any]:
         """A query's finding at each row that it reached."""
         rows = self.verdicts[key].value if key in self.verdicts else None
-        if not isinstance(rows, Rows):
-            return {}
-        return {row: found for row, (found,) in zip(rows.numbers, rows.values, strict=True) if row is not None}
+        return {row: found for row, _, found in rows.lines() if row is not None} if isinstance(rows, Rows) else {}
 
 
 @dataclass(frozen=True)

@@ -185,8 +185,7 @@ class Writer:
         """The spec's default closeness if that is a norm, whose weights say what is hard to change."""
         context = self.subject.context
         node = context.nodes.get(context.default_closeness)
-        is_norm = node and node.children[1].kind == "call" and node.children[1].children[0].text in POWERS
-        return quote_name(context.default_closeness) if is_norm else None
+        return quote_name(context.default_closeness) if node and node.children[1].callee in POWERS else None
 
     def _keep_the_default_closeness(self) -> None:
         if not self.subject.context.of_kind("closeness"):

@@ -23,7 +23,7 @@ from cfcheck.model.groups import Sample
 from cfcheck.runtime.errors import InputError
 from cfcheck.spec.context import Context, Supplies
 from cfcheck.spec.statements import path_of
-from cfcheck.syntax.parser import parse
+from cfcheck.syntax.parser import one_term
 from cfcheck.syntax.quoting import quote_string
 from cfcheck.syntax.tree import Node, Source
 from cfcheck.workbench.binding import Binding, bind
@@ -112,10 +112,7 @@ class Names:
 
 def expression(option: str, written: str) -> Node:
     """The formula that an option gives. Its errors name the option."""
-    first, *others = parse(Source(option, written), "terms").children
-    if others:
-        raise others[0].error(f"{option} takes one formula", "join them with `and`")
-    return first
+    return one_term(Source(option, written), f"{option} takes one formula", "join them with `and`")
 
 
 def subject(request: Request, folder: Path) -> Subject:

@@ -28,17 +28,12 @@ def defaults(path: Path, decision: str | None, explainee: str | None) -> tuple[s
 
 def call(name: str, **arguments: str | None) -> str:
     """Each argument must be one whole term, so that none can spill into another."""
-    from cfcheck.syntax.parser import parse
+    from cfcheck.syntax.parser import one_term
     from cfcheck.syntax.tree import Source
 
-    def one_term(key: str, text: str) -> str:
-        term, *more = parse(Source(f"<{key}>", text), "terms").children
-        if more:
-            raise more[0].error("expected one term here")
-        return term.written
-
-    given = [f"{key}: {one_term(key, text)}" for key, text in arguments.items() if text is not None]
-    return f"{name}({', '.join(given)})"
+    given = {key: Source(f"<{key}>", text) for key, text in arguments.items() if text is not None}
+    terms = (f"{key}: {one_term(source, 'expected one term here').written}" for key, source in given.items())
+    return f"{name}({', '.join(terms)})"
 
 
 def as_set(listed: tuple[str, ...]) -> str | None:

@@ -126,11 +126,9 @@ def _letter(
         try:
             with clock.TimeLimit(_PART_SECONDS):
                 return work()
-        except Undecided as error:
+        except (Undecided, InputError) as error:
             clock.check()  # The query's own time limit is not ours to absorb.
             return error.reason
-        except InputError as error:
-            return error.diagnostics[0].message
 
     return Letter(
         decided,

@@ -17,7 +17,7 @@ from cfcheck.formula.terms import TRUE, Chance, Term, Trait
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
 from cfcheck.runtime import clock
-from cfcheck.runtime.errors import Declined
+from cfcheck.runtime.errors import Declined, InputError
 
 # The tag under which a named world carries its position among the spec's worlds.
 NAME_TAG = "world"
@@ -70,6 +70,11 @@ def stretches(members: int, length: int = 1024) -> Iterator[slice]:
         if time.monotonic() - started < 0.25:
             length = min(length * 8, 2**16)
         start = stop
+
+
+def varies_by_member(term: str) -> InputError:
+    hint = "write `at each`, ask at one world, or take the `mean(…)` of a number"
+    return InputError(f"`{term}` has a value at each member, and not one for the group", hint=hint)
 
 
 def first_true(formula: Term, points: Points, judge: Valuation, group: Population | None = None) -> Points | None:

@@ -140,6 +140,16 @@ def every_value(features: Sequence[Var], base: Floats) -> Block:
     return Block(base, choices)
 
 
+def is_quantity(feature: Var, codes: Floats) -> Mask:
+    """A missing or special value is no amount of anything, so statistics leave it out."""
+    return ~(np.isnan(codes) | np.isin(codes, feature.domain.special))
+
+
+def quantities(feature: Var, codes: Floats) -> Floats:
+    """The codes, with `missing` for each special value."""
+    return np.where(is_quantity(feature, codes), codes, np.nan)
+
+
 def require_listable(worlds: int, features: int) -> None:
     if worlds * max(features, 1) > limits.LISTED_VALUES:
         raise TooLarge(f"this needs a list of {spoken(worlds)} worlds, which is too long")

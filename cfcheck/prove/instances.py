@@ -88,8 +88,7 @@ class Bench:
                 except OutOfTime:
                     raise
                 except (InputError, Undecided) as error:
-                    reason = error.reason if isinstance(error, Undecided) else error.diagnostics[0].message
-                    trial.rejections[reason] += 1
+                    trial.rejections[error.reason] += 1
                     continue
                 if failing is not None:
                     trial.failure, trial.world = filling, failing

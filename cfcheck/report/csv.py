@@ -29,9 +29,7 @@ def members(pieces: Iterable[Verdict]) -> Iterator[str]:
     for position, piece in enumerate(pieces):
         yield from table([] if position else [("row", "member", *piece.columns)])
         if isinstance(rows := piece.value, Rows):
-            yield from table(
-                (n, m, *values) for n, m, values in zip(rows.numbers, rows.members, rows.values, strict=True)
-            )
+            yield from table(rows.lines())
         if not piece and not piece.continues:
             cause = piece.errors[0].message if piece.errors else piece.reason
             yield from table([(None, f"{piece.status.upper()}: {cause}", *[None] * len(piece.columns))])
@@ -50,14 +48,12 @@ def _lines(verdict: Verdict, extra: int) -> Iterator[Sequence[object]]:
     head = (verdict.file, verdict.line, verdict.verb, verdict.title, verdict.status, verdict.vacuous)
     value, witness = verdict.value, verdict.witness
     if isinstance(value, Rows) and value.members:
-        entries: Iterable[tuple[object, object, Sequence[object]]] = zip(
-            value.numbers, value.members, value.values, strict=True
-        )
+        entries: Iterable[tuple[object, ...]] = value.lines()
     else:
         values = value if isinstance(value, tuple) else (None if isinstance(value, Rows) else value,)
-        entries = [(witness and witness.row, witness and witness.member, values)]
+        entries = [(witness and witness.row, witness and witness.member, *values)]
     told = verdict.reason if verdict.verb == "show" and not verdict.errors else "; ".join(details(verdict))
-    for row, member, (first, *rest) in entries:
+    for row, member, first, *rest in entries:
         yield (*head, round(verdict.seconds, 6), row, member, first, told, *rest, *[None] * (extra - len(rest)))
 
 

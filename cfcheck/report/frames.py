@@ -22,8 +22,7 @@ def frame(verdict: Verdict, library: str) -> Any:
     """A line per member of a table, per closest world, or per world of a witness."""
     value, witness = verdict.value, verdict.witness
     if isinstance(value, Rows):
-        names = ("row", "member", *verdict.columns)
-        lines = [(n, m, *values) for n, m, values in zip(value.numbers, value.members, value.values, strict=True)]
+        names, lines = ("row", "member", *verdict.columns), list(value.lines())
     elif isinstance(value, Nearest):
         names, lines = tuple(value.origin), [tuple(world.values()) for world in value.worlds]
     elif witness and witness.world is not None:

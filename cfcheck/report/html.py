@@ -68,19 +68,17 @@ def _style(verdict: Verdict) -> tuple[str, str]:
 
 def _query(verdict: Verdict, anchor: str) -> Markup:
     rows = verdict.value if isinstance(verdict.value, Rows) else None
-    scope = verdict.scope and (verdict.scope if verdict.scope.startswith("in ") else f"at {verdict.scope}")
-    truth = "" if verdict.verb == "show" else "true " if verdict.value else "false "
-    remarks = [f"line {verdict.line}" * bool(verdict.line), scope and truth + scope]
+    scope = verdict.scope and text.coverage(verdict)
+    remarks = [f"line {verdict.line}" * bool(verdict.line), scope]
     # The table and the scope have their own places on the page.
     rest = replace(verdict, verb="check") if rows else verdict
-    details = [line for line in text.details(rest) if line != truth + scope]
+    details = [line for line in text.details(rest) if line != scope]
+    asked = tag("code", verdict.verb, " ", ", ".join(verdict.columns))
     return tag(
         f"section.query.{_style(verdict)[0]}",
         tag("h3", status(verdict), verdict.title),
         tag("p.note", " · ".join(filter(None, remarks))),
-        tag("p", tag("code", verdict.verb, " ", ", ".join(verdict.columns)))
-        if verdict.label and verdict.columns
-        else None,
+        tag("p", asked) if verdict.label and verdict.columns else None,
         tag("pre", "\n".join(details)) if details else None,
         _table(rows, verdict.columns) if rows else _pictures(verdict),
         id=anchor,
@@ -117,12 +115,10 @@ def _neighbourhood(finding: Finding) -> Markup | None:
             ways = [Way(origin, world, finding.distance) for world in worlds]
         case Account(nearest=Way() as nearest):
             ways = [nearest, *(way for way in finding.shortest if way.changes != nearest.changes)]
+        case Enumeration(items=items):
+            ways = [way for way in items if isinstance(way, Way)]
         case _:
-            ways = [
-                way
-                for way in (finding.items if isinstance(finding, Enumeration) else [finding])
-                if isinstance(way, Way)
-            ]
+            ways = [finding] if isinstance(finding, Way) else []
     near = [(changes_text(w.before, w.changes), float(w.distance)) for w in ways if math.isfinite(w.distance)]
     cut = f", for the nearest {_DRAWN} of {len(near):,}" * (len(near) > _DRAWN)
     return charts.around(near[:_DRAWN], f"distance{cut}") if near else None

@@ -51,7 +51,7 @@ def describe(verdict: Verdict, colour: bool = False) -> str:
     badge = click.style(word, fg=shade, bold=True) if colour else word
     remarks = [] if verdict or verdict.file.startswith("<") or verdict.errors else [f"line {verdict.line}"]
     if verdict.scope and verdict:
-        remarks.append(_coverage(verdict))
+        remarks.append(coverage(verdict))
     heading = f"{badge}  {printable(verdict.title)}" + (f"  ({printable(', '.join(remarks))})" if remarks else "")
     return "\n".join([heading, *(_INDENT + printable(line) for line in details(verdict))])
 
@@ -71,7 +71,7 @@ def details(verdict: Verdict) -> Iterator[str]:
     if verdict.verb == "show":
         yield from _shown(verdict) if verdict.value is not None or verdict else ()
     elif verdict.status == "fail" and verdict.scope:
-        yield _coverage(verdict)
+        yield coverage(verdict)
     if verdict.witness:
         yield from _witnessed(verdict.witness, verdict.scope)
     if verdict.vacuous and not (verdict.witness and verdict.unintended is False):
@@ -91,7 +91,7 @@ def cell(value: object) -> str:
     return value if isinstance(value, str) else value_text(value)
 
 
-def _coverage(verdict: Verdict) -> str:
+def coverage(verdict: Verdict) -> str:
     where = verdict.scope if verdict.scope.startswith("in ") else f"at {verdict.scope}"
     return where if verdict.verb == "show" else f"{'true' if verdict.value else 'false'} {where}"
 

@@ -46,13 +46,9 @@ class InputError(Exception):
     """A fault in a spec, a table, a model file or a query. `more` holds the others found in the same run."""
 
     def __init__(
-        self,
-        message: str,
-        place: Place | None = None,
-        hint: str | None = None,
-        more: Iterable[Diagnostic] = (),
+        self, message: str, place: Place | None = None, hint: str | None = None, more: Iterable[Diagnostic] = ()
     ) -> None:
-        self.diagnostics = (Diagnostic(message, place, hint), *more)
+        self.reason, self.diagnostics = message, (Diagnostic(message, place, hint), *more)
         super().__init__(message, place, hint, self.diagnostics[1:])
 
     @classmethod

@@ -29,7 +29,7 @@ _TOLERANCE = 1e-5
 def check(name: str, context: Context) -> None:
     node, prediction, reading = context.nodes[name], context.classifier(name), context.readings[name]
     assert isinstance(prediction, Predict)
-    try:
+    with node.children[2].blamed():
         _check_codes(name, context)
         if reading.model.claim:
             claims.hold(reading.model.claim, Domains(context).term, context)
@@ -37,8 +37,6 @@ def check(name: str, context: Context) -> None:
             _check_recorded(column, prediction, context)
         elif not context.supplies.infer:
             scale.check(prediction, context)
-    except InputError as error:
-        raise error.at(node.children[2].place) from None
 
 
 def _check_codes(name: str, context: Context) -> None:

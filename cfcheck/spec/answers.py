@@ -25,7 +25,7 @@ from cfcheck.formula.domains import BOOL
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.printer import term_text
 from cfcheck.formula.terms import Term
-from cfcheck.model.groups import Listed, Population, first_true
+from cfcheck.model.groups import Listed, Population, first_true, varies_by_member
 from cfcheck.model.space import spoken
 from cfcheck.runtime import clock, trace
 from cfcheck.runtime.errors import InputError, Undecided
@@ -42,7 +42,7 @@ def check(terms: Sequence[Term], group: Population, each: bool, context: Context
     truth = _truth(settled, group, each, context)
     if settled is not formula:
         truth = replace(truth, vacuity=vacuity.by_formula(terms, group, context.judge, truth.falsifier))
-    notes = (*context.judge.record.remarks(), *_counting(truth.vacuity))
+    found, notes = truth.vacuity, (*context.judge.record.remarks(), *_counting(truth.vacuity))
     of_group = not each and statistics.is_of_group(formula) and truth.members != 1
     witness = None
     if truth.falsifier is not None:
@@ -50,16 +50,8 @@ def check(terms: Sequence[Term], group: Population, each: bool, context: Context
         if settled is not formula:
             witness = replace(witness, failed=term_text(formula, context.names), steps=())
     covered = _scope(terms, truth, group, of_group, context)
-    outcome = Outcome(
-        truth.falsifier is None,
-        covered,
-        witness,
-        truth.vacuity.members,
-        truth.vacuity.unintended,
-        notes,
-        truth.members,
-        truth.failures,
-    )
+    holds = truth.falsifier is None
+    outcome = Outcome(holds, covered, witness, found.members, found.unintended, notes, truth.members, truth.failures)
     return outcome if each else intervals.with_intervals(outcome, terms, narrowing, sampled=False)
 
 
@@ -103,9 +95,8 @@ def _middle(ends: Bounds) -> Fraction | float:
 
 
 def _counting(found: Vacuity) -> tuple[str, ...]:
-    return (
-        ("more members may be vacuous: they could not all be counted",) if found.members and not found.counted else ()
-    )
+    is_partial = bool(found.members) and not found.counted
+    return ("more members may be vacuous: they could not all be counted",) * is_partial
 
 
 def with_unmet_conditions(outcome: Outcome, terms: Sequence[Term], whole: Population, context: Context) -> Outcome:
@@ -165,10 +156,7 @@ def _value(term: Term, group: Population, context: Context) -> Any:
     if statistics.is_of_group(term):
         return ops.items(judge.values(term, Frame(statistics.some_member(group, judge), group=group)), term.sort)[0]
     statistics.some_member(group, judge)
-    raise InputError(
-        f"`{term_text(term, context.names)}` has a value at each member, and not one for the group",
-        hint="write `at each`, ask at one world, or take the `mean(…)` of a number",
-    )
+    raise varies_by_member(term_text(term, context.names))
 
 
 def _witness(formula: Term, frame: Frame, of_group: bool, context: Context) -> Witness:
@@ -204,6 +192,10 @@ def _scope(terms: Sequence[Term], truth: Truth, group: Population, of_group: boo
         if context.space.wider and all(statistics.is_of_group(t) and extremes.weighs(t) for t in terms):
             covered, counted = "every input on the steps", ""
         return covered + group.description.removeprefix(scope.EVERY_INPUT) + counted
-    if truth.members == 1:
+    return listed_coverage(group, truth.members, failures, context)
+
+
+def listed_coverage(group: Listed, members: int | None, failures: int | None, context: Context) -> str:
+    if members == 1:
         return rows.naming(group.sample(None, context.judge).points, context)[1][0] or f"one {group.noun}"
-    return listed_scope(group.noun, truth.members, failures)
+    return listed_scope(group.noun, members, failures)

@@ -50,8 +50,7 @@ def bind(call: Node, given: Sequence[Node], parameters: Sequence[Parameter], res
             return parameter.name, parameter.default
         if not parameter.many:
             return parameter.name, _value(node, parameter, resolver)
-        members = node.children if node.kind == "set" else (node,)
-        values = each(members, lambda member: _value(member, parameter, resolver))
+        values = each(node.members, lambda member: _value(member, parameter, resolver))
         return parameter.name, tuple(dict.fromkeys(values) if parameter.kind is Kind.FEATURE else values)
 
     return dict(each(parameters, value))
@@ -62,9 +61,8 @@ def feature(node: Node, context: Context) -> Var:
     name = context.dummies[node.text].feature if node.text in context.dummies else node.text
     found = context.space.named.get(name) if node.kind == "name" else None
     if found is None:
-        raise node.error(
-            f"`{node.text or node.written}` is not a feature", did_you_mean(node.text, context.space.named)
-        )
+        hint = did_you_mean(node.text, context.space.named)
+        raise node.error(f"`{node.text or node.written}` is not a feature", hint)
     return found
 
 

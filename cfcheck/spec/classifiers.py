@@ -52,8 +52,7 @@ def _written_labels(labels: Node) -> list[str]:
 
 
 def is_trained(statement: Node) -> bool:
-    body = statement.children[-1]
-    return statement.kind == "classifier" and body.kind == "call" and body.children[0].text == "load"
+    return statement.kind == "classifier" and statement.children[-1].callee == "load"
 
 
 def option(statement: Node, key: str) -> Node | None:

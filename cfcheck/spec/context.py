@@ -165,10 +165,8 @@ class Context:
         node = self.nodes.get(name.text) if name.kind == "name" else None
         if node is None or node.kind not in kinds:
             wanted = " or ".join(kind for kind in kinds if kind != "data")
-            raise name.error(
-                f"`{name.text or name.written}` is not a declared {wanted}",
-                did_you_mean(name.text, self.of_kind(*kinds)),
-            )
+            hint = did_you_mean(name.text, self.of_kind(*kinds))
+            raise name.error(f"`{name.text or name.written}` is not a declared {wanted}", hint)
         return node
 
     def called(self, term: Term, name: str) -> Term:
@@ -228,7 +226,8 @@ class Context:
     @property
     def all(self) -> Population:
         """Every possible world: those of the default closeness if it says which there are."""
-        own = self.closeness(self.default_closeness).population if self._default_has_worlds else None
+        node = self.nodes.get(self.default_closeness)
+        own = self.closeness(self.default_closeness).population if node and backends.may_have_worlds(node) else None
         return own or self.everything
 
     @property
@@ -241,11 +240,6 @@ class Context:
         if isinstance(self.all, Everything | Listed):
             return self.everything.weights(points, judge)
         return groups.weights_in(self.all, points, self)
-
-    @property
-    def _default_has_worlds(self) -> bool:
-        node = self.nodes.get(self.default_closeness)
-        return node is not None and backends.may_have_worlds(node)
 
     def _cached(self, key: Hashable, make: Callable[[], Meaning]) -> Meaning:
         if key not in self._done:
@@ -341,9 +335,18 @@ class Context:
         self._settle(beyond)
         self.rows  # noqa: B018 (a row outside its domains is the first thing to report)
         self._constrain(problems)
+        meanings = {
+            "classifier": self.classifier,
+            "world": self.world,
+            "group": self.group,
+            "closeness": self.closeness,
+        }
         for name, node in self.nodes.items():
             with problems.at(node):
-                self._resolve_now(name, node)
+                if node.kind == "define":
+                    self.resolver().open_ended().define(node)
+                elif node.kind in meanings:
+                    meanings[node.kind](name)
         for statement in self.statements:
             with problems.at(statement):
                 if statement.kind == "factor":
@@ -404,16 +407,3 @@ class Context:
         feature = self.space.named[name]
         codes = [*map(float, self.listed[name]), *extras(feature.domain)]
         return build.disjunction(build.has_code(feature, code) for code in codes)
-
-    def _resolve_now(self, name: str, node: Node) -> None:
-        match node.kind:
-            case "define":
-                self.resolver().open_ended().define(node)
-            case "classifier":
-                self.classifier(name)
-            case "world":
-                self.world(name)
-            case "group":
-                self.group(name)
-            case "closeness":
-                self.closeness(name)

@@ -17,7 +17,7 @@ from cfcheck.runtime.errors import InputError, Undecided
 from cfcheck.spec import macros
 from cfcheck.spec.context import Context, Supplies
 from cfcheck.spec.queries import Query
-from cfcheck.spec.sequents import Sequent, asks_for_bounds
+from cfcheck.spec.sequents import Sequent
 from cfcheck.spec.statements import statements
 from cfcheck.spec.verdict import Outcome, Witness
 from cfcheck.syntax.parser import parse
@@ -31,10 +31,9 @@ def logic_query(text: str, logic: str, premises: Sequence[str] = ()) -> Query:
         given = [part for premise in premises for part in parse(Source("<premise>", premise), "terms").children]
         *assumed, claimed = (part.written for part in [*given, *body.children[0].children, body.children[1]])
         body = parse(Source("<formula>", f"{', '.join(assumed)} |= {claimed}"), "entailment")
+    verb = "show" if body.children[1].callee == "bounds" else "check"
     name = Node("name", (), logic, Source("<logic>", logic), 0, len(logic))
-    return Query(
-        Context([], Supplies()), body, "show" if asks_for_bounds(body.children[1]) else "check", body, logic=name
-    )
+    return Query(Context([], Supplies()), body, verb, body, logic=name)
 
 
 def decide(query: Query) -> Outcome:
@@ -116,7 +115,7 @@ def _replay(holds: Callable[[], bool]) -> None:
     try:
         is_countermodel = holds()
     except InputError as error:
-        raise Undecided(f"a countermodel was found, but cannot be replayed: {error.diagnostics[0].message}") from None
+        raise Undecided(f"a countermodel was found, but cannot be replayed: {error.reason}") from None
     except Undecided as error:
         raise type(error)(f"a countermodel was found, but its replay was cut short: {error.reason}") from None
     if not is_countermodel:

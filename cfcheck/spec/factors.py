@@ -16,19 +16,17 @@ if TYPE_CHECKING:
 def declare(node: Node, context: Context) -> FactorGroup:
     name, record = node.children
     given = arguments.matched(record, record.children, ["features", "code", "wording"])
-    members = _members(given["features"]) if "features" in given else ()
+    members = given["features"].members if "features" in given else ()
     if not members:
         raise record.error("a factor needs its `features`, as in {features: {late30, late60}}")
     features = {feature: member for member in members for feature in _parts(member, context)}
     for other in context.statements[: context.statements.index(node)]:
         if other.kind == "factor":
-            if other.children[0].text == name.text:
-                raise name.error(f"the factor `{name.text}` is already declared, at {other.children[0].place}")
+            if (other_name := other.children[0]).text == name.text:
+                raise name.error(f"the factor `{name.text}` is already declared, at {other_name.place}")
             for feature in context.factor(other).features:
                 if feature in features:
-                    raise features[feature].error(
-                        f"`{feature.name}` is already in the factor `{other.children[0].text}`"
-                    )
+                    raise features[feature].error(f"`{feature.name}` is already in the factor `{other_name.text}`")
     if (namesake := context.space.named.get(name.text)) and namesake not in features:
         raise name.error(f"`{name.text}` is a feature that this factor does not hold", "give the factor another name")
     ordered = tuple(sorted(features, key=lambda feature: feature.name))
@@ -41,12 +39,8 @@ def protected(context: Context) -> frozenset[Var]:
     listed = (
         entry.children[1] for record in records for entry in record.children if entry.children[0].text == "protected"
     )
-    terms = [context.resolver().term(member) for node in listed for member in _members(node)]
+    terms = [context.resolver().term(member) for node in listed for member in node.members]
     return frozenset(context.space.features[index] for term in terms for index in term.reads)
-
-
-def _members(node: Node) -> tuple[Node, ...]:
-    return node.children if node.kind == "set" else (node,)
 
 
 def _parts(member: Node, context: Context) -> list[Var]:

@@ -44,10 +44,8 @@ def world(node: Node, context: Context) -> Points:
         table, index = node.children
         context.lookup(table, "data")
         position = literals.required_number(index)
-        try:
+        with index.blamed():
             return row(context, table.text, int(position) if position.denominator == 1 else -1)
-        except InputError as error:
-            raise error.at(index.place) from None
     if node.kind not in ("record", "variant"):
         context.lookup(node, "world")
         return context.world(node.text)
@@ -62,16 +60,12 @@ def world(node: Node, context: Context) -> Points:
         value = simplify(context.resolver().typed(entry.children[1], sort))
         if not isinstance(value, Const):
             raise entry.children[1].error("expected a fixed value")
-        try:
+        with entry.children[1].blamed():
             values[name] = code_of(value.value, name, context)
-        except InputError as error:
-            raise error.at(entry.children[1].place) from None
 
     each(record.children, assign)
-    try:
+    with record.blamed():
         return with_values(world(base, context).codes[0] if base else None, values, context)
-    except InputError as error:
-        raise error.at(record.place) from None
 
 
 def row(context: Context, table: str, index: int) -> Points:
@@ -214,10 +208,8 @@ def _base(node: Node, resolver: Resolver) -> Population:
     if node.kind == "name":
         if node.text != "all":
             context.lookup(node, "world", "group", "data", "closeness")
-        try:
+        with node.blamed():
             return context.group(node.text)
-        except InputError as error:
-            raise error.at(node.place) from None
     if node.kind != "call":
         return alone_in_group(lawful(world(node, context), context))
     head, *given = node.children

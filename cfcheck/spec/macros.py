@@ -117,7 +117,7 @@ def definitions_behind(formulas: Sequence[Node], context: Context) -> list[Node]
     pending, found = list(formulas) if known else [], dict[Node, None]()
     while pending:
         for part in pending.pop().walk():
-            if part.kind == "call" and (definition := known.get(part.children[0].text)) and definition not in found:
+            if part.callee and (definition := known.get(part.callee)) and definition not in found:
                 found[definition] = None
                 pending.append(definition)
     return list(found)

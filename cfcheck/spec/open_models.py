@@ -20,20 +20,20 @@ from cfcheck.evaluate.blame import TraceLine
 from cfcheck.evaluate.judge import Record
 from cfcheck.explain.causal.bounds import range_at
 from cfcheck.explain.causal.cases import Cases, Path, open_closeness
+from cfcheck.explain.regions import value_test
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import distinct_rows
 from cfcheck.formula.domains import BOOL, NUMBER, decode
 from cfcheck.formula.points import Frame
-from cfcheck.formula.printer import literal_text, term_text, value_text, world_text
+from cfcheck.formula.printer import term_text, value_text, world_text
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import Modal, Term, Trait, Var
-from cfcheck.model.groups import Listed, Population
+from cfcheck.model.groups import Listed, Population, varies_by_member
 from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import Declined, InputError, TooLarge
 from cfcheck.spec import answers, rows
 from cfcheck.spec.context import Context
 from cfcheck.spec.verdict import Outcome, Rows, Witness
-from cfcheck.syntax.quoting import quote_name
 
 _TYPES_SHOWN = 12
 
@@ -132,10 +132,7 @@ class _Question:
                 hint="`check` it to see one in which it is false",
             )
         if len(frames) > 1:
-            raise InputError(
-                f"`{text}` has a value at each member, and not one for the group",
-                hint="write `at each`, ask at one world, or take the `mean(…)` of a number",
-            )
+            raise varies_by_member(text)
         if term.sort is not NUMBER:
             return ops.items(judge.values(term, frames[0]), term.sort)[0]
         if (found := range_at(term, frames[0], judge, total=True)).low == found.high:
@@ -157,11 +154,8 @@ class _Question:
 
     def _scope(self, which: str) -> str:
         group, covered = self._group, self._group.description
-        if isinstance(group, Listed) and self._members == 1:
-            (name,) = rows.naming(group.sample(None, self._context.judge).points, self._context)[1]
-            covered = name or f"one {group.noun}"
-        elif isinstance(group, Listed):
-            covered = answers.listed_scope(group.noun, self._members, 0)
+        if isinstance(group, Listed):
+            covered = answers.listed_coverage(group, self._members, 0, self._context)
         return f"in {which} model of {self._name}, at {covered}"
 
     def _outcome(self, value: Any, scope: str, witness: Witness | None = None) -> Outcome:
@@ -174,8 +168,7 @@ def described(model: Model, models: Models) -> Iterator[tuple[int, str]]:
     features = models.model.space.features
 
     def setting(feature: Var, code: float) -> str:
-        name, value = quote_name(feature.name), decode(code, feature.sort)
-        return f"{'not ' * (not value)}{name}" if feature.sort == BOOL else f"{name} = {literal_text(value)}"
+        return value_test(feature.name, decode(code, feature.sort))
 
     def response(cell: Cell, code: float) -> str:
         causes = " and ".join(map(setting, models.parents[features[cell.feature]], cell.parents))

@@ -30,7 +30,7 @@ from cfcheck.runtime.errors import InputError, did_you_mean
 from cfcheck.spec.context import IMPLICIT, Context, Supplies
 from cfcheck.spec.queries import DEFAULT_TIMEOUT, Query
 from cfcheck.spec.rows import naming
-from cfcheck.syntax.parser import parse
+from cfcheck.syntax.parser import one_term, parse
 from cfcheck.syntax.quoting import quote_name
 from cfcheck.syntax.tree import Source
 
@@ -119,7 +119,8 @@ def under_closenesses(
             context.judge.record, context.judge.exact = Record(), True
             with clock.TimeLimit(DEFAULT_TIMEOUT):
                 worlds, scope = _worlds(at or context.closeness(name).population, context)
-            terms = [_atom(text, context) for text in atoms] or _atoms(worlds, context)
+            written = (one_term(Source("<atom>", text), "an atom is one formula") for text in atoms)
+            terms = [context.resolver().plain(atom, "an atom", BOOL) for atom in written] or _atoms(worlds, context)
             bench, trials = Bench(context.judge, name, worlds, terms), {}
             for principle in chosen:
                 clock.progress(f"{label}: {principle.name}")
@@ -166,13 +167,6 @@ def _worlds(group: Population | None, context: Context) -> tuple[Points, str]:
         return points, f"all {total} {noun}s" if total > 1 else _name(points, 0, context)
     index = np.sort(np.random.default_rng(0).choice(total, MOST_WORLDS, replace=False))
     return points.take(index), f"a sample of {MOST_WORLDS} of the {total:,} {noun}s"
-
-
-def _atom(text: str, context: Context) -> Term:
-    first, *more = parse(Source("<atom>", text), "terms").children
-    if more:
-        raise more[0].error("an atom is one formula")
-    return context.resolver().plain(first, "an atom", BOOL)
 
 
 def _atoms(worlds: Points | None, context: Context) -> list[Term]:

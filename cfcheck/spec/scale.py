@@ -15,6 +15,7 @@ from cfcheck.classifiers.network import Dense
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import NUMBER
 from cfcheck.formula.terms import Predict, Var
+from cfcheck.model.space import is_quantity
 from cfcheck.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -38,8 +39,7 @@ def check(prediction: Predict, context: Context) -> None:
     columns = {}
     for name, term in zip(reading.model.inputs, prediction.inputs, strict=True):
         if isinstance(term, Var) and name in context.inferred and term.sort is NUMBER:
-            numbers = rows[:, term.index]
-            numbers = numbers[~np.isnan(numbers) & ~np.isin(numbers, term.domain.special)]
+            numbers = rows[is_quantity(term, rows[:, term.index]), term.index]
             if reading.known[name].categories is None and len(np.unique(numbers)) > 2:
                 columns[name] = numbers
 

@@ -7,10 +7,9 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from cfcheck.formula.domains import NUMBER
-from cfcheck.formula.terms import TRUE, And, Chance, Not, Term, Var, Would
+from cfcheck.formula.terms import Term, Var
 from cfcheck.prove.logics import CAUSAL, PROBABILITY, canonical
 from cfcheck.runtime import tuning
-from cfcheck.runtime.errors import InputError
 from cfcheck.spec import arguments, macros
 from cfcheck.spec.problems import each
 from cfcheck.spec.resolver import Resolver
@@ -46,10 +45,8 @@ class Sequent(NamedTuple):
 
 def sequent(query: Query) -> Sequent:
     assert query.logic is not None
-    try:
+    with query.logic.blamed():
         logic = canonical(query.logic.text)
-    except InputError as error:
-        raise error.at(query.logic.place) from None
     if query.verb == "show" and logic != PROBABILITY:
         raise query.node.error("a logic takes `check` or `refute`", "only the logic `probability` has numbers to show")
     premises = _premises(query, logic)
@@ -57,7 +54,7 @@ def sequent(query: Query) -> Sequent:
     claimed = query.body.children[1]
     resolver = _resolver(query, logic, letters, [claimed])
     is_range = (
-        query.verb == "show" and asks_for_bounds(claimed) and "bounds" not in macros.defined(claimed, query.context)
+        query.verb == "show" and claimed.callee == "bounds" and "bounds" not in macros.defined(claimed, query.context)
     )
     if is_range and len(claimed.children) != 2:
         raise claimed.error("`bounds` takes 1 argument")
@@ -72,10 +69,6 @@ def sequent(query: Query) -> Sequent:
             "write it out, or define it with parameters",
         )
     return Sequent(logic, letters, premises, conclusion, is_range)
-
-
-def asks_for_bounds(conclusion: Node) -> bool:
-    return conclusion.kind == "call" and conclusion.children[0].text == "bounds"
 
 
 def _premises(query: Query, logic: str) -> Premises:
@@ -105,18 +98,15 @@ def _resolver(query: Query, logic: str, letters: dict[str, Var], formulas: list[
 
 
 def _probability_of_causation(name: str, node: Node, resolver: Resolver) -> Term:
+    from cfcheck.explain.causal.probabilities import chances_of_causation
+
     if resolver.trail or resolver.drawing:
         raise node.error(f"`{name}` is a probability, so it cannot stand in an arrow or inside P")
     given = arguments.matched(node, node.children[1:], ["cause", "effect"])
     if len(given) != 2:
         raise node.error(f"`{name}` takes 2 arguments: a cause and an effect")
     cause, effect = (resolver.antecedent(given[part], f"the {part}") for part in ("cause", "effect"))
-    brings, undoes = Would(cause, effect, _ANY), Would(Not(cause), Not(effect), _ANY)
-    return {
-        "necessity": Chance(undoes, And((cause, effect))),
-        "sufficiency": Chance(brings, And((Not(cause), Not(effect)))),
-        "necessity_and_sufficiency": Chance(And((brings, undoes)), TRUE),
-    }[name]
+    return chances_of_causation(cause, effect, _ANY)[name]
 
 
 def _misplaced_bounds(node: Node, _: Resolver) -> Term:

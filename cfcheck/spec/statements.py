@@ -55,10 +55,8 @@ def _statements(source: Source, seen: set[Path], depth: int) -> Iterator[Node]:
             if depth >= limits.INCLUDE_DEPTH:
                 raise name.error(f"includes are nested more than {limits.INCLUDE_DEPTH} deep")
             path = path_of(name)
-            try:
+            with name.blamed():
                 included = Source.read(path)
-            except InputError as error:
-                raise error.at(name.place) from None
             if path.resolve() not in seen:
                 seen.add(path.resolve())
                 yield from _statements(included, seen, depth + 1)

@@ -22,7 +22,7 @@ from cfcheck.formula.printer import literal_text
 from cfcheck.formula.rewrite import simplify, subterms
 from cfcheck.formula.terms import Math, Predict, Term, Trait, Var
 from cfcheck.model.table import Guessed
-from cfcheck.runtime.errors import InputError, did_you_mean
+from cfcheck.runtime.errors import did_you_mean
 from cfcheck.spec import literals
 from cfcheck.spec.statements import path_of
 from cfcheck.syntax.tree import Node
@@ -112,7 +112,7 @@ def _read(file: Node, labels: Node, options: dict[str, Node], domains: Domains) 
     coding = options.pop("codes", None)
     codes = {} if coding is None else _codes(coding, domains)
     live = supplies.objects.get(file.text)
-    try:
+    with file.blamed():
         model = load_classifier(
             path_of(file) if live is None else live,
             inputs := _inputs(domains, codes),
@@ -124,8 +124,6 @@ def _read(file: Node, labels: Node, options: dict[str, Node], domains: Domains) 
             fallback=supplies.fallback,
             provenance=provenance,
         )
-    except InputError as error:
-        raise error.at(file.place) from None
     for column in (entry.children[0] for entry in coding.children) if coding else ():
         if column.text not in model.inputs or column.text not in inputs.sources:
             raise column.error(f"the model does not read `{column.text}`, so it has no codes for it")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
@@ -50,6 +50,10 @@ class Rows:
     numbers: tuple[int | None, ...]
     members: tuple[str, ...]
     values: tuple[tuple[Any, ...], ...]
+
+    def lines(self) -> Iterator[tuple[Any, ...]]:
+        """For each member its number, its name and then its values."""
+        return ((n, m, *values) for n, m, values in zip(self.numbers, self.members, self.values, strict=True))
 
 
 @dataclass(frozen=True)
@@ -107,11 +111,8 @@ class Verdict(Outcome):
     @property
     def message(self) -> str | None:
         """The errors, or why the status is `unknown` or failed under `strict`."""
-        return (
-            "\n".join(error.render() for error in self.errors)
-            or "\n".join(filter(None, [self.reason, self.advice]))
-            or None
-        )
+        lines = [error.render() for error in self.errors] or filter(None, [self.reason, self.advice])
+        return "\n".join(lines) or None
 
     @property
     def engines(self) -> tuple[str, ...]:

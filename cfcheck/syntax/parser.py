@@ -159,3 +159,11 @@ def _node(tree: lark.Tree[lark.Token] | lark.Token | None, source: Source, depth
     if depth > limits.NESTING:
         raise InputError(f"this is nested more than {limits.NESTING} deep", source.place(start, start + 1))
     return Node(str(tree.data), tuple([_node(c, source, depth + 1) for c in tree.children]), "", source, start, end)
+
+
+def one_term(source: Source, complaint: str, hint: str | None = None) -> Node:
+    """The text of an option that takes a single term."""
+    first, *more = parse(source, "terms").children
+    if more:
+        raise more[0].error(complaint, hint)
+    return first

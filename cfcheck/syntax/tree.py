@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -75,6 +76,24 @@ class Node:
     @property
     def one_line(self) -> str:
         return " ".join(line.strip() for line in self.written.splitlines())
+
+    @property
+    def callee(self) -> str | None:
+        """The function's name, if this is a call."""
+        return self.children[0].text if self.kind == "call" else None
+
+    @property
+    def members(self) -> tuple[Node, ...]:
+        """Those of a set, for which one member may also stand alone."""
+        return self.children if self.kind == "set" else (self,)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """An error in the block is placed here, unless it has a place of its own."""
+        try:
+            yield
+        except InputError as error:
+            raise error.at(self.place) from None
 
     def error(self, message: str, hint: str | None = None) -> InputError:
         return InputError(message, self.place, hint)

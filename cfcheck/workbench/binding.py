@@ -189,7 +189,7 @@ class _Writer:
             spec = self.load(used, fallback=True)
         except InputError as error:
             # If the model wants such a column, what is wrong with the column is the cause.
-            if not (wanted := {name for name in awkward if f"`{name}" in error.diagnostics[0].message}):
+            if not (wanted := {name for name in awkward if f"`{name}" in error.reason}):
                 raise
             spec = self.load(used | wanted, fallback=True)
         context, (classifier,) = spec.context, spec.context.of_kind("classifier")

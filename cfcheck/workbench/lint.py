@@ -85,16 +85,14 @@ def _one_step(tree: Node, declared: dict[str, Declaration]) -> Iterator[LintWarn
         if node.kind in ("query", "using") and (chosen := node.children[-2 if node.kind == "query" else -1]):
             context = replace(context, closeness=chosen.text)
         # A probability needs the closeness's weights, so `whenever` is no alternative there.
-        if node.kind in ("at_most", "at_least") or _calls(node, "P"):
+        if node.kind in ("at_most", "at_least") or node.callee == "P":
             context = replace(context, weighed=True)
         if node.kind == "arrow" and node.children[1].text in _WOULD and not context.weighed:
             antecedent, closeness = node.children[0], closenesses.get(context.closeness or "")
-            by_distance = not closeness or (closeness.kind == "call" and not _calls(closeness, "transport"))
+            by_distance = not closeness or (closeness.kind == "call" and closeness.callee != "transport")
             if by_distance and antecedent.kind not in ("at_most", "at_least") and _steps(antecedent, moving):
-                message = "this tries only the smallest such change"
-                yield LintWarning(
-                    "one-step", antecedent, message, "to try every one, write whenever(ANTECEDENT, CONSEQUENT)"
-                )
+                hint = "to try every one, write whenever(ANTECEDENT, CONSEQUENT)"
+                yield LintWarning("one-step", antecedent, "this tries only the smallest such change", hint)
         pending += [(child, context) for child in node.children]
 
 
@@ -108,10 +106,10 @@ def _moving_defines(declared: dict[str, Declaration]) -> set[str]:
 
 def _steps(node: Node, moving: set[str]) -> bool:
     """Whether the formula holds an order comparison with an `old` of its own."""
-    if node.kind == "arrow" or _calls(node, "whenever"):
+    if node.kind == "arrow" or node.callee == "whenever":
         return False
     if node.kind == "comparison" and node.children[1].text in _ORDER:
-        return any(_calls(part, "old") for part in node.walk())
+        return any(part.callee == "old" for part in node.walk())
     return (node.kind == "name" and node.text in moving) or any(_steps(child, moving) for child in node.children)
 
 
@@ -135,9 +133,8 @@ def _ordered_specials(tree: Node, declared: dict[str, Declaration]) -> Iterator[
             for name, bound in ((left, right), (right, left)):
                 if (code := number_in(bound)) is not None and code in specials(name):
                     message = f"{bound.written} is a special value, which fails every order comparison"
-                    yield LintWarning(
-                        "special-order", node, message, f"to test for it, write `{name.written} = {bound.written}`"
-                    )
+                    hint = f"to test for it, write `{name.written} = {bound.written}`"
+                    yield LintWarning("special-order", node, message, hint)
 
 
 def _unused(tree: Node, declared: dict[str, Declaration]) -> Iterator[LintWarning]:
@@ -147,7 +144,7 @@ def _unused(tree: Node, declared: dict[str, Declaration]) -> Iterator[LintWarnin
     nodes = [node for statement in statements(tree) for node in statement.walk()]
     mentions = Counter(node.text for node in nodes if node.kind == "name")
     kinds = {"world", "group", "closeness", "explainee", "function", "premises"}
-    kinds |= set() if any(_calls(node, "load") for node in nodes) else {"define"}
+    kinds |= set() if any(node.callee == "load" for node in nodes) else {"define"}
     default = next((name for name, d in declared.items() if d.statement.kind == "closeness"), None)
     for name, declaration in declared.items():
         kind = declaration.statement.kind
@@ -164,7 +161,3 @@ def _same_labels(tree: Node) -> Iterator[LintWarning]:
         label, logic = query.children[1], query.children[2].text if query.kind == "logic_query" else ""
         if label and (earlier := first.setdefault((label.text, logic), label)) is not label:
             yield LintWarning("same-label", label, f"the query on line {earlier.place.line} has this label too")
-
-
-def _calls(node: Node, function: str) -> bool:
-    return node.kind == "call" and node.children[0].text == function

@@ -53,8 +53,7 @@ def review(source: Source, *, read_files: bool) -> Review:
 
 
 def _names_a_file(statement: Node) -> bool:
-    calls = (node.children[0].text for node in statement.walk() if node.kind == "call")
-    return statement.kind == "data" or not {"load", "network"}.isdisjoint(calls)
+    return statement.kind == "data" or any(node.callee in ("load", "network") for node in statement.walk())
 
 
 def _errors(query: Query) -> tuple[Diagnostic, ...]:

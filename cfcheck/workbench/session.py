@@ -210,11 +210,10 @@ def _fate(entry: str, rule: str) -> str:
 
 def _moved(statement: Node, folder: Path) -> str:
     """The statement, with the file that it names relative to `folder`."""
-    calls = [n for n in statement.walk() if n.kind == "call" and n.children[0].text in ("load", "network")]
-    holder = statement if statement.kind in ("data", "include") else next(iter(calls), None)
+    calls = (node for node in statement.walk() if node.callee in ("load", "network"))
+    holder = statement if statement.kind in ("data", "include") else next(calls, None)
     text = statement.source.text
     for path in [node for node in holder.children if node.kind == "string"][:1] if holder else ():
-        return (
-            text[statement.start : path.start] + written_path(Path(path.text), folder) + text[path.end : statement.end]
-        )
+        before, after = text[statement.start : path.start], text[path.end : statement.end]
+        return before + written_path(Path(path.text), folder) + after
     return statement.written

@@ -93,9 +93,7 @@ def _accounts(verdict: Verdict) -> list[tuple[int | None, str, Any]]:
     from cfcheck.spec.verdict import Rows
 
     if isinstance(rows := verdict.value, Rows):
-        return [
-            (n, member, account) for n, member, (account,) in zip(rows.numbers, rows.members, rows.values, strict=True)
-        ]
+        return list(rows.lines())
     return [(None, verdict.scope, verdict.value)] if verdict else []
 
 

@@ -15,6 +15,7 @@ from cfcheck.formula.domains import Categories
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Var
 from cfcheck.model.groups import Sample
+from cfcheck.model.space import is_quantity
 from cfcheck.search.cost import Norm
 
 
@@ -56,7 +57,7 @@ class GroundCost:
 
 def _variance(population: Sample, feature: Var) -> Fraction:
     codes = population.points.codes[:, feature.index]
-    counted = np.flatnonzero(~(np.isnan(codes) | np.isin(codes, feature.domain.special)))
+    counted = np.flatnonzero(is_quantity(feature, codes))
     values, weights = Rationals.decimals(codes[counted]), population.weights.take(counted)
     total = weights.total()
     if not total:
@@ -119,7 +120,7 @@ class SeparableCosts(Costs):
         varying = []
         for feature, rate, flat in zip(ground.features, ground.rates, ground.flats, strict=True):
             distinct, kind = np.unique(np.r_[sources[:, feature.index], targets[:, feature.index]], return_inverse=True)
-            numeric = ~(np.isnan(distinct) | np.isin(distinct, feature.domain.special))
+            numeric = is_quantity(feature, distinct)
             if len(distinct) == 1:
                 continue
             if rate is None or not numeric.any():

@@ -20,7 +20,7 @@ from cfcheck.formula.points import Frame
 from cfcheck.formula.printer import term_text
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import Chance, Math, Term, Trait
-from cfcheck.model.groups import Listed, Sample
+from cfcheck.model.groups import Listed, Sample, varies_by_member
 from cfcheck.runtime.errors import Declined, InputError
 
 
@@ -35,10 +35,7 @@ def bounds(site: Site, number: Figure) -> NumberRange:
     group = site.population
     is_one_world = isinstance(group, Listed) and len(group.sample(None, site.judge)) == 1
     if not (is_one_world or statistics.is_of_group(number)):
-        raise InputError(
-            f"`{site.text(number)}` has a value at each member, and not one for the group",
-            hint="write `at each`, ask at one world, or take the `mean(…)` of a number",
-        )
+        raise varies_by_member(site.text(number))
     if not site.judge.exact:
         site.judge.exact = True
         site.judge.record.statistics.clear()

@@ -18,31 +18,34 @@ if TYPE_CHECKING:
 @analysis(of_group=True)
 def necessity(site: Site, cause: Formula, effect: Formula) -> Values:
     """The chance that the effect would be absent without the cause, where both are present."""
-    return site.judge.statistic(_chances(cause, effect, site.closeness_name)["necessity"], site.population)
+    return _chance(site, "necessity", cause, effect)
 
 
 @analysis(of_group=True)
 def sufficiency(site: Site, cause: Formula, effect: Formula) -> Values:
     """The chance that the cause would bring the effect, where both are absent."""
-    return site.judge.statistic(_chances(cause, effect, site.closeness_name)["sufficiency"], site.population)
+    return _chance(site, "sufficiency", cause, effect)
 
 
 @analysis(of_group=True)
 def necessity_and_sufficiency(site: Site, cause: Formula, effect: Formula) -> Values:
     """The chance that the effect follows the cause both ways."""
-    chance = _chances(cause, effect, site.closeness_name)["necessity_and_sufficiency"]
-    return site.judge.statistic(chance, site.population)
+    return _chance(site, "necessity_and_sufficiency", cause, effect)
+
+
+def _chance(site: Site, name: str, cause: Term, effect: Term) -> Values:
+    return site.judge.statistic(chances_of_causation(cause, effect, site.closeness_name)[name], site.population)
 
 
 def as_chance(term: Term) -> Chance | None:
     """What the term stands for, if it is one of the probabilities of causation."""
     match term:
         case Call(name, (("cause", cause), ("effect", effect)), closeness):
-            return _chances(cause, effect, closeness).get(name)
+            return chances_of_causation(cause, effect, closeness).get(name)
     return None
 
 
-def _chances(cause: Term, effect: Term, closeness: str) -> dict[str, Chance]:
+def chances_of_causation(cause: Term, effect: Term, closeness: str) -> dict[str, Chance]:
     brings, undoes = Would(cause, effect, closeness), Would(Not(cause), Not(effect), closeness)
     return {
         "necessity": Chance(undoes, And((cause, effect))),
@@ -61,11 +64,8 @@ def posterior(site: Site, formula: Formula, seen: tuple[Var, ...] | None = None)
             hint="give each root an equation such as `sex := u`, and use no `residual` or `fit`",
         )
     codes = site.origin.points.codes
-    features = [
-        f
-        for f in (site.space.features if seen is None else dict.fromkeys(seen))
-        if not np.isnan(codes[:, f.index]).all()
-    ]
+    named = site.space.features if seen is None else dict.fromkeys(seen)
+    features = [feature for feature in named if not np.isnan(codes[:, feature.index]).all()]
     return population.evidence.chances(formula, features, codes[:, [f.index for f in features]], site.judge.exact)
 
 

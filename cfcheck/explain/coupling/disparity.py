@@ -11,23 +11,14 @@ import numpy as np
 
 from cfcheck.closeness.transport.closeness import Transport
 from cfcheck.evaluate.analysis import Finding, Formula, Site, analysis
-from cfcheck.explain.coupling.pairs import (
-    Pairs,
-    Share,
-    atypicality,
-    extremes,
-    is_nominal,
-    quantities,
-    share,
-    support,
-    tell_apart,
-)
+from cfcheck.explain.coupling.pairs import Pairs, Share, atypicality, extremes, share, support, tell_apart
+from cfcheck.explain.regions import has_order
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows, same
 from cfcheck.formula.domains import Value, decode
 from cfcheck.formula.points import Frame
 from cfcheck.formula.terms import Term, Trait, Var, Would
-from cfcheck.model.space import Space, World
+from cfcheck.model.space import Space, World, quantities
 from cfcheck.runtime.errors import Declined, InputError
 
 _TYPICAL = 3
@@ -173,7 +164,7 @@ class _Moves:
         if not changed[flipped].any():
             return None
         move, change = None, quantities(feature, new) - quantities(feature, old)
-        if is_nominal(feature) or np.isnan(change[flipped & changed]).all():
+        if not has_order(feature.domain) or np.isnan(change[flipped & changed]).all():
             first, kind = distinct_rows(np.column_stack([old, new]))
             inside = np.bincount(kind, self.weights * flipped)
             excess = inside - np.bincount(kind, self.weights) * inside.sum()

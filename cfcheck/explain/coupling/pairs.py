@@ -15,6 +15,7 @@ from cfcheck.closeness.transport.sources import Impossible
 from cfcheck.evaluate import drawing
 from cfcheck.evaluate.analysis import Finding, Formula, Site, analysis
 from cfcheck.evaluate.judge import Judge
+from cfcheck.explain.regions import has_order
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows
@@ -26,7 +27,7 @@ from cfcheck.formula.rewrite import guarded, subterms
 from cfcheck.formula.terms import FALSE, TRUE, Chance, Compare, Not, Term, Trait, Var, Would
 from cfcheck.formula.values import Values
 from cfcheck.model.groups import Population, Sample
-from cfcheck.model.space import Space
+from cfcheck.model.space import Space, is_quantity
 from cfcheck.runtime.errors import InputError
 
 # A share of a group's weight. It is a float only under a plan with ties, and is then known to 1e-9.
@@ -113,7 +114,7 @@ def settings(features: Sequence[Var], group: Population, closeness: str, judge: 
             yield from (build.has_code(feature, code) for code in domain.at(np.arange(domain.size)).tolist())
             continue
         usual = found.members(judge) if isinstance(found, Transport) else support(group, judge)
-        known = ~np.isnan(quantities(feature, usual.points.codes[:, feature.index]))
+        known = is_quantity(feature, usual.points.codes[:, feature.index])
         column, weights = usual.points.codes[known, feature.index], usual.weights.floats()[known]
         if len(values := np.unique(column)) > _FEW_VALUES:
             values = np.unique(np.quantile(column, [0.25, 0.5, 0.75], weights=weights, method="inverted_cdf"))
@@ -124,23 +125,14 @@ def settings(features: Sequence[Var], group: Population, closeness: str, judge: 
         yield from (build.has_code(feature, code) for code in values.tolist())
 
 
-def is_nominal(feature: Var) -> bool:
-    return isinstance(feature.domain, Categories) and not feature.domain.ordered
-
-
-def quantities(feature: Var, codes: Floats) -> Floats:
-    """A special value is no amount of anything, so statistics read it as missing."""
-    return np.where(np.isin(codes, feature.domain.special), np.nan, codes)
-
-
 def atypicality(space: Space, rows: Floats, weights: Floats) -> Floats:
     """How unlike the others each row is: squared standard scores, and for categories the share that differs."""
     weights, total = weights / (weights.sum() or 1), np.zeros(len(rows))
     for feature, column in zip(space.features, rows.T, strict=True):
-        known = ~np.isnan(quantities(feature, column))
-        kind = np.unique(column if is_nominal(feature) else known, return_inverse=True)[1]
+        known = is_quantity(feature, column)
+        kind = np.unique(known if has_order(feature.domain) else column, return_inverse=True)[1]
         total += 1 - np.bincount(kind, weights)[kind]
-        if not is_nominal(feature) and len(np.unique(column[known])) > 1 and weights[known].any():
+        if has_order(feature.domain) and len(np.unique(column[known])) > 1 and weights[known].any():
             squares = (column[known] - np.average(column[known], weights=weights[known])) ** 2
             total[known] += squares / (np.average(squares, weights=weights[known]) or 1)
     return total

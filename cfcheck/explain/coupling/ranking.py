@@ -7,17 +7,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from cfcheck.evaluate.analysis import Finding, Formula, Goal, Site, analysis
-from cfcheck.explain.coupling.pairs import (
-    Pairs,
-    Share,
-    atypicality,
-    chance_after,
-    settings,
-    share,
-    support,
-    tell_apart,
-)
+from cfcheck.evaluate.analysis import Finding, Formula, Goal, Site, analysis, whole
+from cfcheck.explain.coupling.pairs import Pairs, Share, atypicality, chance_after, settings, share, support, tell_apart
 from cfcheck.explain.reasons import Reason, reason
 from cfcheck.explain.regions import Interval
 from cfcheck.formula.arrays import Floats, Mask
@@ -64,8 +55,7 @@ def likeliest(
     explained: Fraction = Fraction(3),
 ) -> Ranking:
     """Antecedents by the chance that they give an outcome in the group, the likeliest with a reason."""
-    if limit < 1 or explained < 0 or limit.denominator * explained.denominator != 1:
-        raise InputError("`limit` must be a whole number from 1, and `explained` one from 0")
+    most, reasoned = whole(limit, "limit"), whole(explained, "explained", 0)
     group, judge = site.population, site.judge
     tell_apart(judge, outcome)
     antecedents = [*among, *settings(of if of or among else site.space.features, group, site.closeness_name, judge)]
@@ -77,7 +67,7 @@ def likeliest(
     impossible: list[str] = []
 
     def best() -> list[Would]:
-        return sorted(entries, key=lambda arrow: -round(float(entries[arrow].chance), 9))[: int(limit)]
+        return sorted(entries, key=lambda arrow: -round(float(entries[arrow].chance), 9))[:most]
 
     def ranking() -> Ranking:
         return Ranking(site.text(outcome), now, tuple(entries[a] for a in best()), len(entries), tuple(impossible))
@@ -90,7 +80,7 @@ def likeliest(
                 impossible.append(text)
             else:
                 entries[arrow] = Ranked(text, share(chance))
-        for arrow in best()[: int(explained)]:
+        for arrow in best()[:reasoned]:
             entries[arrow] = _explained(entries[arrow], arrow, site)
     except OutOfTime as error:
         raise OutOfTime(error.reason, ranking()) from None

@@ -14,6 +14,7 @@ from cfcheck.explain.letters.declared import declared
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import Grid
 from cfcheck.formula.terms import Var
+from cfcheck.model.space import quantities
 
 _MOST_CODES = 4
 _NINES = re.compile(r"-?9+[6-9]")
@@ -45,8 +46,7 @@ def _read(judge: Judge) -> ColumnPatterns:
     numbers = [feature for feature in judge.space.features if isinstance(feature.domain, Grid)] if tables else []
     cells, values, codes = {}, {}, {}
     for feature in sorted(numbers, key=lambda feature: feature.name):
-        column = np.concatenate([table[:, feature.index] for table in tables])
-        column[np.isin(column, feature.domain.special)] = np.nan
+        column = quantities(feature, np.concatenate([table[:, feature.index] for table in tables]))
         if found := likely_codes(column[~np.isnan(column)]):
             codes[feature] = found
             column[np.isin(column, found)] = np.nan

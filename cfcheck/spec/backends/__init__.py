@@ -48,7 +48,7 @@ def may_have_worlds(statement: Node) -> bool:
 
 def _backend(statement: Node) -> Any:
     node = statement.children[1]
-    name = node.children[0].text if node.kind == "call" else node.kind
+    name = node.callee or node.kind
     if name in BUILT_IN:
         if node.kind == "call" and name in ("spheres", "scm"):
             raise node.error(f"write `{name} {{ … }}`")

@@ -43,18 +43,13 @@ def declare(node: Node, context: Context) -> Diagram:
         raise node.error("this needs a group and a graph, as in `diagram(trial, {z -> x, x -> y, x <-> y})`")
     parents, confounded = _graph(options["graph"], context)
     values = {feature.index: _values(feature, options["graph"], context) for feature in parents}
-    model = skeleton(
-        backends.name_of(node, context),
-        context.space,
-        parents,
-        backends.listed(context),
-        dict.fromkeys(parents, options["graph"].place),
-    )
+    places = dict.fromkeys(parents, options["graph"].place)
+    model = skeleton(backends.name_of(node, context), context.space, parents, backends.listed(context), places)
     diagram = Diagram(Models(model, parents, districts(values, confounded)), _worlds(options["group"], values, context))
     observe(diagram.models, diagram.chances)
     _require_model(diagram, node, "no model has this graph and this distribution")
     if assumed := options.get("assume"):
-        for premise in assumed.children if assumed.kind == "set" else [assumed]:
+        for premise in assumed.members:
             for condition in _conditions(premise, diagram, context):
                 diagram.models.assume(condition)
             _require_model(diagram, premise, "no model has the graph, the distribution and the premises so far")

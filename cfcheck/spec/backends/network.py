@@ -20,7 +20,6 @@ from cfcheck.closeness.scm.tables import Table
 from cfcheck.formula.domains import BOOL, Categories, Domain
 from cfcheck.formula.terms import Const, Var
 from cfcheck.runtime import limits
-from cfcheck.runtime.errors import InputError
 from cfcheck.spec import arguments, backends
 from cfcheck.spec.statements import path_of
 from cfcheck.syntax.tree import Node, Source
@@ -57,10 +56,8 @@ def _options(node: Node) -> dict[str, Node]:
 @lru_cache(maxsize=4)
 def _variables(node: Node) -> list[Variable]:
     file = _options(node)["file"]
-    try:
+    with file.blamed():
         return read_network(Source.read(path_of(file), limits.NETWORK_BYTES))
-    except InputError as error:
-        raise error.at(file.place) from None
 
 
 def _domain(variable: Variable) -> Categories:

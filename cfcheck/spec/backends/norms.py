@@ -15,6 +15,7 @@ from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import NUMBER, Categories, decimal
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Var
+from cfcheck.model.space import is_quantity
 from cfcheck.search.cost import Metric, Norm
 from cfcheck.spec import arguments
 from cfcheck.syntax.tree import Node
@@ -35,8 +36,7 @@ def robust(statement: Node | None, context: Context) -> Norm | None:
         return None
     if statement is None:
         return _norm(1, {}, "percentile", context)
-    node = statement.children[1]
-    return norm(node, context, "percentile") if node.kind == "call" and node.children[0].text in POWERS else None
+    return norm(statement.children[1], context, "percentile") if statement.children[1].callee in POWERS else None
 
 
 def declare(node: Node, context: Context) -> Distance:
@@ -54,16 +54,15 @@ def declare(node: Node, context: Context) -> Distance:
 
 def norm(node: Node, context: Context, scale: str = "range") -> Norm:
     """The norm that a call such as `l2(weights: {age: 2})` describes."""
-    if node.kind != "call" or node.children[0].text not in POWERS:
+    if node.callee not in POWERS:
         raise node.error("expected a norm: l0(), l1(), l2() or linf()")
     head, *given = node.children
     options = arguments.matched(node, given, ["weights", "scale", "ties"])
     scale = arguments.choice(options["scale"], "range", "none", *_SPREADS) if "scale" in options else scale
     if scale in _SPREADS and not context.rows:
         raise options["scale"].error(f"`{scale}` is taken from the first data group, and this spec has none")
-    return _norm(
-        POWERS[head.text], _weights(options["weights"], context) if "weights" in options else {}, scale, context
-    )
+    weights = _weights(options["weights"], context) if "weights" in options else {}
+    return _norm(POWERS[head.text], weights, scale, context)
 
 
 def _weights(record: Node, context: Context) -> dict[Var, Fraction]:
@@ -98,9 +97,7 @@ def _spread(feature: Var, scale: str, context: Context) -> Fraction | None:
     """The weighted spread of the feature's ordinary values in the first data group."""
     sample = next(iter(context.rows.values()))
     codes = sample.points.codes[:, feature.index]
-    sample = sample.take(
-        np.flatnonzero(~np.isnan(codes) & ~np.isin(codes, feature.domain.special) & (sample.weights.num != 0))
-    )
+    sample = sample.take(np.flatnonzero(is_quantity(feature, codes) & (sample.weights.num != 0)))
     return _SPREADS[scale](sample.points.codes[:, feature.index], sample.weights) if len(sample) else None
 
 

@@ -17,7 +17,7 @@ from cfcheck.formula.printer import value_text
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Compare, Const, If, Term, Var
 from cfcheck.runtime import limits
-from cfcheck.runtime.errors import InputError, did_you_mean
+from cfcheck.runtime.errors import did_you_mean
 from cfcheck.spec import arguments, backends, literals
 from cfcheck.spec.problems import each
 from cfcheck.syntax.tree import Node
@@ -150,15 +150,13 @@ def _equation(line: Node, resolver: Resolver, residual: Var, noises: list[Input]
             f"only a number has a residual, and `{feature.name}` is not one",
             "write its equation with a noise, or leave it as a root",
         )
-    try:
+    with body.blamed():
         if is_fit:
             return Equation(feature, _fit(body, feature, context, noises), line.place, residual=feature.sort is NUMBER)
         term = resolver.plain(body, "an equation", feature.sort)
         if residual.index not in term.reads:
             return Equation(feature, term, line.place)
         term = without_residual(term, residual)
-    except InputError as error:
-        raise error.at(body.place) from None
     if max(term.reads, default=0) >= len(context.space.features):
         raise body.error("an equation with `residual` cannot also read a noise, since no world could tell them apart")
     return Equation(feature, term, line.place, residual=True)
