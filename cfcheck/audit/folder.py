@@ -10,6 +10,7 @@ from pathlib import Path
 
 from cfcheck.audit.request import OUTPUTS
 from cfcheck.runtime.errors import InputError
+from cfcheck.runtime.files import writing
 
 
 @dataclass(frozen=True)
@@ -22,11 +23,9 @@ class Drafts:
     def write(self, name: str, pieces: Iterable[str]) -> None:
         # Excel reads a CSV file as UTF-8 only if it has the mark.
         encoding = "utf-8-sig" if name.endswith(".csv") else "utf-8"
-        try:
-            with self.path(name).open("x", encoding=encoding, errors="backslashreplace", newline="") as file:
-                file.writelines(pieces)
-        except OSError as error:
-            raise _unwritable(self.folder, error) from None
+        path = self.path(name)
+        with writing(f"in {self.folder}"), path.open("x", -1, encoding, errors="backslashreplace", newline="") as file:
+            file.writelines(pieces)
 
 
 @contextlib.contextmanager
@@ -34,21 +33,17 @@ def drafting(folder: Path, inputs: Collection[Path], replace: bool) -> Iterator[
     """The block writes a draft of every output. `replace` lets them take the place of earlier ones."""
     drafts, made = Drafts(folder), list[Path]()
     try:
-        try:
+        with writing(f"in {folder}"):
             _require_room(folder, inputs, replace)
             made = [path for path in (folder, *folder.parents) if not path.exists()]
             folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise _unwritable(folder, error) from None
         yield drafts
-        try:
+        with writing(f"in {folder}"):
             _require_room(folder, inputs, replace)
             for name in reversed(OUTPUTS):
                 (folder / name).unlink(missing_ok=True)
             for name in OUTPUTS:
                 drafts.path(name).rename(folder / name)
-        except OSError as error:
-            raise _unwritable(folder, error) from None
     finally:
         with contextlib.suppress(OSError):
             for name in OUTPUTS:
@@ -65,7 +60,3 @@ def _require_room(folder: Path, inputs: Collection[Path], replace: bool) -> None
             raise InputError(f"{path} is a folder or an input, so it cannot be replaced", hint="choose another --out")
         if not replace:
             raise InputError(f"{path} already exists", hint="choose another --out, or replace it with --force")
-
-
-def _unwritable(folder: Path, error: OSError) -> InputError:
-    return InputError(f"cannot write in {folder}: {error.strerror}")

@@ -63,10 +63,8 @@ def _exit_codes(ctx: click.Context) -> Iterator[None]:
     except BrokenPipeError:
         code, message = PIPE_CLOSED, ""  # The reader, such as `head`, has all that it wants.
     except OSError as error:
-        subject = error.filename or (
-            "cannot write the output" if error.errno in _CANNOT_WRITE else "a system call failed"
-        )
-        code, message = BAD_INPUT, f"error: {subject}: {error.strerror or error}"
+        subject = "cannot write the output" if error.errno in _CANNOT_WRITE else "a system call failed"
+        code, message = BAD_INPUT, f"error: {error.filename or subject}: {error.strerror or error}"
     with suppress(OSError):
         click.echo(message, err=True, nl=bool(message))
     _drop_unwritable_output()

@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from functools import reduce
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import click
 
 from cfcheck.report import FORMATS
 from cfcheck.runtime.errors import InputError
+
+Decorator = Callable[[Callable[..., Any]], Any]
+
+
+def together(*parameters: Decorator) -> Decorator:
+    """One decorator for several parameters, which the help lists in this order."""
+    return lambda command: reduce(lambda inner, parameter: parameter(inner), reversed(parameters), command)
 
 
 def _seconds(_context: click.Context, _parameter: click.Parameter, value: float) -> float:

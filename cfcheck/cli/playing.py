@@ -95,6 +95,6 @@ class GameConsole:
         if any(term.sort != BOOL or term.has(Trait.MODAL | Trait.ROW) or word == "challenge" for term in demands):
             raise InputError("expected features" + ", or plain formulas about them" * (word == "change"))
         features = mask(index for term in terms for index in term.reads)
-        return (
-            game.challenge(features) if word == "challenge" else game.request(features, build.conjunction(demands))[0]
-        )
+        if word == "challenge":
+            return game.challenge(features)
+        return game.request(features, build.conjunction(demands))[0]

@@ -7,8 +7,9 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -18,7 +19,7 @@ from cfcheck.runtime.trace import Effort
 
 if TYPE_CHECKING:
     from cfcheck.run.schedule import Schedule
-    from cfcheck.run.tasks import Job
+    from cfcheck.run.tasks import Asked, Job
     from cfcheck.spec.verdict import Status, Verdict
 
 
@@ -28,37 +29,31 @@ def _width(_context: click.Context, _parameter: click.Parameter, value: float | 
     return value
 
 
-def with_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """The command is given `trust`, and the fields of `RunOptions` as keywords."""
-    engine = click.option(
-        "--engine",
-        "engines",
-        multiple=True,
-        metavar="NAME",
-        help="Use only these searches: members, additive, boxes, milp, smt, grid or outward.",
-    )
-    precision = click.option(
+# The command is given the fields of `RunOptions` as keywords.
+with_options = options.together(
+    options.format,
+    options.output,
+    options.timeout,
+    click.option(
         "--precision",
         type=float,
         callback=_width,
         metavar="W",
         help="Show a probability or a mean once it is proved to lie in an interval of this width.",
-    )
-    verbose = click.option("-v", "--verbose", is_flag=True, help="Show what each engine did, and its time.")
-    for option in (
-        verbose,
-        engine,
-        options.cluster,
-        options.jobs,
-        options.trust,
-        options.strict,
-        precision,
-        options.timeout,
-        options.output,
-        options.format,
-    ):
-        command = option(command)
-    return command
+    ),
+    options.strict,
+    options.trust,
+    options.jobs,
+    options.cluster,
+    click.option(
+        "--engine",
+        "engines",
+        multiple=True,
+        metavar="NAME",
+        help="Use only these searches: members, additive, boxes, milp, smt, grid or outward.",
+    ),
+    click.option("-v", "--verbose", is_flag=True, help="Show what each engine did, and its time."),
+)
 
 
 @contextmanager
@@ -81,6 +76,7 @@ class RunOptions:
     output: Path | None
     timeout: float
     strict: bool
+    trust: bool
     jobs: int
     cluster: str | None
     engines: tuple[str, ...]
@@ -101,15 +97,26 @@ class RunOptions:
                 if verdict.errors and (self.format != "text" or self.output):
                     line.clear()
                     click.echo(str(InputError.of(verdict.errors)), err=True)
-                yield (
-                    replace(verdict, notes=(*verdict.notes, *map(_told, verdict.efforts))) if self.verbose else verdict
-                )
+                efforts = map(_told, verdict.efforts if self.verbose else ())
+                yield replace(verdict, notes=(*verdict.notes, *efforts))
 
         with scheduling(self.jobs, self.timeout, self.strict, self.cluster) as (schedule, line):
             terminal.write(render(noted(schedule.verdicts(jobs))), line, self.output)
         if not statuses:
             raise InputError("there is no query to run")
         return exit_code(statuses)
+
+    def answer(self, path: Path, asked: Asked, render: Callable[[Verdict, Iterator[Verdict]], Iterable[str]]) -> int:
+        """The same for one query from the command line. `render` is given its first piece, and then all of them."""
+        from cfcheck.run.tasks import Job
+
+        def rendered(pieces: Iterator[Verdict]) -> Iterable[str]:
+            if (first := next(pieces)).errors and self.format == "text" and not self.output:
+                raise InputError.of(first.errors)
+            return render(first, chain([first], pieces))
+
+        options.protect_inputs(self.output, [path])
+        return self.report([Job(path, str(path), self.trust, asked=asked)], rendered)
 
 
 def _told(effort: Effort) -> str:

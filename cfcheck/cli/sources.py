@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
 
 import click
 
 from cfcheck.cli import options
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-
 _CODES = "COLUMN=VALUE:CODE,..."
 _CODE = re.compile(r"(.+?):\s*(-?[0-9]+(?:\.[0-9]+)?|missing)\s*(?:,\s*|$)")
 
 
-def repeated(name: str, metavar: str, help: str, required: bool = False) -> Callable[[Command], Command]:
+def repeated(name: str, metavar: str, help: str, required: bool = False) -> options.Decorator:
     """An option that gives its distinct values or, if `metavar` has a `=`, a value for each key."""
 
     def distinct(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> object:
@@ -45,16 +41,16 @@ def _once(pairs: list[tuple[str, str]]) -> dict[str, str]:
     return found
 
 
-def _names(name: str, help: str) -> Callable[[Command], Command]:
+def _names(name: str, help: str) -> options.Decorator:
     def split(_context: click.Context, _parameter: click.Parameter, written: str) -> tuple[str, ...]:
         return tuple(name.strip() for name in written.split(",")) if written else ()
 
     return click.option(name, default="", callback=split, metavar="A,B,...", help=help)
 
 
-def sources(command: Command, *, or_spec: bool = False) -> Command:
+def sources(*, or_spec: bool = False) -> options.Decorator:
     """Gives the command one parameter for each field of `Sources`. `or_spec` lets the first stand alone."""
-    parameters = [
+    return options.together(
         click.argument("model", type=click.Path(path_type=Path), metavar="SPEC|MODEL" if or_spec else None),
         click.argument("data", type=click.Path(path_type=Path), required=not or_spec),
         _names("--inputs", "The model's inputs in order, if it does not name them."),
@@ -65,7 +61,4 @@ def sources(command: Command, *, or_spec: bool = False) -> Command:
         repeated("--declare", "STATEMENT", "A feature, define or constraint, as a spec writes it."),
         repeated("--untied", "COLUMN", "Never take this column for part of a sum, difference, product or ratio."),
         options.trust,
-    ]
-    for parameter in reversed(parameters):
-        command = parameter(command)
-    return command
+    )

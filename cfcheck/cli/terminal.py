@@ -38,10 +38,8 @@ class Progress:
         elif sys.stderr.isatty() and time.monotonic() >= self._next:
             self._message = self._message if message in (clock.STILL_WORKING, clock.STARTED) else message
             seconds = f"{time.monotonic() - self._started:.0f} s"
-            line = printable("  ".join(filter(None, [seconds, self._title, self._message])))[
-                : shutil.get_terminal_size().columns - 1
-            ]
-            click.echo(f"\r\x1b[K{line}", err=True, nl=False)
+            line = printable("  ".join(filter(None, [seconds, self._title, self._message])))
+            click.echo(f"\r\x1b[K{line[: shutil.get_terminal_size().columns - 1]}", err=True, nl=False)
             self._next, self._shown = time.monotonic() + 0.1, True
 
     def clear(self) -> None:

@@ -161,9 +161,7 @@ class _CausalEncoding:
         return [setting for setting, truth in zip(settings, truths.tolist(), strict=True) if truth]
 
 
-def _causal_order(
-    solutions: Mapping[Intervention, Solution],
-) -> tuple[list[int], dict[int, _Pairs]]:
+def _causal_order(solutions: Mapping[Intervention, Solution]) -> tuple[list[int], dict[int, _Pairs]]:
     """As many variables as can be ordered. For each of the others, pairs of interventions that show why it cannot."""
     order: list[int] = []
     waiting = list(range(len(next(iter(solutions)))))

@@ -13,9 +13,18 @@ from cfcheck.runtime.errors import InputError
 
 
 @contextmanager
+def writing(what: object) -> Iterator[None]:
+    """A failure of the system in the block becomes an error that names what could not be written."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {what}: {error.strerror}") from None
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[TextIO]:
     """A text file that takes the place of `path` only when the block ends well."""
-    try:
+    with writing(path):
         if path.exists() and not path.is_file():
             raise InputError(f"cannot write {path}: it is not a regular file")
         if path.exists() and not os.access(path, os.W_OK):
@@ -30,5 +39,3 @@ def replacing(path: Path) -> Iterator[TextIO]:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property, lru_cache
@@ -43,6 +43,19 @@ class Cost:
     def affordable(self, feature: Var, old: float, gap: Fraction) -> range:
         """The positions that may be within this gap of the value `old`."""
         return range(feature.domain.size)
+
+    @property
+    def priced(self) -> list[int]:
+        """The features whose change may cost anything."""
+        return sorted(frozenset[int]().union(*self.term.levels))
+
+    def noise(self, index: int, old: float) -> float:
+        """A bound on the error in a feature's share of `rough`. Codes are only near their decimals."""
+        return 0.0
+
+    def rough(self, origin: Floats, rows: Floats, changing: Iterable[int]) -> Floats | None:
+        """The costs in floats of worlds that differ only in these features. None if only `term` can give them."""
+        return None
 
     def seen_from(self, origin: Floats) -> Cost:
         """An equal cost from this origin, for an engine, which knows nothing of special values."""
@@ -95,6 +108,14 @@ class Norm(Cost):
     @property
     def separates(self) -> bool:
         return all(self.weights)
+
+    @property
+    def priced(self) -> list[int]:
+        return [index for index, weight in enumerate(self.weights) if weight]
+
+    def rough(self, origin: Floats, rows: Floats, changing: Iterable[int]) -> Floats:
+        gaps = [np.zeros(len(rows)), *(self.gaps(index, float(origin[index]), rows[:, index]) for index in changing)]
+        return np.asarray(np.max(gaps, axis=0) if self.power == math.inf else np.sum(gaps, axis=0))
 
     def moves_freely(self, index: int) -> bool:
         return self.power == math.inf or not self.weights[index]
@@ -154,7 +175,6 @@ class Norm(Cost):
         return gaps * gaps if self.power == 2 else gaps
 
     def noise(self, index: int, old: float) -> float:
-        """A bound on the error in `gaps` from subtracting codes, which are only near their decimals."""
         domain, rate = self.features[index].domain, self.rate(index, old)
         if rate is None or isinstance(domain, Categories):
             return 0.0

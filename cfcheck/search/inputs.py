@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from cfcheck.classifiers.forms import Head, Network, Piecewise
+from cfcheck.classifiers.forms import Halfspace, Head, Network, Piecewise, Region
 from cfcheck.formula.domains import Categories, Grid
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.rewrite import subterms
@@ -57,6 +57,10 @@ def head_for(model: Network, sizes: Sequence[float]) -> Head:
             heads.clear()
         heads[reach] = model.head_within(np.array(reach))
     return heads[reach]
+
+
+def only_halfspace(region: Region | None) -> Halfspace | None:
+    return region[0][0] if region and len(region) == len(region[0]) == 1 else None
 
 
 def rounding_edge(threshold: float) -> tuple[str, Fraction] | None:

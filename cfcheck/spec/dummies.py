@@ -103,10 +103,7 @@ def code_from(given: Mapping[Dummy, bool], feature: Var, start: float | None, co
     for codes in choices:
         if len(fitting := [code for code in codes if fits(given, feature, code)]) == 1:
             return fitting[0]
-    raise InputError(
-        f"these one-hot columns do not give `{feature.name}` one value",
-        hint="set just one of them",
-    )
+    raise InputError(f"these one-hot columns do not give `{feature.name}` one value", hint="set just one of them")
 
 
 def fits(given: Mapping[Dummy, bool], feature: Var, code: float) -> bool:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import textwrap
 from dataclasses import fields
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +36,7 @@ _COLOURS = {"FOUND": "red", "PROVED": "green", "MEASURED": "cyan", "SKIPPED": "y
 @click.option("--allowed", metavar="FORMULA", help='What a person can change, as in "only(debt) and debt < old(debt)".')
 @click.option("--outcome", metavar="FORMULA", help="True of the rows that merited a good outcome, as in repaid=yes.")
 @click.option("--against", metavar="MODEL", help="Another model's file. With a spec, also a formula for its decision.")
-@partial(sources, or_spec=True)
+@sources(or_spec=True)
 @options.timeout
 @options.jobs
 @options.cluster

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -21,25 +20,17 @@ if TYPE_CHECKING:
 @click.option("--at", metavar="TARGET", help='A world or a group, as in "eve" or "each people where denied".')
 @click.option("--using", metavar="CLOSENESS", help="A closeness that the spec declares.")
 @running.with_options
-def command(file: str, formula: str, at: str | None, using: str | None, trust: bool, **settings: Any) -> None:
+def command(file: str, formula: str, at: str | None, using: str | None, **settings: Any) -> None:
     """Check one formula, or show other terms, against a spec's declarations."""
     from cfcheck.report import csv, text
-    from cfcheck.run.tasks import Asked, Job
-    from cfcheck.runtime.errors import InputError
+    from cfcheck.run.tasks import Asked
     from cfcheck.spec.verdict import Rows
 
-    run, path = running.RunOptions(**settings), options.spec_path(file)
-    options.protect_inputs(run.output, [path])
+    run = running.RunOptions(**settings)
 
-    def render(verdicts: Iterator[Verdict]) -> Iterator[str]:
-        first = next(verdicts)
-        pieces = chain([first], verdicts)
-        if run.format == "text" and first.errors and not run.output:
-            raise InputError.of(first.errors)
-        if run.format == "text":
-            return text.described(pieces)
+    def render(first: Verdict, pieces: Iterator[Verdict]) -> Iterator[str]:
         if run.format == "csv" and isinstance(first.value, Rows):
             return csv.members(pieces)
-        return report.render(pieces, run.format, len(first.columns))
+        return text.described(pieces) if run.format == "text" else report.render(pieces, run.format, len(first.columns))
 
-    raise SystemExit(run.report([Job(path, str(path), trust, asked=Asked(formula, at, using))], render))
+    raise SystemExit(run.answer(options.spec_path(file), Asked(formula, at, using), render))

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,11 +12,14 @@ from click.core import ParameterSource
 
 from cfcheck import report
 from cfcheck.cli import asking, options, running
-from cfcheck.runtime.errors import InputError
 from cfcheck.syntax.quoting import printable
 
 if TYPE_CHECKING:
     from cfcheck.spec.verdict import Verdict
+
+
+# The options that become arguments of `explanation(…)`.
+_ARGUMENTS = ("decision", "goal", "allowed", "explainee", "protected", "within")
 
 
 @click.command("explain")
@@ -34,26 +35,12 @@ if TYPE_CHECKING:
 @asking.explainee
 @asking.using
 @running.with_options
-def command(
-    file: str,
-    group: str | None,
-    at: str,
-    decision: str | None,
-    goal: str | None,
-    allowed: str | None,
-    protected: tuple[str, ...],
-    within: str | None,
-    brief: bool,
-    explainee: str | None,
-    using: str | None,
-    trust: bool,
-    **settings: Any,
-) -> None:
+def command(file: str, group: str | None, at: str, using: str | None, brief: bool, **settings: Any) -> None:
     """Give a decision's principal factors and advice, then what guaranteed it and what would change it.
 
     With `--at each GROUP` there is an account for every member, and no time limit unless --timeout gives one.
     """
-    from cfcheck.run.tasks import Asked, Job
+    from cfcheck.run.tasks import Asked
 
     if group is not None and at != "each":
         raise click.UsageError(f"Got unexpected extra argument ({group})")
@@ -62,30 +49,18 @@ def command(
     single = at.split()[:1] != ["each"]
     if untimed and not single:
         settings["timeout"] = math.inf
-    run, path = running.RunOptions(**settings), options.spec_path(file)
-    options.protect_inputs(run.output, [path])
-    decision, explainee = asking.defaults(path, decision, explainee)
-    term = asking.call(
-        "explanation",
-        decision=decision,
-        goal=goal,
-        allowed=allowed,
-        explainee=explainee,
-        protected=asking.as_set(protected),
-        within=within,
-        brief="true" if brief else None,
-        listed="0" if run.format == "csv" else None,
-    )
+    path, given = options.spec_path(file), {name: settings.pop(name) for name in _ARGUMENTS}
+    run = running.RunOptions(**settings)
+    given["decision"], given["explainee"] = asking.defaults(path, given["decision"], given["explainee"])
+    given["protected"], given["brief"] = asking.as_set(given["protected"]), "true" if brief else None
+    term = asking.call("explanation", **given, listed="0" if run.format == "csv" else None)
 
-    def render(verdicts: Iterator[Verdict]) -> Iterator[str]:
-        first = next(verdicts)
-        if first.errors and run.format == "text" and not run.output:
-            raise InputError.of(first.errors)
-        pieces = chain([first], verdicts)
-        own = {"text": partial(_screens, single=single), "csv": partial(_table, brief=brief)}.get(run.format)
-        return own(pieces) if own else report.render(pieces, run.format)
+    def render(_: Verdict, pieces: Iterator[Verdict]) -> Iterator[str]:
+        if run.format == "csv":
+            return _table(pieces, brief)
+        return _screens(pieces, single) if run.format == "text" else report.render(pieces, run.format)
 
-    raise SystemExit(run.report([Job(path, str(path), trust, asked=Asked(term, at, using))], render))
+    raise SystemExit(run.answer(path, Asked(term, at, using), render))
 
 
 def _accounts(verdict: Verdict) -> list[tuple[int | None, str, Any]]:

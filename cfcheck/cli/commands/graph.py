@@ -9,6 +9,7 @@ import click
 import cfcheck
 from cfcheck.cli import options
 from cfcheck.runtime.errors import InputError
+from cfcheck.runtime.files import writing
 
 
 @click.command("graph")
@@ -36,7 +37,5 @@ def command(
     if svg:
         from cfcheck.report.pictures.graph import draw
 
-        try:
+        with writing(svg):
             svg.write_text(draw(verdict.value), encoding="utf-8")
-        except OSError as error:
-            raise InputError(f"cannot write {svg}: {error.strerror}") from None

@@ -16,7 +16,7 @@ from cfcheck.cli.sources import sources
 @click.option(
     "-o", "--out", type=click.Path(allow_dash=True), help="The new spec, or - to print it. [default: MODEL.cf]"
 )
-@sources
+@sources()
 def command(out: str | None, **given: Any) -> None:
     """Write a commented starter spec for a model and a table. No file is overwritten."""
     from cfcheck.workbench.binding import bind

@@ -11,6 +11,7 @@ from cfcheck import report
 from cfcheck.cli import options, terminal
 from cfcheck.prove.logics import LOGICS, NAMES, PROBABILITY, canonical
 from cfcheck.runtime.errors import InputError
+from cfcheck.runtime.files import writing
 from cfcheck.syntax.quoting import printable
 
 if TYPE_CHECKING:
@@ -59,8 +60,11 @@ def command(
             terminal.write([_text(verdict, logic)], line)
     witness = verdict.witness or Witness()
     for path, text in [(spec, witness.spec), (svg, witness.picture)]:
-        if path:
-            _save(path, text)
+        if path and text is None:
+            click.echo(f"there is no countermodel, so {path} was not written", err=True)
+        elif path and text is not None:
+            with writing(path):
+                path.write_text(text, encoding="utf-8")
     raise SystemExit(exit_code({verdict.status}))
 
 
@@ -75,13 +79,3 @@ def _text(verdict: Verdict, logic: str) -> str:
     steps = ["  " * step.depth + step.text for step in verdict.witness.steps] if verdict.witness else []
     lines = [*steps, *(line for note in verdict.notes for line in note.split("\n"))]
     return "".join(printable(line) + "\n" for line in [heading, *(f"  {line}" for line in lines)])
-
-
-def _save(path: Path, text: str | None) -> None:
-    if text is None:
-        click.echo(f"there is no countermodel, so {path} was not written", err=True)
-        return
-    try:
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None

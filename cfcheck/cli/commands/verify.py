@@ -36,7 +36,6 @@ def command(record: Path, rerun: bool, timeout: float, trust: bool, jobs: int, c
         click.secho(f"{line.step:10}{mark}{printable(line.text)}", fg=colour)
     code = exit_code({line.status for line in lines})
     outdated = code == 1 and all(line.outdated for line in lines if line.status == "fail")
-    click.echo(
-        _OUTDATED if outdated else _ENDINGS[code] + " in part: hashes and witnesses only" * (not code and not rerun)
-    )
+    ending = _ENDINGS[code] + " in part: hashes and witnesses only" * (not code and not rerun)
+    click.echo(_OUTDATED if outdated else ending)
     raise SystemExit(code)

@@ -23,7 +23,7 @@ from cfcheck.formula.valuation import Valuation
 from cfcheck.model.groups import Population, Sample
 from cfcheck.model.space import Space, require_listable
 from cfcheck.runtime.errors import InputError
-from cfcheck.search.cost import Cost, Metric, Norm
+from cfcheck.search.cost import Cost, Norm
 
 BORROWED = "a world outside the transport's population borrowed the counterparts of its cheapest source members"
 
@@ -76,8 +76,7 @@ class Transport(Closeness):
         return self._listed(judge).members
 
     def costs(self, sources: Floats, targets: Floats, judge: Valuation) -> Costs:
-        ground = self._listed(judge).ground
-        if isinstance(ground, GroundCost):
+        if ground := self._listed(judge).ground:
             return SeparableCosts(ground, sources, targets)
         require_listable(len(sources) * len(targets), 2 * len(self.space.features))
         source, target = np.divmod(np.arange(len(sources) * len(targets)), len(targets))
@@ -86,7 +85,7 @@ class Transport(Closeness):
     def paid(self, before: Floats, after: Floats, judge: Valuation) -> Rationals:
         """The cost from each world of `before` to the one beside it in `after`."""
         each = np.arange(len(before))
-        if not isinstance(self.price, Metric):
+        if self.price is None or self.price.power is not None:
             costs = self.costs(before, after, judge)
             return Rationals(costs.exact(each, each), np.zeros(1, dtype=object) + costs.unit)
         paid = ops.numbers(judge.values(self.price.term, Frame(Points(before)).step(Points(after), each)))
@@ -110,14 +109,14 @@ class Transport(Closeness):
     def reads(self, features: frozenset[int]) -> frozenset[int] | None:
         if self.price is None:
             return None
-        return features.union(_costly(self.price), self.start.reads if self.start else ())
+        return features.union(self.price.priced, self.start.reads if self.start else ())
 
     def _coupling(self, intervention: Intervention, members: Members, judge: Valuation) -> Coupling:
         source, target = (Marginal.of(members, i, members.kind[i]) for i in (intervention.source, intervention.target))
         supply, demand = masses(source.weights, target.weights)
         here, there = ((s.labels.tobytes(), tuple(mass.tolist())) for s, mass in ((source, supply), (target, demand)))
         if (here, there) not in self._plans:
-            if (there, here) in self._plans and not isinstance(self.price, Metric):
+            if (there, here) in self._plans and self._listed(judge).ground:
                 self._plans[here, there] = self._plans[there, here].reversed()
             else:
                 costs = self.costs(members.examples[source.labels], members.examples[target.labels], judge)
@@ -140,17 +139,10 @@ class Transport(Closeness):
 class _Listing:
     def __init__(self, sample: Sample, columns: frozenset[Column], space: Space, price: Cost | None) -> None:
         self.columns = columns
-        self.ground: GroundCost | Metric
+        # A metric has none, and is read pair by pair.
+        self.ground = GroundCost.of(price) if isinstance(price, Norm) else None
         if price is None:
             self.ground = GroundCost.standardised(space.features, sample)
-        else:
-            self.ground = GroundCost.of(price) if isinstance(price, Norm) else Metric(price.term)
-        self.members = Members(sample, range(len(space.features)) if price is None else _costly(price))
+        self.members = Members(sample, range(len(space.features)) if price is None else price.priced)
         self.sources: dict[Term, Interventions] = {}
         self.couplings: dict[Intervention, Coupling] = {}
-
-
-def _costly(price: Cost) -> list[int]:
-    if not isinstance(price, Norm):
-        return sorted(frozenset[int]().union(*price.term.levels))
-    return [index for index, weight in enumerate(price.weights) if weight]

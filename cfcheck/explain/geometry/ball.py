@@ -19,7 +19,7 @@ from cfcheck.formula.terms import Compare, Term, number
 from cfcheck.model.space import Block, require_listable
 from cfcheck.runtime import clock, rounding
 from cfcheck.runtime.errors import InputError
-from cfcheck.search.cost import Norm
+from cfcheck.search.cost import Cost, Norm
 
 
 def moved_to(site: Site, row: Floats) -> Site:
@@ -34,12 +34,11 @@ def exact_costs(site: Site, rows: Floats) -> list[Fraction]:
     return ops.items(site.judge.values(site.cost.term, site.seen_from_here(rows)), NUMBER)
 
 
-def float_costs(site: Site, rows: Floats) -> Floats:
-    cost = site.cost
-    if not isinstance(cost, Norm):
-        return ops.codes(site.judge.values(cost.term, site.seen_from_here(rows)))
-    gaps = np.array([cost.gaps(index, own, rows[:, index]) for index, own in enumerate(site.row.tolist())])
-    return np.asarray(gaps.max(axis=0) if cost.power == math.inf else gaps.sum(axis=0))
+def float_costs(site: Site, rows: Floats, cost: Cost | None = None, changing: Iterable[int] | None = None) -> Floats:
+    """By default under the site's own cost, for worlds that may differ from the site's in every feature."""
+    cost = cost or site.cost
+    rough = cost.rough(site.row, rows, range(len(site.row)) if changing is None else changing)
+    return ops.codes(site.judge.values(cost.term, site.seen_from_here(rows))) if rough is None else rough
 
 
 def is_near(site: Site, rows: Floats, distance: Fraction) -> Mask:
@@ -106,7 +105,4 @@ def _within_budget(site: Site, norm: Norm, values: dict[int, Floats], budget: Fr
 
 
 def _error_bound(site: Site, budget: Fraction) -> float:
-    cost, own = site.cost, enumerate(site.row.tolist())
-    return rounding.SUM * nearest_float(budget) + (
-        sum(cost.noise(*pair) for pair in own) if isinstance(cost, Norm) else 0
-    )
+    return rounding.SUM * nearest_float(budget) + sum(site.cost.noise(*pair) for pair in enumerate(site.row.tolist()))

@@ -36,13 +36,7 @@ def nearly_constant(site: Site, goal: Goal, within: Fraction | None = None, over
     return _degree(site, goal, within, over, enough=2) < 2
 
 
-def _degree(
-    site: Site,
-    goal: Term,
-    within: Fraction | None,
-    over: Sequence[Var],
-    enough: int | None = None,
-) -> int:
+def _degree(site: Site, goal: Term, within: Fraction | None, over: Sequence[Var], enough: int | None = None) -> int:
     """The degree, or `enough` if it is at least that. A path changes only the features `over`, if any are given."""
     read = site.judge.depends_on(goal)
     if within is not None:

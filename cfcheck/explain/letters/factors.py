@@ -15,7 +15,7 @@ from cfcheck.explain.letters.reference import Reference, by_name, reference
 from cfcheck.explain.letters.scores import Scorer, seen_from
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.rationals import Rationals
-from cfcheck.formula.terms import Term, Trait, Var
+from cfcheck.formula.terms import Trait, Var
 from cfcheck.model.space import World
 from cfcheck.runtime.errors import InputError
 
@@ -66,24 +66,15 @@ def factors(
     sample: Fraction = Fraction(64),
 ) -> Factors:
     """The principal reasons why the goal does not hold, against a reference of those for whom it does."""
-    found = principal(site, goal, against, whole(limit, "limit"), protected, whole(sample, "sample"))
-    if found is None:
-        fault = f"`{against}` is empty" if against else f"no row or sampled world has `{site.text(goal)}`"
-        raise InputError(f"there is nobody to compare with: {fault}", hint="name a group with `against:`")
-    return found
-
-
-def principal(
-    site: Site, goal: Term, against: str | None = None, limit: int = 4, protected: Sequence[Var] = (), most: int = 64
-) -> Factors | None:
-    """None if the reference is empty."""
+    most, compared, asked = whole(limit, "limit"), whole(sample, "sample"), goal
     goal = seen_from(site, goal)
     scorer = Scorer(site, goal)
     if scorer.holds_here():
         return Factors((), Fraction(1), 0, 0)
-    others = reference(site, goal, against, most, scorer)
+    others = reference(site, goal, against, compared, scorer)
     if not others.size:
-        return None
+        fault = f"`{against}` is empty" if against else f"no row or sampled world has `{site.text(asked)}`"
+        raise InputError(f"there is nobody to compare with: {fault}", hint="name a group with `against:`")
     shielded = {*protected, *declared(site.judge).protected}
     swaps = _Swaps(site, scorer, others)
     key = site.judge, site.judge.depends_on(goal) if goal.has(Trait.MODAL) else goal.reads, frozenset(shielded)
@@ -92,7 +83,7 @@ def principal(
     alone = dict(zip(candidates, swaps.gains([], candidates), strict=True))
     adverse = [group for group in candidates if alone[group] > 0]
     chosen: dict[FactorGroup, float] = {}
-    while len(chosen) < limit:
+    while len(chosen) < most:
         left = [group for group in adverse if group not in chosen]
         gains = swaps.gains([*chosen], left) if chosen else [alone[group] for group in left]
         if max(gains, default=0) > 0:
@@ -156,10 +147,8 @@ class _Swaps:
         return sorted(missed, key=lambda group: -missed[group])
 
     def enough(self, groups: list[FactorGroup]) -> Fraction:
-        reached, weights = (
-            self._scorer.holds(self._worlds([_features(groups)])),
-            Rationals.decimals(self._others.weights),
-        )
+        reached = self._scorer.holds(self._worlds([_features(groups)]))
+        weights = Rationals.decimals(self._others.weights)
         return weights.take(np.flatnonzero(reached)).total() / weights.total() if reached.any() else Fraction(0)
 
     def _worlds(self, choices: Sequence[int]) -> Floats:

@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from cfcheck.evaluate.analysis import Site
+from cfcheck.explain.geometry.ball import float_costs
 from cfcheck.explain.letters.columns import columns
 from cfcheck.explain.letters.ladders import ladder, roundings, spaced
 from cfcheck.explain.letters.reference import by_name
 from cfcheck.explain.letters.scores import Scorer
 from cfcheck.explain.regions import has_order
 from cfcheck.formula import build
-from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows, same
 from cfcheck.formula.terms import Keep, Term, Trait, Var
-from cfcheck.search.cost import Cost, Norm
+from cfcheck.search.cost import Cost
 from cfcheck.search.finder import finder
 from cfcheck.search.protocol import Bounds
 
@@ -71,13 +71,8 @@ class Proposals:
             if not coarse:
                 return
             if level == 0:
-                few = np.all(
-                    [
-                        np.isin(worlds[:, f.index], [*rungs, own[f.index]]) | np.isnan(worlds[:, f.index])
-                        for f, rungs in coarse.items()
-                    ],
-                    axis=0,
-                )
+                on_rungs = [np.isin(worlds[:, f.index], [*rungs, own[f.index]]) for f, rungs in coarse.items()]
+                few = np.all(on_rungs | np.isnan(worlds.T[[f.index for f in coarse]]), axis=0)
                 worlds, scores, costs = worlds[few], scores[few], costs[few]
             beam = worlds[self._beam(worlds, scores, costs, width)]
             waiting = waiting[:: 1 + 4 * len(waiting) // width]
@@ -102,9 +97,8 @@ class Proposals:
         for feature, rungs in self._ladders.items():
             old, new = own[feature.index], world[feature.index]
             if not same(world, own)[feature.index]:
-                choices[feature] = np.append(
-                    rungs[(rungs - old) * (new - rungs) > 0][: len(rungs) * has_order(feature.domain)], old
-                )
+                between = rungs[(rungs - old) * (new - rungs) > 0] if has_order(feature.domain) else rungs[:0]
+                choices[feature] = np.append(between, old)
         worlds = np.vstack([world[None, :][:0], *(_varied(world[None, :], f, values) for f, values in choices.items())])
         worlds = worlds[self._holds(build.conjunction([self._sensible, self._target]), worlds)]
         return self.untried(worlds[np.lexsort([self._costs(worlds), (~same(worlds, own)).sum(axis=1)])], taken)
@@ -121,9 +115,8 @@ class Proposals:
             for feature in self._ladders:
                 old, new = float(own[feature.index]), float(world[feature.index])
                 if old != new and new == new:
-                    worlds = _varied(
-                        world[None, :], feature, np.array([old]) if undoing else roundings(feature, old, new)
-                    )
+                    values = np.array([old]) if undoing else roundings(feature, old, new)
+                    worlds = _varied(world[None, :], feature, values)
                     world = next(iter(worlds[self._holds(wanted, worlds)]), world)
         return world
 
@@ -145,12 +138,8 @@ class Proposals:
         rungs: Floats = known[feature]
         if len(rungs):
             rungs = rungs[~(np.abs(rungs - own) <= (rungs[-1] - rungs[0]) * _SLIGHT * has_order(feature.domain))]
-        parts = build.conjuncts(self._sensible)
-        alone = build.conjunction(
-            part
-            for part in parts
-            if part.reads == {feature.index} and not isinstance(part, Keep) and not part.has(Trait.PARTIAL)
-        )
+        parts = [part for part in build.conjuncts(self._sensible) if part.reads == {feature.index}]
+        alone = build.conjunction(part for part in parts if not isinstance(part, Keep) and not part.has(Trait.PARTIAL))
         return rungs[self._holds(alone, _varied(site.row[None, :], feature, rungs))]
 
     def _extended(self, worlds: Floats, choices: dict[Var, Floats]) -> Floats:
@@ -190,14 +179,8 @@ class Proposals:
         return self._site.judge.truth(formula, self._site.seen_from_here(worlds))
 
     def _costs(self, worlds: Floats) -> Floats:
-        cost, site = self._cost, self._site
-        if not isinstance(cost, Norm):
-            return ops.codes(site.judge.values(cost.term, site.seen_from_here(worlds))) if len(worlds) else np.zeros(0)
-        gaps = [
-            np.zeros(len(worlds)),
-            *(cost.gaps(f.index, site.row[f.index], worlds[:, f.index]) for f in self._ladders),
-        ]
-        return np.asarray(np.max(gaps, axis=0) if cost.power == np.inf else np.sum(gaps, axis=0))
+        changing = [feature.index for feature in self._ladders]
+        return float_costs(self._site, worlds, self._cost, changing) if len(worlds) else np.zeros(0)
 
 
 def _varied(worlds: Floats, feature: Var, values: Floats) -> Floats:

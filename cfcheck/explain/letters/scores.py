@@ -24,6 +24,7 @@ from cfcheck.formula.domains import BOOL, NUMBER, Categories, encode
 from cfcheck.formula.points import Frame
 from cfcheck.formula.terms import TRUE, And, Compare, Const, Math, Not, Old, Or, Predict, Score, Term, Trait, number
 from cfcheck.formula.valuation import Valuation
+from cfcheck.search.inputs import only_halfspace
 
 # A probability is kept this far from 0 and 1, so that its log-odds are finite.
 _CERTAIN = 1e-7
@@ -76,7 +77,7 @@ class Gauge:
                     return cls(Math("-", (term, other)), sign, Fraction(0))
                 if isinstance(term, Score) and isinstance(model := term.prediction.model, Headed):
                     region = model.head.score_region(term.label, ">" if sign > 0 else "<", float(other.value))
-                    return cls(term, sign, other.value, term.prediction, _lone(region))
+                    return cls(term, sign, other.value, term.prediction, only_halfspace(region))
                 return cls(term, sign, other.value)
         return None
 
@@ -128,7 +129,7 @@ class Gauge:
 def _of_class(prediction: Predict, label: int, holds: bool) -> Gauge | None:
     model = prediction.model
     assert isinstance(model, Classifier) and isinstance(prediction.labels, Categories)
-    side = _lone(model.head.label_region(label)) if isinstance(model, Headed) and holds else None
+    side = only_halfspace(model.head.label_region(label)) if isinstance(model, Headed) and holds else None
     cut, bar = model.head if isinstance(model, Headed) else model, 0.5
     if not has_scores(model):
         return None if side is None else Gauge(None, 1, Fraction(0), prediction, side)
@@ -141,10 +142,6 @@ def _of_class(prediction: Predict, label: int, holds: bool) -> Gauge | None:
 
 def _total(goal: Term) -> Term:
     return goal if goal.has(Trait.MODAL) else rewrite.total(goal)
-
-
-def _lone(region: list[list[Halfspace]] | None) -> Halfspace | None:
-    return region[0][0] if region and len(region) == len(region[0]) == 1 else None
 
 
 def _log_odds(chances: Floats | float) -> Floats:

@@ -54,9 +54,8 @@ def fewest_changes(moves: Moves, budget: Fraction | None, known: Floats | None) 
         for cost, box in _boxes(moves):
             if budget is not None and cost > budget:
                 break
-            if known is not None and cost == moves.cost(known):
-                return Optimum(cost, known, lambda: _as_light(moves, cost))  # noqa: B023
-            if (world := some_world(box)) is not None:
+            world = known if known is not None and cost == moves.cost(known) else some_world(box)
+            if world is not None:
                 return Optimum(cost, world, lambda: _as_light(moves, cost))  # noqa: B023
     except OutOfTime:
         raise clock.expired(Bracket(cost, known)) from None

@@ -51,9 +51,8 @@ def _boundary(part: Term) -> tuple[Predict, Region] | None:
         return None
     regions = []
     if isinstance(right.value, Fraction) and relation != "=":
-        regions = [
-            model.head.score_region(label, relation if holds else OPPOSITE[relation], nearest_float(right.value))
-        ]
+        relation = relation if holds else OPPOSITE[relation]
+        regions = [model.head.score_region(label, relation, nearest_float(right.value))]
     elif model.classes and label is None and relation == "=":
         named = encode(right.value, right.of)
         regions = [model.head.label_region(other) for other in range(len(model.classes)) if (other == named) == holds]
@@ -165,9 +164,7 @@ class _Climb:
         return rows
 
     def _costs(self, rows: Floats) -> Floats:
-        origin, indices = self._moves.origin, self._features[self._starts].tolist()
-        gaps = np.array([self._norm.gaps(index, float(origin[index]), rows[:, index]) for index in indices])
-        return np.asarray(gaps.max(axis=0) if self._norm.power == math.inf else gaps.sum(axis=0))
+        return self._norm.rough(self._moves.origin, rows, self._features[self._starts].tolist())
 
     def _first_sums(self, rows: Floats) -> Floats:
         problem = self._moves.problem
@@ -176,9 +173,8 @@ class _Climb:
         for i, (codes, part) in enumerate(zip(inputs.T, self._model.contributions, strict=True)):
             if len(part.cuts) or np.isnan(codes).any():
                 piece, absent = part.cuts.searchsorted(codes), 0.0 if part.missing is None else part.missing
-                sums += np.where(
-                    np.isnan(codes)[:, None], absent, part.slope[piece] * codes[:, None] + part.offset[piece]
-                )
+                present = part.slope[piece] * codes[:, None] + part.offset[piece]
+                sums += np.where(np.isnan(codes)[:, None], absent, present)
             else:
                 straight.append(i)
                 slopes.append(part.slope[0])

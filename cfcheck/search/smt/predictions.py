@@ -20,7 +20,7 @@ from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import decimal
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import Predict
-from cfcheck.search.inputs import head_for, size_of
+from cfcheck.search.inputs import head_for, only_halfspace, size_of
 from cfcheck.search.smt.algebra import Algebra, Real, Symbolic, sole
 from cfcheck.search.smt.forms import EnsembleForm, Form, NetworkForm
 from cfcheck.search.smt.script import FALSE, TRUE, negated, numeral
@@ -71,7 +71,7 @@ class Predictions:
             # With two classes, the second label's rules are the first one's.
             for other in copies if label or len(use.labels) > 2 else ():
                 for upper, lower in ((use, other), (other, use)):
-                    ordered = self._ordered(upper, lower, _only_halfspace(region))
+                    ordered = self._ordered(upper, lower, only_halfspace(region))
                     script.require(negated(ordered), negated(lower.labels[label]), upper.labels[label])
         script.memo["use", term] = use
         return dict(enumerate(use.labels)) if use.labels else self.score(term, None)
@@ -133,11 +133,8 @@ class Predictions:
             self._tie(score.use.form, f"({relation} {score.name} {numeral(decimal(code))})", region)
 
         if abs(near := nearest_float(bound)) < 1e300:
-            other = (
-                near
-                if decimal(near) == bound
-                else math.nextafter(near, math.inf if decimal(near) < bound else -math.inf)
-            )
+            toward = math.inf if decimal(near) < bound else -math.inf
+            other = near if decimal(near) == bound else math.nextafter(near, toward)
             for key in ((">=", min(near, other)), (">", max(near, other))):
                 self._script.once((score, *key), partial(tie, *key))
 
@@ -174,7 +171,3 @@ class Predictions:
         (high, error), (low, _) = (score.use.form.raw(along.weights) for score in (upper, lower))
         ahead = self._script.define("Bool", f"(> (- {high} {low}) {numeral(Fraction(slack) + 2 * error)})")
         return self._script.all_of([ahead, *(negated(score.use.form.beyond_reach) for score in (upper, lower))])
-
-
-def _only_halfspace(region: Region | None) -> Halfspace | None:
-    return region[0][0] if region is not None and len(region) == 1 and len(region[0]) == 1 else None

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from fractions import Fraction
 
 import numpy as np
 
 from cfcheck.formula.arrays import Floats
-from cfcheck.model.space import Block
 from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import OutOfTime
 from cfcheck.runtime.trace import REFUTED, Refuted, or_refuted
@@ -45,15 +43,13 @@ class SmtSearch(Search):
     def _optimum(self, moves: Moves, world: Floats) -> Optimum:
         cost = moves.cost(world)
 
-        def ties() -> Iterator[Block]:
-            return Ties(
-                moves,
-                cost,
-                outside=lambda blocks: self._asking(moves).solution(cost, outside=blocks),
-                exception=lambda block: self._asking(moves).exception(block, cost),
-            ).blocks(world)
-
-        return Optimum(cost, world, ties)
+        ties = Ties(
+            moves,
+            cost,
+            outside=lambda blocks: self._asking(moves).solution(cost, outside=blocks),
+            exception=lambda block: self._asking(moves).exception(block, cost),
+        )
+        return Optimum(cost, world, lambda: ties.blocks(world))
 
     def _asking(self, moves: Moves) -> SolverSession:
         """The session, turned to this question. It is rebuilt when an origin has a new kind of odd value."""
@@ -65,10 +61,8 @@ class SmtSearch(Search):
             loose = frozenset(f.index for f in self._read if moves.is_off_grid(f.index))
             if session is not None:
                 nullable, loose = nullable | session.nullable, loose | session.loose
-                if (nullable, loose) != (
-                    session.nullable,
-                    session.loose,
-                ) or session.spent_names > tuning.SMT_SPENT_NAMES:
+                is_spent = session.spent_names > tuning.SMT_SPENT_NAMES
+                if is_spent or nullable != session.nullable or loose != session.loose:
                     session = None
             session = session or SolverSession(moves, nullable, loose)
             session.ask(moves)
