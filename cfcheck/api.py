@@ -62,11 +62,7 @@ class Spec:
 
     def select(self, patterns: Sequence[str] = ()) -> list[Query]:
         """The queries whose label, or formula if there is none, holds one of the patterns, in any letter case."""
-        return [
-            query
-            for query in self.queries
-            if not patterns or any(p.casefold() in (query.label or query.body.written).casefold() for p in patterns)
-        ]
+        return [query for query in self.queries if not patterns or any(map(query.mentions, patterns))]
 
     def check(
         self,
@@ -98,9 +94,8 @@ class Spec:
         written = at if isinstance(at, str) else None
         spec = self if at is None or isinstance(at, str | numbers.Integral) else self._covering(self._values(at))
         query = spec.query(formula, written, using=using, each=each)
-        verdict = query.run(
-            timeout, strict, None if at is None or written is not None else spec.target(at), chosen(engines), precision
-        )
+        members = None if at is None or written is not None else spec.target(at)
+        verdict = query.run(timeout, strict, members, chosen(engines), precision)
         if verdict.errors:
             raise InputError.of(verdict.errors)
         return self._noted(verdict)

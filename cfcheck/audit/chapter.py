@@ -65,9 +65,7 @@ class Chapter:
         """Short rules that go with some property of the rows, unless only a handful have it."""
         found = results.value(key)
         if found and found.ranked and found.share * results.plan.rows >= FEW:
-            lines = (
-                (tag("code", rule.formula), percent(rule.precision), percent(rule.recall)) for rule in found.ranked
-            )
+            lines = ((tag("code", p.formula), percent(p.precision), percent(p.recall)) for p in found.ranked)
             note = (
                 f"Right: of the rows that it picks, the share that are such, against {percent(found.share)} of all"
                 " rows. Reach: of those that are such, the share that it picks."

@@ -146,14 +146,9 @@ def proxies(results: Results) -> Chapter:
                 f" {' and '.join(best.features)}, and {percent(best.precision)} of the rows it picks are in the group,"
                 f" against {percent(verdict.value.share)} of all rows.",
             )
+            label = tag("span.label", group.label)
             lines += [
-                (
-                    tag("span.label", group.label),
-                    tag("code", p.formula),
-                    f"{p.correlation:.2f}",
-                    percent(p.precision),
-                    percent(p.recall),
-                )
+                (label, tag("code", p.formula), f"{p.correlation:.2f}", percent(p.precision), percent(p.recall))
                 for p in ranked
             ]
     if not chapter.answers:

@@ -85,30 +85,17 @@ def _section(number: int, chapter: Chapter) -> Markup:
 
 def _appendix(results: Results, head: Record) -> Iterator[Markup]:
     plan = results.plan
-    protected = {c.name: "protected" + ", not read by the model" * (not c.read) for c in plan.protected}
-    roles = dict.fromkeys(plan.request.only_up, "can only rise") | dict.fromkeys(
-        plan.request.only_down, "can only fall"
-    )
-    roles |= dict.fromkeys(plan.fixed, "cannot change") | protected
+    roles = dict.fromkeys(plan.features, "as allowed" if plan.request.allowed else "can change")
+    roles |= dict.fromkeys(plan.derived, "derived") | dict.fromkeys(plan.request.only_up, "can only rise")
+    roles |= dict.fromkeys(plan.request.only_down, "can only fall") | dict.fromkeys(plan.fixed, "cannot change")
+    roles |= {c.name: "protected" + ", not read by the model" * (not c.read) for c in plan.protected}
     yield tag("h2", "What was audited")
     yield tag("p", "Rows count from 0, not counting the header. Columns that are not listed here play no part.")
-    lines = (
-        (
-            name,
-            tag("span.label", roles.get(name, "as allowed" if plan.request.allowed else "can change")),
-            tag("code", domain),
-        )
-        for name, domain in plan.features.items()
-    )
-    derived = ((n, tag("span.label", roles.get(n, "derived")), tag("code", text)) for n, text in plan.derived.items())
-    yield table(("Feature", "Role", "Possible values"), [*lines, *derived])
-    yield table(
-        ("Input", "SHA-256"),
-        (
-            (PurePosixPath(path).name, tag("code", digest))
-            for path, digest in (head["inputs"] | head["modules"]).items()
-        ),
-    )
+    described = [*plan.features.items(), *plan.derived.items()]
+    lines = ((name, tag("span.label", roles[name]), tag("code", text)) for name, text in described)
+    yield table(("Feature", "Role", "Possible values"), lines)
+    hashes = (head["inputs"] | head["modules"]).items()
+    yield table(("Input", "SHA-256"), ((PurePosixPath(path).name, tag("code", digest)) for path, digest in hashes))
     if notes := dict.fromkeys(
         note
         for entry in plan.script.entries

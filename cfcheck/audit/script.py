@@ -82,8 +82,9 @@ class Writer:
             f"define {self.feasible} = {limits}",
             f"group {self.refused} = {self.rows} where not {self.good}",
         ]
-        if subject.is_spec:
-            self._keep_the_default_closeness()
+        if subject.is_spec and not subject.context.of_kind("closeness"):
+            remark = "# The first closeness is the default, which must stay as the spec has it."
+            self.declarations += [remark, f"closeness {self.names.free('by_default')} = l1()"]
         self.declarations.append(f"closeness {self.nearby} = l1(scale: percentile)")
         self._show(("rate", None), "the share of favourable decisions", self.rows, f"share({self.good})")
 
@@ -105,12 +106,9 @@ class Writer:
             change, about = _changed([name]), (name,)
             if score:
                 gap = f"greatest(abs({score} - old({score})), whenever: {change})"
-                self._show(
-                    ("row gap", about), f"the most that {name} moves a row's score", rows, gap, tuning.AUDIT_MAIN_SHARE
-                )
-                self._show(
-                    ("gap", about), f"the most that {name} moves any score", "all", gap, tuning.AUDIT_DETAIL_SHARE
-                )
+                most = f"the most that {name} moves"
+                self._show(("row gap", about), f"{most} a row's score", rows, gap, tuning.AUDIT_MAIN_SHARE)
+                self._show(("gap", about), f"{most} any score", "all", gap, tuning.AUDIT_DETAIL_SHARE)
             turns = f"not whenever({change}, {good} <-> old({good}))"
             cases: list[Key] = [("gain", about), ("lose", about)]
             self._tendency(("tendency", about), f"where {name} tends to decide", turns, *cases)
@@ -186,11 +184,6 @@ class Writer:
         context = self.subject.context
         node = context.nodes.get(context.default_closeness)
         return quote_name(context.default_closeness) if node and node.children[1].callee in POWERS else None
-
-    def _keep_the_default_closeness(self) -> None:
-        if not self.subject.context.of_kind("closeness"):
-            remark = "# The first closeness is the default, which must stay as the spec has it."
-            self.declarations += [remark, f"closeness {self.names.free('by_default')} = l1()"]
 
     def _add(self, key: Key, verb: str, label: str, target: str, body: str) -> None:
         self.entries.append(Entry(key, self.section, f"{verb} {quote_string(label)} at {target}:\n  {body}"))

@@ -26,7 +26,7 @@ from cfcheck.spec.statements import path_of
 from cfcheck.syntax.parser import one_term
 from cfcheck.syntax.quoting import quote_string
 from cfcheck.syntax.tree import Node, Source
-from cfcheck.workbench.binding import Binding, bind
+from cfcheck.workbench.binding import Binding, bind, free_name
 from cfcheck.workbench.derived import Relation
 from cfcheck.workbench.saving import written_path
 from cfcheck.workbench.sources import Sources
@@ -104,10 +104,8 @@ class Names:
             self.taken.update(getattr(context.classifier(name).sort, "names", ()))
 
     def free(self, wanted: str) -> str:
-        while wanted in self.taken:
-            wanted = f"the_{wanted}"
-        self.taken.add(wanted)
-        return wanted
+        self.taken.add(name := free_name(wanted, self.taken))
+        return name
 
 
 def expression(option: str, written: str) -> Node:

@@ -10,13 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfcheck.closeness import ties
-from cfcheck.closeness.direct import direct_move
+from cfcheck.closeness.direct import Assignment, direct_move
 from cfcheck.closeness.protocol import Closeness, Counterparts
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows, runs
 from cfcheck.formula.points import Frame, Points
-from cfcheck.formula.rewrite import substitute
-from cfcheck.formula.terms import FALSE, TRUE, Compare, Const, Not, Term, Trait, Would, number
+from cfcheck.formula.terms import FALSE, TRUE, Compare, Const, Not, Term, Trait, Var, Would, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.model.space import Space, every_value, require_listable
 from cfcheck.runtime import clock, tuning
@@ -49,9 +48,8 @@ class Distance(Closeness):
         vacuous = ~judge.truth(arrow.antecedent, frame.stay())
         leaving = frame.take(np.flatnonzero(vacuous))
         first, kind = _kinds(search, leaving)
-        vacuous[vacuous] = np.array([search.find(leaving.take(first[[i]])) is None for i in range(len(first))], bool)[
-            kind
-        ]
+        unreachable = np.array([search.find(leaving.take(first[[i]])) is None for i in range(len(first))], bool)
+        vacuous[vacuous] = unreachable[kind]
         return vacuous, vacuous
 
     def decisive(self, arrow: Would, frame: Frame, judge: Valuation) -> Counterparts:
@@ -103,9 +101,8 @@ class Distance(Closeness):
         # The counterparts may lie on finer steps than the space's own.
         space, cost = closest.finder.space, closest.finder.cost
         for wanted in (goal, arrow.antecedent):
-            if found := finder(space, wanted, cost, judge, arrow.antecedent, Over.STEPS).cheapest(
-                origin, None, closest.cost
-            ):
+            search = finder(space, wanted, cost, judge, arrow.antecedent, Over.STEPS)
+            if found := search.cheapest(origin, None, closest.cost):
                 break
         assert found is not None
         return found.replayed()
@@ -141,22 +138,15 @@ class Distance(Closeness):
         moving = [feature for feature in features if feature.index in search.movable]
         cases = every_value([origins.features[f.index] for f in features], self.space.corner).rows()
         cases = cases[judge.truth(self.space.linked(search.support)[1], Frame(Points(cases)))]
-        leading_to: dict[tuple[float, ...], list[Term]] = defaultdict(list)
+        leading_to: dict[tuple[tuple[Var, float], ...], list[Term]] = defaultdict(list)
         for origin in Frame(Points(cases)).each():
             closest = search.closest(origin)
             case = build.conjunction(build.has_code(f, origin.points.codes[0, f.index]) for f in features)
             worlds = cases[:0] if closest is None else closest.worlds_on_what_is_read()
             for world in worlds if self.keeps_ties else worlds[:1]:
-                leading_to[tuple(world[feature.index] for feature in moving)].append(case)
+                leading_to[tuple((feature, world[feature.index]) for feature in moving)].append(case)
         return build.conjunction(
-            build.implication(
-                build.disjunction(sources),
-                substitute(
-                    arrow.consequent,
-                    {f.index: build.literal(f, code) for f, code in zip(moving, codes, strict=True)},
-                    old=lambda body: body,
-                ),
-            )
+            build.implication(build.disjunction(sources), Assignment(dict(codes)).unfold(arrow.consequent, origins))
             for codes, sources in leading_to.items()
         )
 

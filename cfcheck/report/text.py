@@ -75,7 +75,7 @@ def details(verdict: Verdict) -> Iterator[str]:
     if verdict.witness:
         yield from _witnessed(verdict.witness, verdict.scope)
     if verdict.vacuous and not (verdict.witness and verdict.unintended is False):
-        members = f"{verdict.vacuous:,} member{'s' * (verdict.vacuous > 1)}"
+        members = findings.counted(verdict.vacuous, "member")
         vacuous = f"vacuous at {members}: an antecedent has no counterpart there"
         yield f"no counterpart at {members}" if verdict.unintended is False else vacuous
     elif verdict.vacuous is None:

@@ -14,7 +14,10 @@ from cfcheck.classifiers.forms import Halfspace, Head, Network, Piecewise, Regio
 from cfcheck.formula.domains import Categories, Grid
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.rewrite import subterms
-from cfcheck.formula.terms import Const, Math, Term, Var
+from cfcheck.formula.terms import TRUE, Compare, Const, Math, Not, Term, Var
+from cfcheck.formula.values import MIRRORED
+
+OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
 
 _HEADS: WeakKeyDictionary[Network, dict[tuple[float, ...], Head]] = WeakKeyDictionary()
 
@@ -57,6 +60,17 @@ def head_for(model: Network, sizes: Sequence[float]) -> Head:
             heads.clear()
         heads[reach] = model.head_within(np.array(reach))
     return heads[reach]
+
+
+def as_comparison(term: Term) -> tuple[str, Term, Term]:
+    """A formula as a comparison with any literal on the right. Only right for sides that are never missing."""
+    match term:
+        case Not(body):
+            relation, left, right = as_comparison(body)
+            return OPPOSITE[relation], left, right
+        case Compare(relation, left, right):
+            return (MIRRORED[relation], right, left) if isinstance(left, Const) else (relation, left, right)
+    return "=", term, TRUE
 
 
 def only_halfspace(region: Region | None) -> Halfspace | None:

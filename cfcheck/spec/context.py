@@ -335,18 +335,12 @@ class Context:
         self._settle(beyond)
         self.rows  # noqa: B018 (a row outside its domains is the first thing to report)
         self._constrain(problems)
-        meanings = {
-            "classifier": self.classifier,
-            "world": self.world,
-            "group": self.group,
-            "closeness": self.closeness,
-        }
         for name, node in self.nodes.items():
             with problems.at(node):
                 if node.kind == "define":
                     self.resolver().open_ended().define(node)
-                elif node.kind in meanings:
-                    meanings[node.kind](name)
+                elif node.kind in ("classifier", "world", "group", "closeness"):
+                    getattr(self, node.kind)(name)
         for statement in self.statements:
             with problems.at(statement):
                 if statement.kind == "factor":

@@ -31,9 +31,6 @@ def located(outcome: Outcome, verb: str, terms: Sequence[Term], group: Populatio
         outcome = replace(outcome, interval=extreme.interval)
     best, world = extreme.best, context.space.world
     changed = () if best.changed is None else (world(best.changed.codes[0]),)
-    found = {
-        "world": world(best.member.codes[0]),
-        "counterparts": changed,
-        "row": rows.naming(best.member, context)[0][0],
-    }
-    return replace(outcome, witness=replace(outcome.witness or Witness(), **found))  # type: ignore[arg-type]
+    (row,), _ = rows.naming(best.member, context)
+    witness = replace(outcome.witness or Witness(), world=world(best.member.codes[0]), counterparts=changed, row=row)
+    return replace(outcome, witness=witness)

@@ -101,9 +101,7 @@ def chance(node: Node, resolver: Resolver, body: Callable[[Resolver], Term], giv
     outcome, condition = body(inner), given(inner)
     if outcome.has(Trait.PROBABILITY) or condition.has(Trait.PROBABILITY):
         raise node.error("a probability is not allowed inside P")
-    return _lifted(
-        resolver, lambda moved: t.Chance(moved(outcome), t.TRUE if condition is t.TRUE else moved(condition))
-    )
+    return _lifted_chance(resolver, outcome, condition)
 
 
 def of_one_world(formula: Term, node: Node, place: str) -> Term:
@@ -126,11 +124,10 @@ def analysis(node: Node, given: list[Node], resolver: Resolver) -> t.Call:
         raise head.error(f"unknown function `{head.text}`", did_you_mean(head.text, known))
     if found.of_group and resolver.trail and resolver.trail[-1].antecedent is not None:
         raise node.error(f"`{found.name}` is about the query's group, so it cannot follow an arrow")
-    values = (
-        _of_extreme(node, given, resolver)
-        if found.name in SIGNS
-        else arguments.bind(node, given, found.parameters, resolver)
-    )
+    if found.name in SIGNS:
+        values = _of_extreme(node, given, resolver)
+    else:
+        values = arguments.bind(node, given, found.parameters, resolver)
     return t.Call(found.name, tuple(values.items()), resolver.closeness, found.sort, found.of_group)
 
 
@@ -176,9 +173,7 @@ def _statistic(name: str, node: Node, argument: Node, resolver: Resolver) -> Ter
     inner = _at_one_member(resolver)
     given = inner.formula(condition) if condition else t.TRUE
     if name == "share":
-        given = alone(given)
-        formula = t.Alone(inner.formula(body))
-        return _lifted(resolver, lambda moved: t.Chance(moved(formula), t.TRUE if given is t.TRUE else moved(given)))
+        return _lifted_chance(resolver, t.Alone(inner.formula(body)), alone(given))
     value, given = drawing_only_values(inner.typed(body, NUMBER)), drawing_only_values(given)
     observed = t.Observe(build.choice(build.free_of_special(value), value, t.Const(None, NUMBER)), given)
     return _lifted(resolver, lambda moved: t.Average(name, moved(observed)))
@@ -186,6 +181,10 @@ def _statistic(name: str, node: Node, argument: Node, resolver: Resolver) -> Ter
 
 def _at_one_member(resolver: Resolver) -> Resolver:
     return replace(resolver, trail=tuple(replace(step, antecedent=None) for step in resolver.trail))
+
+
+def _lifted_chance(resolver: Resolver, body: Term, given: Term) -> Term:
+    return _lifted(resolver, lambda moved: t.Chance(moved(body), t.TRUE if given is t.TRUE else moved(given)))
 
 
 def _lifted(resolver: Resolver, statistic: Callable[[Callable[[Term], Term]], Term]) -> Term:

@@ -84,6 +84,10 @@ class Query:
             return groups.target(self.at, self.context.resolver())
         return self.at or self.context.all
 
+    def mentions(self, text: str) -> bool:
+        """Whether its label, or its formula if it has none, holds the text in any letter case."""
+        return text.casefold() in (self.label or self.body.written).casefold()
+
     def entailment(self) -> Sequent:
         """The premises and the conclusion of a query `in` a logic."""
         return sequent(self)
@@ -113,17 +117,12 @@ class Query:
             outcome, status, errors = Outcome(), "error", error.at(self.node.place).diagnostics
         except Undecided as error:
             hint = None if self.logic else advice(trace, clock.now() - started, isinstance(error, OutOfTime))
-            is_answer = isinstance(error.partial, Finding) and len(self.columns) == 1
-            outcome, status, reason = (
-                Outcome(error.partial if is_answer and self.verb == "show" else None),
-                "unknown",
-                error.reason,
-            )
+            is_shown = isinstance(error.partial, Finding) and len(self.columns) == 1 and self.verb == "show"
+            outcome, status, reason = Outcome(error.partial if is_shown else None), "unknown", error.reason
             if isinstance(error.partial, Outcome) and error.partial.interval is not None:
                 outcome = error.partial
-                hint = (
-                    "`--precision W` accepts an interval of width W" if self.verb == "show" and not precision else hint
-                )
+                if self.verb == "show" and not precision:
+                    hint = "`--precision W` accepts an interval of width W"
             elif interval := getattr(error.partial, "interval", None):
                 outcome = replace(outcome, interval=interval)
         except (MemoryError, RecursionError) as error:

@@ -16,7 +16,7 @@ from cfcheck.classifiers.load import load_classifier, with_threshold
 from cfcheck.classifiers.names import Inputs
 from cfcheck.classifiers.opaque import Opaque
 from cfcheck.classifiers.provenance import Provenance
-from cfcheck.formula.domains import BOOL, NUMBER, Categories, Domain, Grid, Sort
+from cfcheck.formula.domains import BOOL, NUMBER, Categories, Domain, Grid, Sort, Value
 from cfcheck.formula.lines import line
 from cfcheck.formula.printer import literal_text
 from cfcheck.formula.rewrite import simplify, subterms
@@ -138,12 +138,11 @@ def _read(file: Node, labels: Node, options: dict[str, Node], domains: Domains) 
 def _inputs(domains: Domains, codes: Mapping[str, Codes]) -> Inputs:
     context = domains.context
     tables = context.data.values()
-    dummies = {
-        name: (dummy.feature, "nan" if dummy.value is None else str(dummy.value))
-        if not isinstance(dummy.value, Fraction)
-        else (dummy.feature, repr(float(dummy.value)))
-        for name, dummy in context.dummies.items()
-    }
+
+    def spelled(value: Value) -> str:
+        return "nan" if value is None else str(float(value) if isinstance(value, Fraction) else value)
+
+    dummies = {name: (dummy.feature, spelled(dummy.value)) for name, dummy in context.dummies.items()}
     parsed = {name for data in tables if data.table.lines is not None for name in data.columns}
     return Inputs(
         domains,

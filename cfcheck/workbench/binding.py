@@ -228,7 +228,7 @@ class _Writer:
             raise InputError.of(map(self._as_options, error.diagnostics)) from None
 
     def _names(self) -> tuple[str, str]:
-        return _free("rows", self.taken), _free("model", self.taken)
+        return free_name("rows", self.taken), free_name("model", self.taken)
 
     def _options(self) -> Iterator[tuple[str, str]]:
         sources = self.sources
@@ -321,8 +321,8 @@ def _feature(name: str, series: Series) -> Iterator[str]:
         yield f"feature {quote_name(name)} : {np.nanmin(series.codes):.0f}..{np.nanmax(series.codes):.0f}"
 
 
-def _free(name: str, taken: Collection[str]) -> str:
-    return _free(f"the_{name}", taken) if name in taken else name
+def free_name(name: str, taken: Collection[str]) -> str:
+    return free_name(f"the_{name}", taken) if name in taken else name
 
 
 def _listed(items: Iterable[str]) -> str:

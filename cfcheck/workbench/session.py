@@ -162,8 +162,7 @@ class Session:
     def _check(self, text: str) -> Replies:
         written = parse(Source.read(self.path)).children if self.path else ()
         queries = [Query.of(node, self.spec.context) for node in written if node.kind in QUERIES]
-        chosen = [query for query in queries if text.casefold() in (query.label or query.body.written).casefold()]
-        if not chosen:
+        if not (chosen := [query for query in queries if query.mentions(text)]):
             raise InputError("no query matches" if text else "there is no query to run")
         return (query.run(self.timeout, self.strict) for query in chosen)
 

@@ -46,13 +46,9 @@ class GroundCost:
     @classmethod
     def standardised(cls, features: Sequence[Var], population: Sample) -> GroundCost:
         """The default: squared differences over the population's variance, and 1 for a changed category."""
-        rates = tuple(
-            None
-            if isinstance(feature.domain, Categories) and not feature.domain.ordered
-            else 1 / (_variance(population, feature) or Fraction(1))
-            for feature in features
-        )
-        return cls(2, tuple(features), rates, (Fraction(1),) * len(features))
+        ordered = (f for f in features if not isinstance(f.domain, Categories) or f.domain.ordered)
+        rates = {feature: 1 / (_variance(population, feature) or Fraction(1)) for feature in ordered}
+        return cls(2, tuple(features), tuple(map(rates.get, features)), (Fraction(1),) * len(features))
 
 
 def _variance(population: Sample, feature: Var) -> Fraction:

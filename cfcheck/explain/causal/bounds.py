@@ -11,14 +11,13 @@ from cfcheck.closeness.partial.region import Region
 from cfcheck.evaluate import statistics
 from cfcheck.evaluate.analysis import Figure, Finding, Site, analysis
 from cfcheck.evaluate.judge import Judge
-from cfcheck.explain.causal.cases import Cases, open_closeness
+from cfcheck.explain.causal.cases import Cases, closenesses, open_closeness
 from cfcheck.formula import operators
 from cfcheck.formula import values as ops
 from cfcheck.formula.bounds import Bounds
 from cfcheck.formula.domains import NUMBER
 from cfcheck.formula.points import Frame
 from cfcheck.formula.printer import term_text
-from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import Chance, Math, Term, Trait
 from cfcheck.model.groups import Listed, Sample, varies_by_member
 from cfcheck.runtime.errors import Declined, InputError
@@ -47,7 +46,7 @@ def bounds(site: Site, number: Figure) -> NumberRange:
 
 def range_at(term: Term, frame: Frame, judge: Judge, total: bool = False) -> NumberRange:
     """At one member, for an exact judge. With `total`, it is an error if some model gives the term no value."""
-    if _rests_on_plans(term, judge):
+    if any(closeness.picks_a_plan for closeness in closenesses([term], judge)):
         return _by_parts(term, frame, judge, total) if isinstance(term, Math) else _over_plans(term, frame, judge)
     if (closeness := open_closeness([term], judge)) is None:
         (value,) = ops.items(judge.values(term, frame), NUMBER)
@@ -71,11 +70,6 @@ def range_at(term: Term, frame: Frame, judge: Judge, total: bool = False) -> Num
         map(max, zip(*side, strict=True)) for side in zip(*filter(None, ends), strict=True)
     )
     return NumberRange(-low, high, (reached_low, reached_high) == (low, high) or -low == high)
-
-
-def _rests_on_plans(term: Term, judge: Judge) -> bool:
-    names = {name for part in subterms(term) if (name := getattr(part, "closeness", None))}
-    return any(judge.closeness(name).picks_a_plan for name in names)
 
 
 def _over_plans(term: Term, frame: Frame, judge: Judge) -> NumberRange:

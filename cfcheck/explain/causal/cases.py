@@ -17,7 +17,7 @@ from cfcheck.closeness.partial.closeness import Diagram, Network, distribution
 from cfcheck.closeness.partial.models import Models
 from cfcheck.closeness.partial.polynomials import ZERO, Condition, Polynomial, Ratio
 from cfcheck.closeness.partial.region import Region
-from cfcheck.closeness.protocol import NotFixed
+from cfcheck.closeness.protocol import Closeness, NotFixed
 from cfcheck.closeness.scm.population import ending
 from cfcheck.evaluate import derived, statistics, vacuity
 from cfcheck.evaluate.judge import Judge
@@ -56,10 +56,14 @@ Path = tuple[Condition, ...]
 _OPEN = object()
 
 
+def closenesses(terms: Sequence[Term], judge: Judge) -> Iterator[Closeness]:
+    names = {name for term in terms for part in subterms(term) if (name := getattr(part, "closeness", None))}
+    return map(judge.closeness, names)
+
+
 def open_closeness(terms: Sequence[Term], judge: Judge) -> Network | Diagram | None:
     """The one that these terms read."""
-    names = {name for term in terms for part in subterms(term) if (name := getattr(part, "closeness", None))}
-    found = [own for own in map(judge.closeness, names) if isinstance(own, Network | Diagram)]
+    found = [own for own in closenesses(terms, judge) if isinstance(own, Network | Diagram)]
     if len(found) > 1:
         raise Declined("this reads two closenesses that each leave the model open")
     return found[0] if found else None

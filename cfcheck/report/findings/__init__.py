@@ -27,6 +27,11 @@ def record(found: Any) -> Any:
     return (_renderer(found.__module__, type(found).__name__, "_json") or vars)(found)
 
 
+def fields(found: object, *names: str) -> dict[str, object]:
+    """The attributes that JSON gives under their own names."""
+    return {name: getattr(found, name) for name in names}
+
+
 @cache
 def _renderer(home: str, kind: str, suffix: str) -> Callable[[Any], Any] | None:
     topic, *inside = home.removeprefix("cfcheck.explain.").split(".")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from cfcheck.formula.printer import changes_text, literal_text, value_text
-from cfcheck.report.findings import percent
+from cfcheck.report.findings import fields, percent
 from cfcheck.report.findings.decisions import reason_json
 from cfcheck.syntax.quoting import quote_name
 
@@ -29,9 +29,8 @@ def disparity(found: Disparity) -> Iterator[str]:
         yield f"`{way.source}` as `{way.target}`: {percent(way.before)} → {percent(way.after)}"
         for verb, flips in (("gain", way.gain), ("lose", way.lose)):
             low, high = map(percent, flips.bounds or (0, 0))
-            yield f"  {percent(flips.share)} would {verb} it" + f" ({low} to {high} over all optimal plans)" * (
-                low != high
-            )
+            ranged = f" ({low} to {high} over all optimal plans)" * (low != high)
+            yield f"  {percent(flips.share)} would {verb} it{ranged}"
             if detailed:
                 yield from (f"    {_shift(shift)}" for shift in flips.shifts[:_SHIFTS])
                 yield from dict.fromkeys(f"    typical: {changes_text(p.member, p.counterpart)}" for p in flips.typical)
@@ -52,8 +51,7 @@ def disparity_json(found: Disparity) -> object:
 
 
 def direction_json(way: Direction) -> object:
-    shares = {"weight": way.weight, "before": way.before, "after": way.after}
-    return {"from": way.source, "to": way.target, **shares, "gain": way.gain, "lose": way.lose}
+    return {"from": way.source, "to": way.target, **fields(way, "weight", "before", "after", "gain", "lose")}
 
 
 def flips_json(flips: Flips) -> object:
@@ -62,13 +60,7 @@ def flips_json(flips: Flips) -> object:
 
 def shift_json(shift: Shift) -> object:
     move = {} if shift.move is None else {"from": shift.move[0], "to": shift.move[1]}
-    return {
-        "feature": shift.feature,
-        **move,
-        "flips": shift.flips,
-        "rest": shift.rest,
-        "correlation": shift.correlation,
-    }
+    return {"feature": shift.feature, **move, **fields(shift, "flips", "rest", "correlation")}
 
 
 def chance_range(found: ChanceRange) -> list[str]:

@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from cfcheck.explain.extent.regions import Regions
 
 
-def bracketed(found: Bracketed) -> Iterator[str]:
-    yield from (
-        [f"proved to be {interval_text(*found.interval)}", found.account] if found.account else ["no value was found"]
-    )
+def bracketed(found: Bracketed) -> list[str]:
+    if not found.account:
+        return ["no value was found"]
+    return [f"proved to be {interval_text(*found.interval)}", found.account]
 
 
 def bracketed_json(found: Bracketed) -> object:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from cfcheck.formula.printer import changes_text, world_text
-from cfcheck.report.findings import counted
+from cfcheck.report.findings import counted, fields
 from cfcheck.syntax.quoting import quote_name
 
 if TYPE_CHECKING:
@@ -108,6 +108,5 @@ def judgement(found: Judgement) -> Iterator[str]:
 
 
 def judgement_json(found: Judgement) -> object:
-    verdicts = {"true": found.true, "fair": found.fair, "adequate": found.adequate}
     offered = [{"antecedent": text, "true": true} for text, true in found.offered]
-    return {**verdicts, "offered": offered, "conditions": found.disclosures}
+    return {**fields(found, "true", "fair", "adequate"), "offered": offered, "conditions": found.disclosures}

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from cfcheck.formula.printer import literal_text
-from cfcheck.report.findings import counted, percent
+from cfcheck.report.findings import counted, fields, percent
 from cfcheck.syntax.quoting import quote_name
 
 if TYPE_CHECKING:
@@ -79,9 +79,4 @@ def advice_json(found: Advice) -> object:
 
 
 def option_json(found: Option) -> object:
-    return {
-        "changes": found.changes,
-        "distance": found.distance,
-        "directions": found.directions,
-        "fragile": found.fragile,
-    }
+    return fields(found, "changes", "distance", "directions", "fragile")

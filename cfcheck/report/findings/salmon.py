@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from cfcheck.formula.printer import value_text
-from cfcheck.report.findings import percent
+from cfcheck.report.findings import counted, fields, percent
 
 if TYPE_CHECKING:
     from cfcheck.explain.salmon.interventions import Screening
@@ -17,8 +17,7 @@ _RIVALS = 5
 
 
 def partition(found: Partition) -> Iterator[str]:
-    count = "1 part" if len(found.parts) == 1 else f"{len(found.parts)} parts"
-    yield f"{count} for `{found.outcome}`, whose chance is {percent(found.chance)} overall"
+    yield f"{counted(len(found.parts), 'part')} for `{found.outcome}`, whose chance is {percent(found.chance)} overall"
     yield from (f"{percent(p.chance)} where {_where(p)} ({percent(p.weight)} of the group)" for p in found.parts)
     if found.irrelevant:
         yield f"not needed: {', '.join(found.irrelevant)}"
@@ -71,6 +70,6 @@ def screening(found: Screening) -> Iterator[str]:
 
 
 def screening_json(found: Screening) -> object:
-    verdicts = {"explains": found.explains, "chance": found.chance, "holds": found.holds}
+    verdicts = fields(found, "explains", "chance", "holds")
     tried = {"more_specific": found.refinements, "alternatives": found.alternatives}
     return {**verdicts, "screened_by": found.screens, "rivals": found.rivals, "tried": tried}

@@ -13,14 +13,11 @@ from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import decimal, encode
 from cfcheck.formula.rationals import nearest_float
-from cfcheck.formula.terms import TRUE, Changes, Compare, Const, Keep, Not, Old, Predict, Score, Term, Trait, Var
-from cfcheck.formula.values import MIRRORED
+from cfcheck.formula.terms import Changes, Compare, Const, Keep, Old, Predict, Score, Term, Trait, Var
 from cfcheck.runtime import rounding
 from cfcheck.runtime.errors import Declined
-from cfcheck.search.inputs import head_for, size_of
+from cfcheck.search.inputs import as_comparison, head_for, size_of
 from cfcheck.search.protocol import Problem
-
-_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!="}
 
 
 class Gain:
@@ -64,14 +61,14 @@ def read(problem: Problem) -> AdditiveGoal | None:
         if part.has(Trait.PARTIAL):
             return None
         if part.has(Trait.TRAINED):
-            boundaries.append(_boundary(*_comparison(part)))
+            boundaries.append(_boundary(*as_comparison(part)))
         elif isinstance(part, Keep):
             for feature in part.kept:
                 conditions[feature.index].append(Compare("=", feature, Old(feature)))
         elif len(features := frozenset[int]().union(*part.levels)) == 1:
             conditions[min(features)].append(part)
         else:
-            match _comparison(part):
+            match as_comparison(part):
                 case ("<" | "<=" as relation, Changes(counted), Const(Fraction() as limit)) if len(counted) == width:
                     most = min(most, math.ceil(limit) - 1 if relation == "<" else math.floor(limit))
                 case _:
@@ -80,19 +77,6 @@ def read(problem: Problem) -> AdditiveGoal | None:
         case [(Predict(model=Network() as model, inputs=inputs), [[side]])] if math.isfinite(side.bound + side.slack):
             return _summed(model, inputs, side, [build.conjunction(parts) for parts in conditions], most)
     return None
-
-
-def _comparison(term: Term) -> tuple[str, Term, Term]:
-    """A formula as a comparison with any literal on the right. Only right for sides that are never missing."""
-    match term:
-        case Not(body):
-            relation, left, right = _comparison(body)
-            return _OPPOSITE.get(relation, "="), left, right
-        case Compare(relation, Const() as left, right):
-            return MIRRORED[relation], right, left
-        case Compare(relation, left, right):
-            return relation, left, right
-    return "=", term, TRUE
 
 
 def _boundary(relation: str, left: Term, right: Term) -> tuple[Predict, Region | None] | None:
@@ -131,7 +115,6 @@ def _summed(
     grain = rounding.GAP * (float(sizes @ np.abs(side.weights)) + abs(side.bound) + side.slack)
     slack = side.slack + 16 * (len(inputs) + 4) * grain
     monotone = model.monotone(side.weights)
-    signs = (
-        {} if monotone is None else {t.index: s for t, s in zip(inputs, monotone, strict=True) if isinstance(t, Var)}
-    )
+    pairs = () if monotone is None else zip(inputs, monotone, strict=True)
+    signs = {term.index: sign for term, sign in pairs if isinstance(term, Var)}
     return AdditiveGoal(gains, edge - slack, 2 * slack, grain, conditions, most, signs)

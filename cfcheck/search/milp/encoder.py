@@ -14,14 +14,13 @@ from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import And, Compare, Const, Math, Not, Or, Predict, Score, Term, Trait, Var, number
 from cfcheck.formula.values import MIRRORED
 from cfcheck.search.clauses import composed
+from cfcheck.search.inputs import OPPOSITE
 from cfcheck.search.milp.algebra import Algebra, Pieces, beyond_a_program, constant, of_literal
 from cfcheck.search.milp.networks import Use
 from cfcheck.search.milp.pairs import ComparedScore, bound_differences, leads
 from cfcheck.search.milp.program import ONE, ZERO, Linear, MixedProgram, total
 from cfcheck.search.milp.sums import Ball
 from cfcheck.search.moves import Moves, exact_value
-
-OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 
 
 class Encoder:
@@ -146,11 +145,8 @@ class Encoder:
 
     def _score(self, term: Term) -> ComparedScore:
         assert isinstance(term, Score | Predict)
-        return (
-            ComparedScore(self._use(term.prediction), term.label)
-            if isinstance(term, Score)
-            else ComparedScore(self._use(term), None)
-        )
+        use, label = (term.prediction, term.label) if isinstance(term, Score) else (term, None)
+        return ComparedScore(self._use(use), label)
 
     def _gap(self, left: Term, right: Term) -> tuple[Term, Term, Fraction] | None:
         """Two scores and a number, if arithmetic compares the first less the second with that."""

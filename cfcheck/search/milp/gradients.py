@@ -15,11 +15,10 @@ from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index, Mask
 from cfcheck.formula.domains import Grid, encode
 from cfcheck.formula.rationals import nearest_float
-from cfcheck.formula.terms import TRUE, Compare, Const, Predict, Score, Term, Trait
-from cfcheck.formula.values import MIRRORED
+from cfcheck.formula.terms import TRUE, Const, Predict, Score, Term, Trait
 from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import InputError
-from cfcheck.search.milp.encoder import OPPOSITE
+from cfcheck.search.inputs import as_comparison
 from cfcheck.search.milp.sums import knapsack
 from cfcheck.search.moves import Moves, features_read
 
@@ -42,19 +41,15 @@ def climbed(moves: Moves) -> Floats | None:
 
 def _boundary(part: Term) -> tuple[Predict, Region] | None:
     """The network that a condition is about, and where its outputs then have to be."""
-    atom, holds = build.by_cases(part, True)
-    relation, left, right = (atom.relation, atom.left, atom.right) if isinstance(atom, Compare) else ("=", atom, TRUE)
-    if isinstance(left, Const):
-        relation, left, right = MIRRORED[relation], right, left
+    relation, left, right = as_comparison(part)
     use, label = (left.prediction, left.label) if isinstance(left, Score) else (left, None)
     if not (isinstance(use, Predict) and isinstance(model := use.model, Network) and isinstance(right, Const)):
         return None
     regions = []
-    if isinstance(right.value, Fraction) and relation != "=":
-        relation = relation if holds else OPPOSITE[relation]
+    if isinstance(right.value, Fraction) and relation[0] in "<>":
         regions = [model.head.score_region(label, relation, nearest_float(right.value))]
-    elif model.classes and label is None and relation == "=":
-        named = encode(right.value, right.of)
+    elif model.classes and label is None and relation in ("=", "!="):
+        named, holds = encode(right.value, right.of), relation == "="
         regions = [model.head.label_region(other) for other in range(len(model.classes)) if (other == named) == holds]
     region = [sides for each in regions for sides in each or () if sides]
     return (use, region) if region else None

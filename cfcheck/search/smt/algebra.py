@@ -146,9 +146,8 @@ class Algebra:
         options = None
         if a.options is not None and b.options is not None and len(a.options) * len(b.options) <= tuning.SMT_OPTIONS:
             options = _few(exactly(x, y) for x in a.options for y in b.options)
-        if operation == "*" and len(a.options or range(tuning.SMT_OPTIONS + 1)) < len(
-            b.options or range(tuning.SMT_OPTIONS + 1)
-        ):
+        many = range(tuning.SMT_OPTIONS + 1)
+        if operation == "*" and len(a.options or many) < len(b.options or many):
             a, b, right = b, a, left
         if operation in ("*", "/") and b.options is not None:
             # Splitting on the operand with few values keeps the arithmetic linear, and so decidable.

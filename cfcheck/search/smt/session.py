@@ -114,9 +114,8 @@ class SolverSession:
         if not real:
             return None
         rows = world[None, :].repeat(tuning.SMT_NUDGES, axis=0)
-        rows[:, real] += np.spacing(rows[:, real]) * np.random.default_rng(0).integers(
-            -2, 3, (tuning.SMT_NUDGES, len(real))
-        )
+        nudges = np.random.default_rng(0).integers(-2, 3, (len(rows), len(real)))
+        rows[:, real] += np.spacing(rows[:, real]) * nudges
         for index in real:
             rows[:, index] = rows[:, index].clip(*self.moves.interval(index))
         return next(iter(rows[self.moves.holds(rows)]), None)

@@ -27,9 +27,8 @@ class Slot:
         self._script, self._domain = script, domain
         self._flags: list[str] = []
         self._own = self._own_value = FALSE
-        if not loose and domain.size <= (
-            tuning.SMT_FLAGGED_CATEGORIES if isinstance(domain, Categories) else tuning.SMT_FLAGGED_NUMBERS
-        ):
+        most = tuning.SMT_FLAGGED_CATEGORIES if isinstance(domain, Categories) else tuning.SMT_FLAGGED_NUMBERS
+        if not loose and domain.size <= most:
             flags = script.one_of(domain.size + nullable)
             self._flags, self._missing = flags[: domain.size], flags[-1] if nullable else FALSE
             self.value = dict(zip([*(number_at(domain, k) for k in range(domain.size)), None], flags, strict=False))
@@ -44,11 +43,8 @@ class Slot:
             script.require(negated(self._own), negated(self._missing))
             self.value = Real(script.choose("Real", self._own, self._own_value, text), self._missing)
         else:
-            options = (
-                frozenset(number_at(domain, k) for k in range(domain.size))
-                if domain.size <= tuning.SMT_OPTIONS
-                else None
-            )
+            is_few = domain.size <= tuning.SMT_OPTIONS
+            options = frozenset(number_at(domain, k) for k in range(domain.size)) if is_few else None
             self.value = Real(text, self._missing, options, domain)
 
     def restrict(self, moves: Moves, index: int) -> None:
