@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -74,6 +74,13 @@ class Encoder:
             if guarded == column:
                 codes = codes[~refused[pieces(wire.cuts, codes)]]
         return codes
+
+    def refused(self, column: int) -> Iterator[tuple[float, float]]:
+        """Each stretch of a column's codes that the library rejects: those above its first end, up to its second."""
+        for guarded, wire, refused in self._guards:
+            if guarded == column:
+                ends = np.concatenate([[-np.inf], wire.cuts, [np.inf]]).tolist()
+                yield from ((ends[piece], ends[piece + 1]) for piece in np.flatnonzero(refused[:-1]))
 
     @cached_property
     def _sloped(self) -> list[int]:

@@ -14,7 +14,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 import cfcheck
@@ -219,9 +220,19 @@ def test_a_rare_value_that_the_model_rejects_is_no_pass(forced):
     model = make_pipeline(OneHotEncoder(), LogisticRegression()).fit(rows, rows.x > 800)
     spec = cfcheck.loads('feature x : 0..1000  classifier m : {no, yes} = load("m")', objects={"m": model})
     query = spec.query("P(yes)")
-    with pytest.raises((Declined, InputError), match="no answer"):
+    with pytest.raises(InputError, match="no answer"):
         Bracket(query.terms[0], query.group, spec.context.judge)
     assert spec.ask("[0.9] yes", "all where x < 1000")
+
+
+@pytest.mark.parametrize("given", ["feature x : -1..1000000", "feature u, v : 0..500000  define x = u + v - 1"])
+def test_so_is_one_of_a_wide_or_computed_input(forced, given):
+    rows = pd.DataFrame({"x": range(0, 10**6, 1000)})
+    model = make_pipeline(FunctionTransformer(np.sqrt), DecisionTreeClassifier()).fit(rows, rows.x > 800_000)
+    spec = cfcheck.loads(given + '  classifier m : {no, yes} = load("m")', objects={"m": model})
+    with pytest.raises(InputError, match="no answer"):
+        spec.ask("[0.9] no")
+    assert spec.ask("P(x >= 0 and no) > 0.7")
 
 
 def test_precision_and_time_limit(cli, tmp_path):

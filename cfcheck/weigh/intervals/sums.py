@@ -13,21 +13,22 @@ from cfcheck.classifiers.headed import Headed
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Array, Floats
-from cfcheck.formula.domains import NUMBER, encode
+from cfcheck.formula.domains import BOOL, NUMBER, Categories, decode, encode
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import reaching, simplify, substitute, subterms
-from cfcheck.formula.terms import TRUE, Compare, Const, If, Math, Predict, Term, Trait, Var, number
+from cfcheck.formula.terms import FALSE, TRUE, Compare, Const, If, Math, Predict, Term, Trait, Var, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.runtime import clock, limits, tuning
 from cfcheck.runtime.errors import Declined
 from cfcheck.runtime.rounding import SUM
+from cfcheck.search.inputs import rounding_edge
 from cfcheck.weigh.circuit import Circuit, Input, literal_settings
 from cfcheck.weigh.intervals import layout
 from cfcheck.weigh.intervals.layout import Program, Reading
 from cfcheck.weigh.intervals.splitting import KEPT, NEXT, READ, TIES, Frontier, narrow
 from cfcheck.weigh.intervals.tape import Tape, chances
 from cfcheck.weigh.intervals.terms import Translation
-from cfcheck.weigh.setting import occurs
+from cfcheck.weigh.setting import example, occurs
 
 _STACK = 1024
 _TIES = 2**13
@@ -67,15 +68,17 @@ class Sums:
             absent = formula, Compare("=", value, Const(None, NUMBER))
             if terms.missing(value) != tape.false and occurs(Circuit(dict(enumerate(self.inputs)), {}, absent))[0]:
                 raise Declined("the number is missing at some worlds")
-            refused = reaching(If(formula, value, number(0)), self._refused, Trait.TRAINED)
-            if occurs(Circuit(dict(enumerate(self.inputs)), {}, (refused,)))[0]:
+            read = If(formula, value, number(0))
+            refused = reaching(read, self._refused, Trait.TRAINED)
+            # The model raises its own error at the world that is found.
+            if example(Circuit(dict(enumerate(self.inputs)), {}, (refused,)), [read]) is not None:
                 raise Declined("a model has no answer at some of these worlds")
         self._program = tape.program(
             [(terms.truth(formula), terms.number(value).step) for formula, value in self.pairs]
         )
         self._reading = Reading.of(self._program, tape.depth)
         self._frontier = _frontier(self._program, tuning.INTERVAL_KEPT_BYTES)
-        # A gap counts by its share of the sum's typical size. The draws also meet any error that a model often raises.
+        # A gap counts by its share of the sum's typical size.
         sizes = np.abs(self.sample(256)).max(axis=0).repeat(len(cases))
         # Whether one of them gave some sum a value other than 0.
         self.met = bool(sizes.any())
@@ -91,18 +94,31 @@ class Sums:
         self.finished = False
 
     def _refused(self, term: Term) -> Term | None:
-        """For a model: that it is given a literal, or a value of a small input, which its library rejects."""
+        """For a model: that it is given a value which its library rejects."""
         if not isinstance(term, Predict):
             return None
-        cases = []
+        cases = [reaching(own, self._refused, Trait.TRAINED) for own in term.inputs]
         if isinstance(term.model, Headed) and (encoder := term.model.encoder):
             for column, own in enumerate(term.inputs):
-                if isinstance(own, Var) and len(self.inputs[own.index]) <= tuning.INTERVAL_TABULATED:
-                    codes = self.inputs[own.index].codes
-                    cases += [build.has_code(own, c) for c in np.setdiff1d(codes, encoder.admitted(column, codes))]
-                elif isinstance(own, Const):
+                if isinstance(own, Const):
                     cases += [TRUE] * (not len(encoder.admitted(column, np.array([encode(own.value, own.of)]))))
+                else:
+                    cases += [self._coded(own, *stretch) for stretch in encoder.refused(column)]
         return build.disjunction(cases)
+
+    def _coded(self, term: Term, after: float, last: float) -> Term:
+        """That the code which a model is given for the term is above one end, and at most the other."""
+        first = math.nextafter(after, math.inf)
+        if isinstance(term, Var) and not term.domain.between(first, last):
+            return FALSE
+        if isinstance(term.sort, Categories):
+            literals = (Const(decode(code, term.sort), term.sort) for code in term.sort.between(first, last))
+            return build.disjunction(Compare("=", term, literal) for literal in literals)
+        above, below = (
+            Compare(edge[0], term, number(edge[1])) if (edge := rounding_edge(end)) else Const(end > 0, BOOL)
+            for end in (after, last)
+        )
+        return build.conjunction([build.negation(above), below])
 
     @property
     def boxes(self) -> int:
