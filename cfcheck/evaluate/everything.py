@@ -7,7 +7,7 @@ import copy
 import math
 from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
 
 import numpy as np
@@ -55,6 +55,20 @@ class Everything(Population):
         narrow = Everything(self.evaluator, self._hints, self._unweighted)
         narrow.space = self.space.steps
         return narrow
+
+    @cached_property
+    def unhinted(self) -> Everything:
+        bare = copy.copy(self)
+        bare._rows = self._rows[:0]
+        return bare
+
+    def hints(self, condition: Term, judge: Valuation) -> Points:
+        """The rows of data that are tried first, of those that meet the condition."""
+        return _meeting(self._rows, build.conjunction([*self.space.constraints, condition]), judge)
+
+    def needs_searches(self, formula: Term) -> bool:
+        """Whether reading the formula at one world takes a search."""
+        return self._unfolded(formula).has(Trait.MODAL)
 
     def narrowed(self, condition: Term) -> Population:
         narrow = copy.copy(self)
@@ -120,12 +134,8 @@ class Everything(Population):
             if (members := judge.members_of(part)) is not None:
                 return first_true(formula, Points(members[self.space.has(members)]), judge)
         plain = build.conjunction([*self.space.constraints, *takewhile(lambda p: not p.has(Trait.MODAL), required)])
-
-        def promising(rows: Floats) -> Points:
-            return Points(rows[judge.truth(plain, Frame(Points(rows)))] if len(rows) else rows)
-
-        hints = promising(self._rows)
-        needs_searches = self._unfolded(formula).has(Trait.MODAL)
+        promising = partial(_meeting, condition=plain, judge=judge)
+        hints, needs_searches = promising(self._rows), self.needs_searches(formula)
         tried = tuning.HINTS_WITH_ARROWS if needs_searches else tuning.HINTS
         # A proof about all the worlds may be within reach where one about a single row is not.
         with contextlib.suppress(Declined):
@@ -266,3 +276,7 @@ class Everything(Population):
             [np.empty((0, len(self.space.features))), *(rows[: tuning.HINTS] for rows in self._hints)]
         )
         return rows[self.space.has(rows)]
+
+
+def _meeting(rows: Floats, condition: Term, judge: Valuation) -> Points:
+    return Points(rows[judge.truth(condition, Frame(Points(rows)))] if len(rows) else rows)

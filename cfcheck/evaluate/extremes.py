@@ -7,12 +7,13 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from cfcheck.classifiers.forms import TreeEnsemble
-from cfcheck.evaluate import statistics, whenever
+from cfcheck.evaluate import derived, statistics, whenever
+from cfcheck.evaluate.everything import Everything
 from cfcheck.evaluate.judge import Judge
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
@@ -23,6 +24,7 @@ from cfcheck.formula.printer import changes_text, literal_text, term_text, value
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.rewrite import mentioned, subterms
 from cfcheck.formula.terms import (
+    And,
     Call,
     Compare,
     Const,
@@ -155,8 +157,8 @@ class Extreme:
             return searched[0]
         return next(filter(None, (self._among(members, goal)[0] for members in self._members())), None)
 
-    def _find(self, goal: Term) -> Attained | None:
-        member = self.group.find(self._asked(goal), self.judge)
+    def _find(self, goal: Term, group: Population | None = None) -> Attained | None:
+        member = (group or self.group).find(self._asked(goal), self.judge)
         if member is None:
             return None
         if (found := self._among(member, goal)[0]) is None:
@@ -183,15 +185,24 @@ class Extreme:
         """The frame's points are these members, or with `whenever:` a change to each."""
         if not len(frame):
             return None
+        if (rough := self.judge.estimate(self.term, frame)) is not None:
+            frame, members = frame.take(near := rough.contenders(self.sign)), members.take(near)
         values = self.judge.values(self.term, frame)
         top = np.array([_furthest(values, self.sign)])
         return Attained(ops.take(values, top), members.take(top), frame.points.take(top) if self.change else None)
 
     def _search(self) -> bool:
-        member = statistics.some_member(self.group, self.judge)
-        self.best = (None if self.change else self._among(member, self._has_value)[0]) or self._find(self._has_value)
+        members, find = statistics.some_member(self.group, self.judge), self._find
+        base, conditions = derived.unfiltered(self.group)
+        condition = build.conjunction(conditions)
+        if isinstance(base, Everything) and not (self.change or base.needs_searches(And((condition, self._question)))):
+            # The best of the data's rows is the start, after which none of them can answer a question.
+            members = Points.concatenate([members, base.hints(condition, self.judge)])
+            rest = derived.where(base.unhinted, condition, self.judge) if conditions else base.unhinted
+            find = partial(find, group=rest)
+        self.best = (None if self.change else self._among(members, self._has_value)[0]) or find(self._has_value)
         if self.best:
-            _Climb(self, self._find, is_whole=True).run()
+            _Climb(self, find, is_whole=True).run()
         return True
 
     def _list(self) -> None:
@@ -330,8 +341,8 @@ class _Climb:
                 if self._tries(level, patience, strictly) is not False:
                     break
         step = max(abs(self.low), Fraction(1))
-        # Most members of a list are beaten already, which one question shows.
-        verifies = not self.is_whole
+        # Most members of a list are beaten already, and the box search climbs by itself. One question shows either.
+        verifies, hopes = True, 3 * self.is_whole
         # The highest level that was too hard: further questions stay above it, until one of them finds a member.
         hard: Fraction | None = None
         spare, misses = 0.0, 0
@@ -350,8 +361,8 @@ class _Climb:
                 spare = patience / 16
             elif found or hard is None:
                 # While the interval is wide, the best is unlikely to be the best.
-                misses = 0 if found else misses + 1
-                hard, verifies = None, not found and (misses > 3 or self.high - low <= abs(low) / 8)
+                misses, hopes = 0 if found else misses + 1, hopes - 1
+                hard, verifies = None, hopes > 0 if found else misses > 3 or self.high - low <= abs(low) / 8
             else:
                 # Between two tries at the proof itself, a little time goes to narrowing the interval.
                 spare -= clock.now() - started

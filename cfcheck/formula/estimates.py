@@ -1,4 +1,4 @@
-"""Floats with error bounds, for probabilities that are costly to compute exactly."""
+"""Floats with error bounds, for numbers that are costly to compute exactly."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cfcheck.formula.arrays import Floats, Index
+from cfcheck.formula.arrays import Array, Floats, Index
 from cfcheck.formula.rationals import Rationals
 from cfcheck.runtime import rounding
 
@@ -26,12 +26,17 @@ class Estimates:
     error: Floats
 
     @classmethod
-    def of(cls, exact: Rationals) -> Estimates:
-        value = exact.floats()
-        if exact.blur or not np.isfinite(value).all():
+    def of(cls, numbers: Estimates | Rationals | Array) -> Estimates:
+        """An array holds codes, each of which stands for its shortest decimal."""
+        if isinstance(numbers, Estimates):
+            return numbers
+        value = numbers.floats() if isinstance(numbers, Rationals) else numbers.astype(np.float64, copy=False)
+        if (isinstance(numbers, Rationals) and numbers.blur) or not np.isfinite(value).all():
             raise TooClose
-        whole = (exact.num % exact.den == 0) & (np.abs(value) < 2**53)
-        return cls(value, np.where(whole, 0.0, np.abs(value) * rounding.ESTIMATE + _UNDERFLOW))
+        whole = numbers.num % numbers.den == 0 if isinstance(numbers, Rationals) else value == np.rint(value)
+        return cls(
+            value, np.where(whole & (np.abs(value) < 2**53), 0.0, np.abs(value) * rounding.ESTIMATE + _UNDERFLOW)
+        )
 
     @classmethod
     def concatenate(cls, parts: Sequence[Estimates]) -> Estimates:
@@ -81,6 +86,11 @@ class Estimates:
         if not ((gap.error == 0) | (np.abs(gap.value) > gap.error)).all():
             raise TooClose
         return np.sign(gap.value)
+
+    def contenders(self, sign: int) -> Index:
+        """The places whose value may be the greatest or, with a sign of -1, the least."""
+        margin = 2 * self.error
+        return np.flatnonzero(sign * self.value + margin >= (sign * self.value - margin).max())
 
     def totals(self, owner: Index, owners: int) -> Estimates:
         error = self.error + np.abs(self.value) * rounding.ESTIMATE * np.bincount(owner)[owner]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Collection, Hashable, Sequence
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from cfcheck.formula import operators, wholes
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Mask, same
 from cfcheck.formula.domains import decimal, encode
+from cfcheck.formula.estimates import Estimates, TooClose
 from cfcheck.formula.points import Frame
 from cfcheck.formula.rationals import Rationals, nearest_float
 from cfcheck.formula.terms import (
@@ -41,6 +43,7 @@ from cfcheck.runtime.errors import InputError, Undecided
 
 # Terms with these traits are read only at the points that their guards let through.
 _GUARDED = int(Trait.PARTIAL | Trait.TRAINED)
+_TRAINED = int(Trait.TRAINED)
 _ARRAYS: operators.Arithmetic[Values] = ops
 
 
@@ -110,8 +113,8 @@ class Valuation:
         match term:
             case Const():
                 return _constant(term, len(frame))
-            case Compare(relation, left, right):
-                return ops.compare(relation, self.values(left, frame), self.values(right, frame))
+            case Compare():
+                return self._comparison(term, frame)
             case Not(body):
                 return ~self.truth(body, frame)
             case And(terms):
@@ -137,6 +140,35 @@ class Valuation:
             case Column():
                 return _cells(term, frame)
         return self.modal(term, frame)
+
+    def estimate(self, term: Term, frame: Frame) -> Estimates | None:
+        """Arithmetic on a model's outputs, which is slow in fractions, in floats. None for any other term, and at a
+        single point, so that a replay never rests on it."""
+        if not (isinstance(term, Math) and term.has(Trait.TRAINED) and len(frame) > 1):
+            return None
+
+        @cache
+        def visit(part: Term) -> Values:
+            if isinstance(part, Math) and frame.recall(part) is None:
+                return operators.apply(part.operation, [visit(operand) for operand in part.terms], _ARRAYS)
+            return Estimates.of(self.values(part, frame))
+
+        with contextlib.suppress(TooClose), np.errstate(all="ignore"):
+            found = Estimates.of(visit(term))
+            return found if np.isfinite(found.value + found.error).all() else None
+        return None
+
+    def _comparison(self, term: Compare, frame: Frame) -> Mask:
+        def exactly(part: Frame) -> Mask:
+            return ops.compare(term.relation, self.values(term.left, part), self.values(term.right, part))
+
+        is_slow = term.traits & _TRAINED and (isinstance(term.left, Math) or isinstance(term.right, Math))
+        if not is_slow or (gap := self.estimate(Math("-", term.children), frame)) is None:
+            return exactly(frame)
+        holds: Mask = ops.RELATIONS[term.relation](gap.value, 0)
+        if len(close := np.flatnonzero(np.abs(gap.value) <= gap.error)):
+            holds[close] = exactly(frame.take(close))
+        return holds
 
     def _undecided(self, terms: tuple[Term, ...], frame: Frame, neutral: bool) -> Mask:
         """Where every term has the value `neutral`. Each term guards the later ones."""

@@ -148,5 +148,5 @@ def items(values: Values, sort: Sort) -> list[Any]:
 def _alike(*parts: Values) -> list[Any]:
     exact = [numbers(part) for part in parts]
     if any(isinstance(part, Estimates) for part in exact):
-        return [Estimates.of(part) if isinstance(part, Rationals) else part for part in exact]
+        return [Estimates.of(part) for part in exact]
     return exact

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import cache, cached_property, lru_cache, partial
 
@@ -65,14 +65,18 @@ class BoxSearch(Search):
     def find(self, origin: Floats, bounds: Bounds) -> Floats | Refuted:
         layouts = self._layouts_at(origin)
         if layouts.gap_cases:
-            world = self._any(layouts, layouts.gap_cases, origin, bounds)
+            if (worlds := self._any(layouts, layouts.gap_cases, origin, bounds, Walk.ascent)) is None:
+                return REFUTED
             # For a regressor the gap in sums is nearly the whole goal, which spares the tables of the sums themselves.
-            if world is None or self._problem.holds(origin, world[None, :])[0]:
-                return or_refuted(world)
-        return or_refuted(self._any(layouts, layouts.cases, origin, bounds))
+            if len(found := worlds[self._problem.holds(origin, worlds)]):
+                return np.array(found[-1])
+        worlds = self._any(layouts, layouts.cases, origin, bounds, lambda walk: walk.state.incumbent[None, :].copy())
+        return REFUTED if worlds is None else np.array(worlds[0])
 
-    def _any(self, layouts: _Layouts, cases: list[int], origin: Floats, bounds: Bounds) -> Floats | None:
-        """A world in one of the cases. They take turns, so that a hard one cannot hide an easy world in another."""
+    def _any(
+        self, layouts: _Layouts, cases: list[int], origin: Floats, bounds: Bounds, harvest: Callable[[Walk], Floats]
+    ) -> Floats | None:
+        """Some worlds in one of the cases. They take turns, so that a hard one cannot hide an easy world in another."""
         waiting: deque[int | Walk] = deque(cases)
         slices = 0
         while waiting:
@@ -82,17 +86,18 @@ class BoxSearch(Search):
                     continue
                 walk = Walk(self._problem, layout, origin, bounds)
                 walk.begin(FIND, math.inf)
-            world: Floats | None = None
             if walk.advance() == DONE:
-                world = walk.state.incumbent.copy() if walk.state.hits else None
+                worlds = harvest(walk) if walk.state.hits else None
                 walk.release()
-            else:
-                waiting.append(walk)
-                slices += walk.has_worked
-                if walk.has_worked and slices in tuning.BOX_GUESSING_SLICES:
-                    world = guess(Moves(self._problem, origin, bounds), slices * tuning.BOX_GUESSES_PER_SLICE)
-            if world is not None:
-                return world
+                if worlds is not None:
+                    return worlds
+                continue
+            waiting.append(walk)
+            slices += walk.has_worked
+            if walk.has_worked and slices in tuning.BOX_GUESSING_SLICES:
+                world = guess(Moves(self._problem, origin, bounds), slices * tuning.BOX_GUESSES_PER_SLICE)
+                if world is not None:
+                    return world[None, :]
         return None
 
     def within(self, origin: Floats, bounds: Bounds, budget: Fraction) -> Floats | Refuted:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+
+import numpy as np
 
 from cfcheck.formula.arrays import Floats
 from cfcheck.runtime import clock, tuning
-from cfcheck.runtime.errors import Declined
+from cfcheck.runtime.errors import Declined, OutOfTime
 from cfcheck.search.boxes.compiled.search import ASKING, DEEP, DONE, FIND, FULL, HARD, LIST, PAUSED, PROBING, STUCK, run
 from cfcheck.search.boxes.compiled.state import FALSE, TRUE
+from cfcheck.search.boxes.graph import SCREEN
 from cfcheck.search.boxes.layout import Layout, deepen, equip
 from cfcheck.search.protocol import Bounds, Problem
 
@@ -56,6 +60,21 @@ class Walk:
         while (outcome := self.advance()) == PAUSED:
             pass
         return outcome
+
+    def ascent(self) -> Floats:
+        """The world just found, and then ever wider gaps for as long as they come quickly. This proves nothing."""
+        state = self.state
+        worlds, marks, reached = [state.incumbent.copy()], state.gates["low"], state.tops[0]
+        gaps, before = np.flatnonzero((state.gates["kind"] == SCREEN) & state.required), marks.copy()
+        with contextlib.suppress(Declined, OutOfTime):
+            while len(gaps) == 1 and state.hits and marks[gaps[0]] <= reached[gaps[0]] < math.inf:
+                marks[gaps[0]] = reached[gaps[0]] * (1 + 1e-9)
+                state.hits, state.best, patience = 0, math.inf, state.nodes * 4 + 1000
+                while self.advance() != DONE and state.nodes < patience:
+                    pass
+                worlds += [state.incumbent.copy()] * state.hits
+        marks[:] = before
+        return np.array(worlds)
 
     def release(self) -> None:
         self._layout.idle.append(self.state)
