@@ -6,7 +6,7 @@ its negation, `a ◇→ b` is `Not(Would(a, Not(b)))`, and `[α] φ` compares a 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntFlag
 from fractions import Fraction
@@ -74,13 +74,8 @@ class Term(metaclass=_Interning):
 
     def map(self, change: Callable[[Term], Term]) -> Term:
         """The same node over changed children."""
-
-        def visit(part: Any) -> Any:
-            if isinstance(part, Term):
-                return change(part)
-            return tuple([visit(p) for p in part]) if type(part) is tuple else part
-
-        return type(self)(*[visit(part) for part in self.parts]) if self.children else self
+        changed = tuple(map(change, self.children))
+        return self if changed == self.children else type(self)(*_refilled(self.parts, iter(changed)))
 
     def _sort(self) -> Sort:
         return BOOL
@@ -115,6 +110,12 @@ def _terms_in(parts: tuple[Any, ...]) -> Iterable[Term]:
             yield part
         elif type(part) is tuple:
             yield from _terms_in(part)
+
+
+def _refilled(parts: tuple[Any, ...], terms: Iterator[Term]) -> tuple[Any, ...]:
+    return tuple(
+        [next(terms) if isinstance(p, Term) else _refilled(p, terms) if type(p) is tuple else p for p in parts]
+    )
 
 
 class Const(Term):

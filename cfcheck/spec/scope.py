@@ -108,7 +108,8 @@ class _Uses:
             return (True, True) if index not in self.ordered else (grid.real, grid.real and grid.low < grid.high)
         if grid.real:
             return True, bool(float(grid.low) < cuts[0] and cuts[-1] < float(grid.high))
-        counts = np.diff([0, *(grid.between(-math.inf, cut).stop for cut in cuts.tolist()), grid.size])
+        nearest = grid.nearest(cuts)
+        counts = np.diff(np.concatenate([[0], nearest + (grid.at(nearest) <= cuts), [grid.size]]))
         within = (float(grid.low) <= cuts[:-1]) & (cuts[1:] < float(grid.high))
         is_ordered = index in self.ordered
         return not is_ordered and bool(counts[1:-1][within].all()), bool(min(counts[0], counts[-1]) > is_ordered)

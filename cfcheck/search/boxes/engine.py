@@ -29,25 +29,39 @@ from cfcheck.search.guesses import guess
 from cfcheck.search.moves import Moves
 from cfcheck.search.protocol import Bounds, Bracket, Optimum, Problem, Search
 
+# The layout of one of a goal's cases, or None if that is refuted tree by tree.
+Case = Callable[[], Layout | None]
+
 
 class _Layouts:
-    """The layouts of a graph, each made when it is first needed."""
+    """The layouts of a goal's graph, each made when it is first needed."""
 
-    def __init__(self, problem: Problem, graph: GateGraph) -> None:
-        self._problem, self._graph = problem, graph
-        self.cases = graph.cases(graph.root)
-        gaps = (
-            graph.gaps_only(graph.root) if any(gate.kind == SCREEN and gate.low > 0 for gate in graph.gates) else None
-        )
-        self.gap_cases = graph.cases(gaps) if gaps and any(graph.gates[part].sums for part in graph.below(gaps)) else []
-        self.case = cache(self._case)
+    def __init__(self, problem: Problem, graph: Callable[[bool], GateGraph]) -> None:
+        self._problem, self._make, self._plain = problem, graph, graph(False)
 
     @cached_property
     def whole(self) -> Layout:
         return Layout(self._problem, self._graph, self._graph.root)
 
+    @cached_property
+    def cases(self) -> list[Case]:
+        return [cache(partial(self._case, root)) for root in self._graph.cases(self._graph.root)]
+
+    @cached_property
+    def gap_cases(self) -> list[Case]:
+        """Those of the weaker goal that asks only for gaps between sums, if the goal has any."""
+        graph = self._plain
+        if not any(gate.kind == SCREEN and gate.low > 0 for gate in graph.gates):
+            return []
+        gaps = graph.gaps_only(graph.root)
+        roots = graph.cases(gaps) if any(graph.gates[part].sums for part in graph.below(gaps)) else []
+        return [cache(partial(Layout, self._problem, graph, root)) for root in roots]
+
+    @cached_property
+    def _graph(self) -> GateGraph:
+        return self._make(True) if self._plain.lacks_stairs else self._plain
+
     def _case(self, root: int) -> Layout | None:
-        """None if the case is refuted tree by tree."""
         graph = self._graph
         if any(never_gains(total, graph.variables) for total in graph.screens(root)):
             return None
@@ -57,7 +71,7 @@ class _Layouts:
 class BoxSearch(Search):
     def __init__(self, problem: Problem, goal: Goal) -> None:
         self._problem, self._goal = problem, goal
-        self._layouts = lru_cache(maxsize=64)(lambda givens: _Layouts(problem, goal.graph(givens)))
+        self._layouts = lru_cache(maxsize=64)(lambda givens: _Layouts(problem, partial(goal.graph, givens)))
         self._last_origin = b""
         # Under other costs ties are the rule, and they are listed only on request.
         self._ties_are_few = problem.power in (1, 2) and problem.norm.separates
@@ -65,24 +79,24 @@ class BoxSearch(Search):
     def find(self, origin: Floats, bounds: Bounds) -> Floats | Refuted:
         layouts = self._layouts_at(origin)
         if layouts.gap_cases:
-            if (worlds := self._any(layouts, layouts.gap_cases, origin, bounds, Walk.ascent)) is None:
+            if (worlds := self._any(layouts.gap_cases, origin, bounds, Walk.ascent)) is None:
                 return REFUTED
             # For a regressor the gap in sums is nearly the whole goal, which spares the tables of the sums themselves.
             if len(found := worlds[self._problem.holds(origin, worlds)]):
                 return np.array(found[-1])
-        worlds = self._any(layouts, layouts.cases, origin, bounds, lambda walk: walk.state.incumbent[None, :].copy())
+        worlds = self._any(layouts.cases, origin, bounds, lambda walk: walk.state.incumbent[None, :].copy())
         return REFUTED if worlds is None else np.array(worlds[0])
 
     def _any(
-        self, layouts: _Layouts, cases: list[int], origin: Floats, bounds: Bounds, harvest: Callable[[Walk], Floats]
+        self, cases: list[Case], origin: Floats, bounds: Bounds, harvest: Callable[[Walk], Floats]
     ) -> Floats | None:
         """Some worlds in one of the cases. They take turns, so that a hard one cannot hide an easy world in another."""
-        waiting: deque[int | Walk] = deque(cases)
+        waiting: deque[Case | Walk] = deque(cases)
         slices = 0
         while waiting:
             walk = waiting.popleft()
-            if isinstance(walk, int):
-                if (layout := layouts.case(walk)) is None:
+            if not isinstance(walk, Walk):
+                if (layout := walk()) is None:
                     continue
                 walk = Walk(self._problem, layout, origin, bounds)
                 walk.begin(FIND, math.inf)

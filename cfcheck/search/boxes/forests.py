@@ -37,7 +37,6 @@ def grow(total: Sum, loose: Array) -> growth.Growth:
             range(loose[gate.variable]), [*gate.loose]
         )
     roots = _roots(total, (values != 0).any(axis=1) & (nodes["variable"] == growth.LEAF))
-    room = len(nodes) + 2 + (0 if total.less is None else tuning.BOX_PAIRED_EDGES)
     grown = growth.Growth(
         nodes=nodes,
         values=values,
@@ -49,10 +48,14 @@ def grow(total: Sum, loose: Array) -> growth.Growth:
         orders=np.array(sorted(total.orders)).reshape(-1, 2),
         slack=-1.0 if total.slack is None else total.slack,
         pending=np.empty((len(nodes) + 1, 3), np.int64),
-        edges=np.empty(room, growth.EDGE),
-        endings=np.empty(room + len(roots), growth.ENDING),
     )
-    growth.build(grown.address, growth.GROW)
+    # Twin trees mostly cancel, and the room for the worst case is slow to get.
+    for room in (len(nodes) + 2, len(nodes) + 2 + tuning.BOX_PAIRED_EDGES):
+        grown.edge_count = grown.ending_count = grown.overflowed = grown.gains = 0
+        grown.edges, grown.endings = np.empty(room, growth.EDGE), np.empty(room + len(roots), growth.ENDING)
+        growth.build(grown.address, growth.GROW)
+        if not grown.overflowed:
+            break
     return grown
 
 

@@ -55,27 +55,27 @@ class Goal:
         self.givens = tuple(part for part in parts if not part.reads and not isinstance(part, Const))
         corner = np.array([feature.domain.at(np.zeros(1))[0] for feature in problem.features])
         self._first = self.read_givens(corner)
-        self._first_graph = self._compile(self._first)
+        self._first_graph = self._compile(self._first, False)
 
     def read_givens(self, origin: Floats) -> tuple[Const, ...]:
         return tuple(self._given(term, origin) for term in self.givens)
 
-    def graph(self, givens: tuple[Const, ...]) -> GateGraph:
-        return self._first_graph if givens == self._first else self._compile(givens)
+    def graph(self, givens: tuple[Const, ...], stairs: bool) -> GateGraph:
+        return self._first_graph if givens == self._first and not stairs else self._compile(givens, stairs)
 
     def _given(self, term: Term, origin: Floats) -> Const:
         if isinstance(term, Old) and isinstance(term.body, Var):
             return build.literal(term.body, float(origin[term.body.index]))
         return Moves(self._problem, origin, Bounds.freeing([], len(origin))).at_origin(term)
 
-    def _compile(self, givens: tuple[Const, ...]) -> GateGraph:
+    def _compile(self, givens: tuple[Const, ...], stairs: bool) -> GateGraph:
         literals = dict(zip(self.givens, givens, strict=True))
 
         @cache
         def settled(term: Term) -> Term:
             return literals.get(term) or (term if _versus_old(term) else term.map(settled))
 
-        translation = _Translation(self._problem)
+        translation = _Translation(self._problem, stairs)
         graph = translation.graph
         goal = rewrite.simplify(settled(self._problem.goal)) if givens else self._problem.goal
         graph.root = models.screened(graph, graph.propagated(translation.formula(goal)))
@@ -99,9 +99,9 @@ def _versus_old(term: Term) -> tuple[Var, str] | None:
 
 
 class _Translation:
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, stairs: bool) -> None:
         self._problem = problem
-        self.graph = GateGraph(problem.features)
+        self.graph = GateGraph(problem.features, stairs)
         self._done: dict[tuple[Term, bool], int] = {}
         self._bounds: dict[int, dict[Term, Fraction]] = defaultdict(dict)
 

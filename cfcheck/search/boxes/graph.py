@@ -79,11 +79,13 @@ def loose_count(variable: Var) -> int:
 class GateGraph:
     """Gates are known by their positions, and children come before their parents.
 
-    `variables` are the features, and then the terms in `derived`.
+    `variables` are the features, and then the terms in `derived`. The staircases around a gap between probabilities
+    are slow to build and often not needed, so a graph may go without them.
     """
 
-    def __init__(self, features: tuple[Var, ...]) -> None:
+    def __init__(self, features: tuple[Var, ...], takes_stairs: bool) -> None:
         self.variables = list(features)
+        self.takes_stairs, self.lacks_stairs = takes_stairs, False
         self.derived: dict[Term, Var] = {}
         self.gates: list[Gate] = []
         # The gates for thresholds on a sum, under the keys of `models._threshold`.

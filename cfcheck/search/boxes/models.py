@@ -81,7 +81,9 @@ def lead(graph: GateGraph, relation: str, left: Predict | Score, right: Predict 
     if screen.low == math.inf:
         return graph.false
     child = graph.add(screen)
-    if isinstance(left, Score) and isinstance(right, Score):
+    are_chances = isinstance(left, Score) and isinstance(right, Score)
+    graph.lacks_stairs |= are_chances and not graph.takes_stairs
+    if are_chances and graph.takes_stairs:
         levels = [(1 - bound) * step / tuning.BOX_STAIRS for step in range(tuning.BOX_STAIRS + 1)]
         low = [graph.negation(exceeds(graph, right, ">", level)) for level in levels]
         high = [exceeds(graph, left, relation, level + bound) for level in levels]
