@@ -24,7 +24,7 @@ def before(code: float) -> float:
 
 
 @routine
-def _snapped(s: State, feature: int, code: float, sign: float) -> float:
+def snapped(s: State, feature: int, code: float, sign: float) -> float:
     """The first value that a number can take from `code` on, upwards for the sign 1 and downwards for -1."""
     if feature >= s.features:
         return code
@@ -62,9 +62,9 @@ def narrow(s: State, level: int, feature: int, low: float, high: float) -> bool:
     if side.low > side.high or (low <= side.low and side.high <= high):
         return False
     if low > side.low:
-        side.low = _snapped(s, feature, low, 1.0)
+        side.low = snapped(s, feature, low, 1.0)
     if high < side.high:
-        side.high = _snapped(s, feature, high, -1.0)
+        side.high = snapped(s, feature, high, -1.0)
     if side.low > side.high:
         side.low, side.high = math.inf, -math.inf
     side.unpriced = side.unsifted = True
@@ -134,7 +134,7 @@ def begin(s: State) -> None:
             continue
         least, most = s.least[variable], s.most[variable]
         if grid.size:
-            side.low, side.high = _snapped(s, variable, -math.inf, 1.0), _snapped(s, variable, math.inf, -1.0)
+            side.low, side.high = snapped(s, variable, -math.inf, 1.0), snapped(s, variable, math.inf, -1.0)
         own = loose_value(s, variable, s.origin[variable])
         for value in range(grid.loose, grid.loose_end):
             code = math.nan if value == grid.loose_end - 1 else float(value - grid.loose)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from cfcheck.search.boxes.compiled.box import after, price
+from cfcheck.search.boxes.compiled.box import after, price, snapped
 from cfcheck.search.boxes.compiled.state import State
 from cfcheck.search.boxes.compiled.structs import routine, trailing_zeros
 
@@ -81,8 +81,10 @@ def _extra(s: State, level: int, variable: int, low: float, high: float) -> floa
     low, high = max(low, side.low), min(high, side.high)
     if low > high or variable >= s.features:
         return math.inf if low > high else 0.0
+    # The price is that of a step. Half a step too little for each feature would leave the bound far from tight.
     own = s.origin[variable]
-    return float(price(s, variable, min(max(own, low), high) if own == own else low) - side.price)
+    near = snapped(s, variable, high, -1.0) if own > high else own if own >= low else snapped(s, variable, low, 1.0)
+    return float(price(s, variable, near) - side.price if low <= near <= high else math.inf)
 
 
 @routine

@@ -18,7 +18,7 @@ from cfcheck.search.boxes.compiled.growth import admits_loose
 from cfcheck.search.boxes.compiled.state import State
 from cfcheck.search.boxes.compiled.structs import routine, unordered
 
-_STEPS, _STALE, _PACE = 40, 8, 0.35
+_STEPS, _STALE, _PACE = 60, 9, 0.35
 # Even the least rate rules out a cell without values, at the price that `gather` gives it.
 _NO_RATE = 1e-100
 
@@ -204,13 +204,13 @@ def _lower(s: State, level: int, position: int, allowance: float) -> tuple[int, 
         spare = bound - gate.low + 1e-9 * (abs(bound) + abs(settled) + rate * allowance + lead)
         s.effort += 8 * forks
         fresh = max(0.4, 1 / turn)
-        length = _slopes(s.work, forks, fresh, max(0.1, 1 / turn))
+        length = _slopes(s.work, forks, fresh, max(0.07, 1 / turn))
         stale = 0 if spare < 0.97 * least else stale + 1
         first, least = spare if turn == 1 else first, min(least, spare)
         if spare < 0 or turn == _STEPS or stale > _STALE:
             break
         drift += fresh * ((allowance - spent) * unit - drift)
-        step = s.pace * (least + lead / 200) / (length + drift * drift + 1e-9)
+        step = s.pace * (least + lead / 2000) / (length + drift * drift + 1e-9)
         _descend(s.work, forks, step)
         rate = max(rate - step * drift * unit, _NO_RATE)
     return forks, rate, first, spare

@@ -81,11 +81,12 @@ def _widen(s: State) -> bool:
         s.limit, s.hits = min(_rivalling(s, s.best), _ceiling(s)), 0
         _next_round(s)
         return True
-    # The harder the rounds get, the dearer it is to overshoot.
+    # The harder the rounds get, the dearer it is to overshoot. The Lagrangian bound is tight, and then it is dearest.
     growing = s.nodes - s.round_start > 1.5 * s.last_round
-    factor = (1.1 if s.dualising else 1.4) if growing else (1.3 if s.dualising else 2.0)
+    is_tight = s.dualising and s.power < math.inf
+    factor = (1.03 if is_tight else 1.4) if growing else (1.12 if is_tight else 2.0)
     s.proved = max(0.0, s.limit - _blur(s, s.limit))
-    s.limit = _scaled(s, s.limit, factor)
+    s.limit = max(_scaled(s, s.limit, factor), s.limit + s.grain * (s.task == IMPROVE))
     s.limit = min(s.limit, _ceiling(s)) if s.limit < s.dearest else _ceiling(s)
     _next_round(s)
     return True
