@@ -342,7 +342,7 @@ class _Climb:
                     break
         step = max(abs(self.low), Fraction(1))
         # Most members of a list are beaten already, and the box search climbs by itself. One question shows either.
-        verifies, hopes = True, 3 * self.is_whole
+        verifies, hopes = True, tuning.EXTREME_HOPES * self.is_whole
         # The highest level that was too hard: further questions stay above it, until one of them finds a member.
         hard: Fraction | None = None
         spare, misses = 0.0, 0

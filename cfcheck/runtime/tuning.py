@@ -83,6 +83,9 @@ BOX_SCOUTING = 8
 BOX_STAIRS = 16
 # The samples of a model's last step from which a gap in scores is turned into a gap in sums.
 CURVE_SAMPLES = 2**13
+# An ascent to wider gaps ends after so many nodes without one, and so many more for each node before.
+BOX_ASCENT_NODES = 1000
+BOX_ASCENT_PATIENCE = 8
 # After these slices of a search for any world, so many random ones are tried for each slice so far.
 BOX_GUESSING_SLICES = (2, 8, 32)
 BOX_GUESSES_PER_SLICE = 2048
@@ -172,6 +175,8 @@ PATH_LANDMARKS = 8
 # --- Extremes and regions ---
 # The seconds after which a question about an extreme first makes way for one at another level.
 EXTREME_PATIENCE = 0.5
+# So many times in a row, the first question is whether the best value so far is the best.
+EXTREME_HOPES = 3
 # The time and the questions that go to an extreme's last digits, once it is bracketed to within rounding.
 EXTREME_SECONDS = 0.5
 EXTREME_ROUNDS = 6

@@ -17,6 +17,7 @@ from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import Declined, OutOfTime
 from cfcheck.runtime.trace import REFUTED, Refuted, or_refuted
 from cfcheck.search.boxes import ties
+from cfcheck.search.boxes.ascent import ascend, is_out_of_reach
 from cfcheck.search.boxes.compiled.search import DONE, FIND, FULL, IMPROVE, LIST, PAUSED, TIE
 from cfcheck.search.boxes.compiled.state import State
 from cfcheck.search.boxes.goal import Goal
@@ -79,7 +80,7 @@ class BoxSearch(Search):
     def find(self, origin: Floats, bounds: Bounds) -> Floats | Refuted:
         layouts = self._layouts_at(origin)
         if layouts.gap_cases:
-            if (worlds := self._any(layouts.gap_cases, origin, bounds, Walk.ascent)) is None:
+            if (worlds := self._any(layouts.gap_cases, origin, bounds, ascend)) is None:
                 return REFUTED
             # For a regressor the gap in sums is nearly the whole goal, which spares the tables of the sums themselves.
             if len(found := worlds[self._problem.holds(origin, worlds)]):
@@ -98,7 +99,9 @@ class BoxSearch(Search):
             if not isinstance(walk, Walk):
                 if (layout := walk()) is None:
                     continue
-                walk = Walk(self._problem, layout, origin, bounds)
+                walk = Walk(layout, origin, bounds)
+                if is_out_of_reach(walk):
+                    continue
                 walk.begin(FIND, math.inf)
             if walk.advance() == DONE:
                 worlds = harvest(walk) if walk.state.hits else None
@@ -180,7 +183,7 @@ class BoxSearch(Search):
         walk.release()
 
     def _walk(self, origin: Floats, bounds: Bounds) -> Walk:
-        return Walk(self._problem, self._layouts_at(origin).whole, origin, bounds)
+        return Walk(self._layouts_at(origin).whole, origin, bounds)
 
     def _layouts_at(self, origin: Floats) -> _Layouts:
         if (key := origin.tobytes()) != self._last_origin and np.isnan(origin).any():

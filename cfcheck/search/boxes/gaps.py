@@ -32,9 +32,7 @@ def least_lead(ahead: Side, behind: Side, gap: float) -> float:
     if not all(isinstance(head, Link) for head in heads):
         return -math.inf
     high, low = (_curve(model, label) for model, label, _ in (ahead, behind))
-    # The first sum has to be beyond the last sample whose score does not pass.
-    beyond = np.concatenate([high.sums[:1], high.sums[:-1], [math.inf]])[high.passing(low, gap)]
-    return float((beyond - low.sums[1:]).min()) - allowance
+    return high.least_lead(low, gap) - allowance
 
 
 @lru_cache(maxsize=16)

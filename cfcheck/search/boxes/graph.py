@@ -196,8 +196,12 @@ class GateGraph:
             # A staircase's own gaps say no more than the one beside it, and would only distract the search.
             parts = [part for part in self.conjuncts(gate.children[0]) if self.gates[part].kind != AT_LEAST]
             return self.every(map(self.gaps_only, parts))
-        is_gap = gate.kind == SCREEN and gate.low > 0 and gate.high < 0 and not gate.other
-        return position if is_gap or not gate.sums else self.true
+        return position if self.is_gap(position) or not gate.sums else self.true
+
+    def is_gap(self, position: int) -> bool:
+        """Whether the gate says just that one sum is above another by some positive amount."""
+        gate = self.gates[position]
+        return gate.kind == SCREEN and gate.low > 0 and gate.high < 0 and not gate.other
 
     def cases(self, root: int) -> list[int]:
         """Gates whose disjunction is this one. There are several if each has sums to itself."""

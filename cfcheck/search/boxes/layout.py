@@ -24,15 +24,19 @@ _HITS = 32
 
 class Layout:
     def __init__(self, problem: Problem, graph: GateGraph, root: int) -> None:
-        self._problem, self._graph = problem, graph
+        self.problem, self._graph, self.derived = problem, graph, tuple(graph.derived)
         self.idle: list[State] = []
         self._links: list[int] = []
-        order = graph.below(root)
-        self._places = {gate: place for place, gate in enumerate(order)}
-        self.gates = [graph.gates[gate] for gate in order]
+        self.order = tuple(graph.below(root))
+        self._places = {gate: place for place, gate in enumerate(self.order)}
+        self.gates = [graph.gates[gate] for gate in self.order]
+        # The place of the one gate about sums, if it asks for a gap without which the goal fails.
+        about_sums = [gate for gate in self.order if graph.gates[gate].sums]
+        is_gap = len(about_sums) == 1 and about_sums[0] in graph.conjuncts(root) and graph.is_gap(about_sums[0])
+        self.gap = self._places[about_sums[0]] if is_gap else None
         self._sums = tuple(dict.fromkeys(total for gate in self.gates for total in gate.sums))
-        self._tables = tables(self._sums, graph.variables).fields
-        self._shared = self._tables | self._variables() | self._gates()
+        self.tables = tables(self._sums, graph.variables)
+        self._shared = self.tables.fields | self._variables() | self._gates()
         self._shared["links"] = self._links
 
     def take_state(self) -> State:
@@ -43,7 +47,7 @@ class Layout:
             return self._new_state()
 
     def _new_state(self) -> State:
-        features = len(self._problem.features)
+        features = len(self.problem.features)
         state = State(**self._shared)
         for name in ("gates", "allowed", "instructions", "totals"):
             setattr(state, name, getattr(state, name).copy())
@@ -77,7 +81,7 @@ class Layout:
         return len(self._links)
 
     def _variables(self) -> dict[str, Any]:
-        problem, graph = self._problem, self._graph
+        problem, graph = self.problem, self._graph
         norm = None if problem.power is None else problem.norm
         rows = np.zeros(len(graph.variables), VARIABLE)
         counts = [loose_count(variable) for variable in graph.variables]
@@ -116,7 +120,7 @@ class Layout:
         allowed: list[bool] = []
         for gate in self.gates:
             sums = [self._sums.index(total) for total in gate.sums]
-            if gate.kind == SUM and (unit := float(self._tables["totals"]["unit"][sums[0]])):
+            if gate.kind == SUM and (unit := float(self.tables.fields["totals"]["unit"][sums[0]])):
                 gate = _sharpened(gate, unit)
             links = len(self._links), self._link(self._places[child] for child in gate.children), self._link(sums)
             need = 1 if gate.kind == JUDGED else gate.need

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -20,10 +20,11 @@ from cfcheck.search.boxes.graph import ROUND, Sum, loose_count
 
 
 class Tables:
-    """`fields` are those of `State` that depend only on the sums."""
+    """`fields` are those of `State` that depend only on the sums. `ceiling` is the last that an ascent has proved."""
 
     def __init__(self, sums: Sequence[Sum], loose: Array) -> None:
         self._loose = loose
+        self.ceiling: tuple[Hashable, float] = None, math.inf
         subsets = [np.zeros(0, np.bool_)]
         totals = np.zeros(len(sums), TOTAL)
         edges, endings = [np.zeros(0, growth.EDGE)], [np.zeros(0, growth.ENDING)]

@@ -2,28 +2,24 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-
-import numpy as np
 
 from cfcheck.formula.arrays import Floats
 from cfcheck.runtime import clock, tuning
-from cfcheck.runtime.errors import Declined, OutOfTime
+from cfcheck.runtime.errors import Declined
 from cfcheck.search.boxes.compiled.search import ASKING, DEEP, DONE, FIND, FULL, HARD, LIST, PAUSED, PROBING, STUCK, run
 from cfcheck.search.boxes.compiled.state import FALSE, TRUE
-from cfcheck.search.boxes.graph import SCREEN
 from cfcheck.search.boxes.layout import Layout, deepen, equip
-from cfcheck.search.protocol import Bounds, Problem
+from cfcheck.search.protocol import Bounds
 
 
 class Walk:
     """One question in the kernel. Its state goes back to the pool on `release`, to serve the next."""
 
-    __slots__ = ("_layout", "_problem", "_task", "has_worked", "state")
+    __slots__ = ("_task", "has_worked", "layout", "state")
 
-    def __init__(self, problem: Problem, layout: Layout, origin: Floats, bounds: Bounds) -> None:
-        self._problem, self._layout, self._task = problem, layout, -1
+    def __init__(self, layout: Layout, origin: Floats, bounds: Bounds) -> None:
+        self.layout, self._task = layout, -1
         state = self.state = layout.take_state()
         state.origin[:], state.least[:], state.most[:] = origin, bounds.low, bounds.high
 
@@ -42,7 +38,7 @@ class Walk:
         if outcome == DONE:
             return outcome
         if outcome == STUCK:
-            if self._problem.real:
+            if self.layout.problem.real:
                 raise Declined("boxes cannot follow a slanted boundary between real numbers")
             # A derived number is within rounding of a threshold. Only the evaluator can tell, and only without splits.
             self._task, state.splits_derived = state.task, False
@@ -61,23 +57,8 @@ class Walk:
             pass
         return outcome
 
-    def ascent(self) -> Floats:
-        """The world just found, and then ever wider gaps for as long as they come quickly. This proves nothing."""
-        state = self.state
-        worlds, marks, reached = [state.incumbent.copy()], state.gates["low"], state.tops[0]
-        gaps, before = np.flatnonzero((state.gates["kind"] == SCREEN) & state.required), marks.copy()
-        with contextlib.suppress(Declined, OutOfTime):
-            while len(gaps) == 1 and state.hits and marks[gaps[0]] <= reached[gaps[0]] < math.inf:
-                marks[gaps[0]] = reached[gaps[0]] * (1 + 1e-9)
-                state.hits, state.best, patience = 0, math.inf, state.nodes * 4 + 1000
-                while self.advance() != DONE and state.nodes < patience:
-                    pass
-                worlds += [state.incumbent.copy()] * state.hits
-        marks[:] = before
-        return np.array(worlds)
-
     def release(self) -> None:
-        self._layout.idle.append(self.state)
+        self.layout.idle.append(self.state)
 
     def _probe(self) -> bool:
         """Whether the point of the box on top of the stack is an answer, which then becomes the incumbent."""
@@ -85,7 +66,7 @@ class Walk:
         # Ever rarer, so that a long proof loses little to them.
         state.next_probe = state.nodes + max(tuning.BOX_PROBE_NODES, state.nodes // 16)
         world = state.sides["near"][state.level, : state.features].copy()
-        if state.budget < math.inf or not self._problem.holds(state.origin, world[None, :])[0]:
+        if state.budget < math.inf or not self.layout.problem.holds(state.origin, world[None, :])[0]:
             return False
         state.incumbent[:], state.hits = world, 1
         state.best = state.sides["price"][state.level, : state.features].sum()
@@ -93,8 +74,8 @@ class Walk:
 
     def _judge(self) -> None:
         """Settle a close call, for all the box on top of the stack."""
-        problem, state = self._problem, self.state
-        term = self._layout.gates[state.asked].term
+        problem, state = self.layout.problem, self.state
+        term = self.layout.gates[state.asked].term
         assert state.asked >= 0 and term is not None
         world = state.sides["near"][state.level, : state.features]
         holds = problem.judge.truth(term, problem.frame(state.origin, world[None, :].copy()))[0]
