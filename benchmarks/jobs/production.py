@@ -7,7 +7,7 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import veritas
-from lightgbm import LGBMClassifier, LGBMRegressor
+from lightgbm import Booster, LGBMClassifier, LGBMRegressor
+from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, make_classification
 from sklearn.ensemble import RandomForestClassifier
 from xgboost import XGBClassifier, XGBRegressor
@@ -60,13 +61,13 @@ def trained(name: str, estimator: Any, rows: np.ndarray, label: np.ndarray) -> C
     return Case(name, fitted, rows)
 
 
-def synthetic(name: str, estimator: Any, width: int) -> Case:
+def synthetic(name: str, estimator: Any, width: int, seed: int = SEED) -> Case:
     """10,000 rows of numbers in 0..1000. The last feature is a bit with a small effect."""
     features, label = make_classification(
-        10_000, width, n_informative=width // 2, n_redundant=width // 6, flip_y=0.05, random_state=SEED
+        10_000, width, n_informative=width // 2, n_redundant=width // 6, flip_y=0.05, random_state=seed
     )
     rows = whole_numbers(features)
-    rows[:, -1] = np.random.default_rng(SEED).random(len(rows)) < 0.45 + 0.1 * label
+    rows[:, -1] = np.random.default_rng(seed).random(len(rows)) < 0.45 + 0.1 * label
     return trained(name, estimator, rows, label)
 
 
@@ -77,12 +78,19 @@ def run(data: Path, quick: bool) -> Iterator[Ratio]:
 
     size = {"n_estimators": 40} if quick else {}
     lightgbm = synthetic(f"LightGBM{' (small)' * quick}", LGBMClassifier(verbose=-1, **_SEEDED, **size), 30)
-    regressor = synthetic(f"LightGBM regressor{' (small)' * quick}", LGBMRegressor(verbose=-1, **_SEEDED, **size), 30)
     yield first_search(lightgbm)
     yield from linf(lightgbm, range(1, 4 if quick else 41))
-    deeper = XGBRegressor(n_estimators=20 if quick else 100, max_depth=6, **_SEEDED)
-    for case in (regressor, synthetic(f"XGBoost regressor{' (small)' * quick}", deeper, 30), lightgbm):
-        yield from gaps(case)
+    deep = {"n_estimators": 20 if quick else 100, "max_depth": 6}
+    for name, estimator in {
+        "LightGBM regressors": LGBMRegressor(verbose=-1, **_SEEDED, **size),
+        "XGBoost regressors": XGBRegressor(**_SEEDED, **deep),
+        "LightGBM classifiers": LGBMClassifier(verbose=-1, **_SEEDED, **size),
+        "XGBoost classifiers": XGBClassifier(**_SEEDED, **deep),
+    }.items():
+        # How hard a gap is varies a hundredfold between the models of one kind.
+        seeds = range(8 * SEED, 8 * SEED + (1 if quick else 8))
+        cases = [synthetic(f"{name} {seed}{' (small)' * quick}", clone(estimator), 30, seed) for seed in seeds]
+        yield from gaps(name, cases)
     yield l2(boosted(20 if quick else 500, 6, 30), range(1, 3 if quick else 6))
     yield from largest(boosted(20 if quick else 1000, 8, 100), range(1, 3 if quick else 11))
     features, label = load_breast_cancer(return_X_y=True)
@@ -125,35 +133,45 @@ def linf(case: Case, rows: range) -> Iterator[Ratio]:
         )
 
 
-def gaps(case: Case) -> Iterator[Ratio]:
-    """The most that the bit adds, and a proof that it adds at most 1.01 times that."""
+def gaps(name: str, cases: list[Case]) -> Iterator[Ratio]:
+    gap_times(cases[0])
+    runs = [gap_times(replace(case)) for case in cases]
+    for job in runs[0]:
+        ours, cutting, search = np.sum([run[job] for run in runs], axis=0)
+        note = f"{len(cases)} models; the peers' searches alone take {search:.2g} s"
+        yield Ratio(job, name, ours, "the best of three", cutting + search, 3, note)
+
+
+def gap_times(case: Case) -> dict[str, tuple[float, float, float]]:
+    """For the most that the bit adds to the sum, and a proof that it adds at most 1.01 times that: our seconds, those
+    to cut the trees down for the peers, and the best peer's. Each side starts from the model as it has read it."""
     bit, is_classifier = case.rows.shape[1] - 1, hasattr(case.estimator, "classes_")
-    gain = ensembles.gain_from_bit(veritas.get_addtree(case.estimator, silent=True), bit)
+    cutting, gain = timed(partial(ensembles.gain_from_bit, veritas.get_addtree(case.estimator, silent=True), bit))
     answers = ensembles.Program(gain).greatest(PEER_SECONDS) | {"Veritas": timed(lambda: ensembles.greatest(gain, 60))}
     times, most = {peer: seconds for peer, (seconds, _) in answers.items()}, answers["Veritas"][1]
     assert not any(abs(other - most) > PRECISION for _, other in answers.values()), answers
+    best = min(times.values())
 
-    def ratio(job: str, seconds: float) -> Ratio:
-        note = ", ".join(f"{peer} {taken:.2g} s" for peer, taken in times.items())
-        return Ratio(job, case.name, seconds, "the best of three", min(times.values()), 3, note)
+    of_sums = Case(case.name, as_regressor(case.estimator), case.rows) if is_classifier else replace(case)
+    term = f"greatest(had(x{bit} = 1, model) - had(x{bit} = 0, model))"
+    greatest, verdict = timed(partial(of_sums.spec.ask, term, "all", precision=PRECISION))
+    assert abs(verdict.value - most) < 2 * PRECISION, (verdict, most)
 
-    def bounded(by: float) -> float:
-        output, bound = ("score(model, yes)", math.tanh(by / 4)) if is_classifier else ("model", by)
-        claim = f"x{bit} = 0 -> whenever(x{bit} = 1, {output} - old({output}) <= {bound:.9f})"
-        seconds, verdict = case.ask(claim, "all")
-        assert verdict, verdict
-        return seconds
-
-    # The peers' times leave out reading the model, and so do ours.
-    bounded(100 * most)
-    if not is_classifier:
-        term = f"greatest(had(x{bit} = 1, model) - had(x{bit} = 0, model))"
-        seconds, verdict = timed(partial(case.spec.ask, term, "all", precision=PRECISION))
-        assert abs(verdict.value - most) < 2 * PRECISION, (verdict, most)
-        yield ratio("the greatest gap", seconds)
     times["Veritas"], higher = timed(partial(ensembles.greatest, gain, 60, above=1.01 * most))
-    assert higher is None
-    yield ratio("a bound on a gap", bounded(1.01 * most))
+    output, limit = ("score(model, yes)", math.tanh(1.01 * most / 4)) if is_classifier else ("model", 1.01 * most)
+    bound, verdict = case.ask(f"x{bit} = 0 -> whenever(x{bit} = 1, {output} - old({output}) <= {limit:.9f})", "all")
+    assert verdict and higher is None, (verdict, higher)
+    return {"the greatest gap": (greatest, cutting, best), "a bound on a gap": (bound, cutting, min(times.values()))}
+
+
+def as_regressor(classifier: Any) -> Any:
+    """The same trees without the logistic function, which the peers cannot take."""
+    if isinstance(classifier, LGBMClassifier):
+        text = classifier.booster_.model_to_string()
+        return Booster(model_str=text.replace("objective=binary sigmoid:1", "objective=regression"))
+    booster = classifier.get_booster().copy()
+    booster.set_param("objective", "reg:squarederror")
+    return booster
 
 
 def l2(case: Case, rows: range) -> Ratio:

@@ -239,6 +239,18 @@ def test_thinned_masks_and_the_relaxation_change_no_answer(cancer, tuned):
     assert len(answers[0]) > 10
 
 
+@pytest.mark.parametrize("power", [1, 2])
+def test_the_relaxation_prices_coarse_steps_from_between_them(power, tuned):
+    tuned(BOX_PLAIN_NODES=0, BOX_PLAIN_NODES_PER_EDGE=0)
+    rng = np.random.default_rng(power)
+    features = tuple(Var(i, f"x{i}", grid(0, 12, 3)) for i in range(5))
+    rows = rng.uniform(0, 12, (300, 5))
+    model = fitted(GradientBoostingClassifier(n_estimators=15, random_state=0), features, rows, rows.sum(axis=1) > 34)
+    asked = problem(features, Compare("=", model, YES), power)
+    search = boxes.prepare(asked)
+    assert all(cases.agree(search, asked, origin, free(features), None) for origin in rng.integers(0, 16, (12, 5)) / 2)
+
+
 def test_running_out_of_time_gives_a_bracket(cancer, monkeypatch, tuned):
     rows, forest = cancer
     asked = problem(forest.inputs, Compare("=", forest, YES))

@@ -1,14 +1,18 @@
 """Bounds on two applications of tree models, with claims just either side of the true extreme."""
 
 import itertools
+from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
+from scipy.special import expit
 from xgboost import XGBClassifier, XGBRegressor
 
 import cfcheck
+from cfcheck.search.curves import Curve
 
 DECLARED = "feature a, b : 1..8\nfeature c : -3..4\nfeature bit : 0..1\n"
 WORLDS = pd.DataFrame(itertools.product(range(1, 9), range(1, 9), range(-3, 5), [0, 1]), columns=["a", "b", "c", "bit"])
@@ -66,6 +70,42 @@ def test_a_gap_is_bounded_just_above_its_greatest_value_and_no_lower(family, see
     ]:
         assert status(spec, claim.format(most + 1e-5)) == "pass"
         assert status(spec, claim.format(most - 1e-5)) == "fail"
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("seed", range(3))
+def test_what_one_ascent_proves_is_not_taken_for_another_question(family, seed, tuned):
+    tuned(LISTED_WITH_ARROWS=0, EXTREME_GUESSES=1)
+    model = fitted(family, seed)
+    spec, gaps = spec_of(m=model), np.diff(scores(model).reshape(-1, 2))[:, 0]
+    m, before = "m" if "regressor" in family else "score(m, yes)", WORLDS[WORLDS.bit == 0]
+    # The narrow conditions go first, since their ceilings are too low for the wide ones.
+    for condition in ("a == 2 and b == 3", "a == 5 and b == 3", "a <= 3", "a <= 5", "a + b <= 9", "a >= 1"):
+        most, where = gaps[before.eval(condition)].max(), f"all where bit = 0 and {condition.replace('==', '=')}"
+        ask = partial(spec.ask, at=where, engines=["boxes"])
+        assert ask(f"whenever(bit = 1, {m} - old({m}) <= {most - 1e-5:.9f})").status == "fail"
+        assert ask(f"whenever(bit = 1, {m} - old({m}) <= {most + 1e-5:.9f})").status == "pass"
+        assert ask(f"greatest(had(bit = 1, {m}) - {m})").value == pytest.approx(most, abs=1e-5)
+
+
+@pytest.mark.parametrize(("gap", "slack"), [(1e-4, 1e-2), (0.01, 1e-4), (0.3, 1e-4), (0.9, 1e-4)])
+def test_the_least_lead_between_logistic_scores_is_tight_and_never_too_high(gap, slack):
+    curve = Curve.of(np.linspace(-30, 25, 2**13), expit, 1e-15)
+    assert 0 <= 4 * np.arctanh(gap) - curve.least_lead(curve, gap) < slack
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_arithmetic_on_scores_is_exact_at_every_row(family):
+    model, rival = fitted(family, 0), fitted(family, 1)
+    lines = (f'classifier {name}{" : {no, yes}" * ("regressor" not in family)} = load("{name}")' for name in "mn")
+    spec = cfcheck.loads("\n".join(['data rows = "rows"', *lines]), objects={"m": model, "n": rival, "rows": WORLDS})
+    m, n = ("m", "n") if "regressor" in family else ("score(m, yes)", "score(n, yes)")
+    term = f"3 * {m} - {n} / 7"
+    own = [Fraction(spec.ask(term, row).value) for row in range(len(WORLDS))]
+    for level in own[::100]:
+        for relation, holds in ((">", level.__lt__), ("<=", level.__ge__), ("=", level.__eq__)):
+            counted = spec.ask(f"share({term} {relation} {level.numerator} / {level.denominator})", "rows")
+            assert counted.value * len(own) == sum(map(holds, own))
 
 
 @pytest.mark.parametrize("family", ["xgboost", "lightgbm"])
