@@ -362,6 +362,8 @@ class _Climb:
             elif found or hard is None:
                 # While the interval is wide, the best is unlikely to be the best.
                 misses, hopes = 0 if found else misses + 1, hopes - 1
+                # A search that was still climbing when its time ran out has to start again.
+                patience *= 4 if clock.now() - started >= patience else 1
                 hard, verifies = None, hopes > 0 if found else misses > 3 or self.high - low <= abs(low) / 8
             else:
                 # Between two tries at the proof itself, a little time goes to narrowing the interval.
