@@ -55,5 +55,5 @@ def run(data: Path, quick: bool) -> Iterator[Ratio]:
     compared(3, 0)  # Both sides import their solver.
     for values, tables in [(3, 1)] if quick else [(3, 20), (4, 3)]:
         ours, theirs = np.mean([compared(values, seed) for seed in range(1, tables + 1)], axis=0).tolist()
-        note = "ours are exact, with the diagram loaded"
+        note = "ours are exact, and resume from the program that loading proved feasible"
         yield Ratio("bounds", f"instrument, {values} values", ours, "all response types on HiGHS", theirs, 2, note)

@@ -239,6 +239,8 @@ RESPONSE_ROUNDS = 8
 # constraints, if the corner that floats propose is wrong.
 SIMPLEX_ENTRIES = 600
 SIMPLEX_ROWS = 1000
+# Floats are rounded to fractions only while the denominator stays below this.
+SIMPLEX_ROUNDED = 2**44
 
 # --- Transport ---
 # Up to this many arcs, calling POT costs more than it saves.

@@ -1,13 +1,14 @@
 """Exact linear programs, of which HiGHS only proposes the best corner.
 
-The corner and its multipliers are solved again in fractions. If both are feasible and give one value, that proves it.
+The corner and its multipliers are rounded to fractions, or else solved again in fractions. If both are then feasible
+and give one value, that proves it.
 """
 
 from __future__ import annotations
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     import highspy
 
 _Number = Fraction | int
+# The numbers that are not 0, as whole multiples of one over the second.
+_Scaled = tuple[dict[int, int], int]
 
 
 class Guided:
@@ -53,6 +56,8 @@ class Guided:
         highs, rows = highspy.Highs(), self._constraints
         highs.setOptionValue("output_flag", False)
         highs.setOptionValue("presolve", "off")
+        # HiGHS may then choose the primal method, which resumes better after a change of objective.
+        highs.setOptionValue("simplex_strategy", 0)
         for side in ("primal", "dual"):
             highs.setOptionValue(f"{side}_feasibility_tolerance", 1e-10)
         highs.addVars(self._unknowns, np.zeros(self._unknowns), np.full(self._unknowns, np.inf))
@@ -69,49 +74,60 @@ class Guided:
 
         highs, costs = self._highs, np.zeros(self._unknowns)
         costs[list(gains)] = [-float(gain) for gain in gains.values()]
-        highs.changeColsCost(len(costs), np.arange(len(costs), dtype=np.int32), costs / (np.abs(costs).max() or 1))
+        largest = np.abs(costs).max() or 1
+        highs.changeColsCost(len(costs), np.arange(len(costs), dtype=np.int32), costs / largest)
         highs.setOptionValue("time_limit", highs.getRunTime() + max(clock.remaining(), 0.0))
         highs.run()
         clock.check()
         if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
             return None
-        # A row whose slack is basic is given as -1 - row.
-        basic = set(highs.getBasicVariables()[1].tolist())
-        tight = [row for place, row in enumerate(self._constraints) if -1 - place not in basic]
-        basic = {unknown for unknown in basic if unknown >= 0}
-        return self._proved(gains, basic, tight)
+        # Corners of sums of chances seldom have other denominators than the data.
+        unit = 12 * self._denominator * common_denominator(gains.values())
+        if unit < tuning.SIMPLEX_ROUNDED:
+            solution = highs.getSolution()
+            rounded = _rounded(solution.col_value, unit, 1), _rounded(solution.row_dual, unit, -largest)
+            if found := self._proved(gains, *rounded):
+                return found
+        return self._proved(gains, *self._corner(gains, set(highs.getBasicVariables()[1].tolist())))
 
-    def _proved(self, gains: Linear, basic: set[int], tight: list[Constraint]) -> Optimum | None:
-        rows = [{unknown: entry for unknown, entry in row.left.items() if unknown in basic and entry} for row in tight]
-        columns: dict[int, dict[int, _Number]] = {unknown: {} for unknown in basic}
-        for place, entries in enumerate(rows):
+    @cached_property
+    def _denominator(self) -> int:
+        return common_denominator(entry for left, _, right in self._constraints for entry in (right, *left.values()))
+
+    def _corner(self, gains: Linear, basic: set[int]) -> tuple[_Scaled, _Scaled]:
+        """The unknowns and the multipliers. A row whose slack is basic is given as -1 - row."""
+        tight = {place: row for place, row in enumerate(self._constraints) if -1 - place not in basic}
+        rows = [{u: entry for u, entry in row.left.items() if u in basic and entry} for row in tight.values()]
+        columns: dict[int, dict[int, _Number]] = {unknown: {} for unknown in basic if unknown >= 0}
+        for place, entries in zip(tight, rows, strict=True):
             for unknown, entry in entries.items():
                 columns[unknown][place] = entry
         # Fractions are slow, so the unknowns are scaled to leave as few as can be.
-        scale = common_denominator(entry for entries in rows for entry in entries.values())
-        scaled = _solved(rows, [row.right * scale for row in tight])
+        amounts, unit = _solved(rows, [row.right * self._denominator for row in tight.values()])
         multipliers = _solved(list(columns.values()), [gains.get(unknown, 0) for unknown in columns])
+        return (amounts, unit * self._denominator), multipliers
 
-        whole, unit = _whole(scaled)
-        unit *= scale
+    def _proved(self, gains: Linear, point: _Scaled, duals: _Scaled) -> Optimum | None:
+        (amounts, unit), (multipliers, dual_unit) = point, duals
         for left, relation, right in self._constraints:
-            gap = sum([entry * whole[unknown] for unknown, entry in left.items() if unknown in whole]) - right * unit
+            gap = sum([left[unknown] * amounts[unknown] for unknown in left if unknown in amounts], -right * unit)
             if gap and relation != (">=" if gap > 0 else "<="):
                 return None
-        whole, unit = _whole(multipliers)
         covered: list[_Number] = [0] * self._unknowns
-        for place, multiplier in whole.items():
-            if tight[place].relation == (">=" if multiplier > 0 else "<="):
+        limit: _Number = 0
+        for place, multiplier in multipliers.items():
+            left, relation, right = self._constraints[place]
+            if relation == (">=" if multiplier > 0 else "<="):
                 return None
-            for unknown, entry in tight[place].left.items():
+            limit += right * multiplier
+            for unknown, entry in left.items():
                 covered[unknown] += multiplier * entry
         for unknown, gain in gains.items():
-            covered[unknown] -= gain * unit
-        value = Fraction(sum(gains[unknown] * amount for unknown, amount in scaled.items() if unknown in gains), scale)
-        limit = sum(tight[place].right * multiplier for place, multiplier in multipliers.items())
-        if min(covered) < 0 or min(scaled.values(), default=0) < 0 or value != limit:
+            covered[unknown] -= gain * dual_unit
+        value = Fraction(sum(gains[unknown] * amount for unknown, amount in amounts.items() if unknown in gains), unit)
+        if min(covered) < 0 or min(amounts.values(), default=0) < 0 or value * dual_unit != limit:
             return None
-        return Optimum(value, {unknown: Fraction(amount, scale) for unknown, amount in scaled.items()})
+        return Optimum(value, {unknown: Fraction(amount, unit) for unknown, amount in amounts.items()})
 
     def _is_contradictory(self) -> bool:
         """Whether the least total by which the constraints must be missed is proved to be positive."""
@@ -124,13 +140,14 @@ class Guided:
         return found is not None and found.value < 0
 
 
-def _whole(numbers: Mapping[int, _Number]) -> tuple[dict[int, int], int]:
-    unit = common_denominator(numbers.values())
-    return {key: number.numerator * (unit // number.denominator) for key, number in numbers.items()}, unit
+def _rounded(numbers: list[float], unit: int, factor: float) -> _Scaled:
+    scaled = np.rint(np.array(numbers) * (unit * factor))
+    places = np.flatnonzero(scaled)
+    return dict(zip(places.tolist(), map(int, scaled[places].tolist()), strict=True)), unit
 
 
-def _solved(rows: list[dict[int, _Number]], rights: Sequence[_Number]) -> dict[int, _Number]:
-    """The non-zero unknowns of a regular sparse system, which is used up. The shortest row is the next pivot."""
+def _solved(rows: list[dict[int, _Number]], rights: Sequence[_Number]) -> _Scaled:
+    """The unknowns of a regular sparse system, which is used up. The shortest row is the next pivot."""
     right = list(rights)
     holding: dict[int, set[int]] = defaultdict(set)
     for place, row in enumerate(rows):
@@ -170,4 +187,5 @@ def _solved(rows: list[dict[int, _Number]], rights: Sequence[_Number]) -> dict[i
         later = [entry * found[other] for other, entry in rows[place].items() if other in found]
         if value := right[place] - sum(later):
             found[unknown] = value
-    return found
+    unit = common_denominator(found.values())
+    return {unknown: value.numerator * (unit // value.denominator) for unknown, value in found.items()}, unit

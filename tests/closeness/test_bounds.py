@@ -237,8 +237,9 @@ def test_under_transport_the_range_is_over_optimal_plans():
     assert tuple(spec.ask(f"bounds(1 - 2 * P({formula}))", "nicholas").value) == (-1, 1)
 
 
-def test_guided_programs_agree_with_the_simplex_in_fractions(tuned):
-    tuned(SIMPLEX_ENTRIES=0)
+@pytest.mark.parametrize("rounded", [0, 2**44], ids=["solved again", "rounded"])
+def test_guided_programs_agree_with_the_simplex_in_fractions(rounded, tuned):
+    tuned(SIMPLEX_ENTRIES=0, SIMPLEX_ROUNDED=rounded)
     for seed in range(60):
         dice = random.Random(seed)
 

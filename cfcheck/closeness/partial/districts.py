@@ -41,10 +41,18 @@ class District:
     shared: bool = True
     premises: list[Condition] = field(default_factory=list)
     _fixed: dict[Event, Fraction | None] = field(default_factory=dict)
+    # That of all that is known, once it has proved possible. Its program resumes from its last corner.
+    _whole: Layout | None = None
 
     def assume(self, premise: Condition) -> None:
         self.premises.append(premise)
-        self._fixed.clear()
+        self._fixed, self._whole = {}, None
+
+    def range(self, form: Polynomial) -> tuple[Fraction, Fraction]:
+        """The least and the greatest value over all distributions."""
+        whole = self._whole
+        layout = whole if whole and all(map(whole.clique_of, form.terms)) else Layout(self, form.terms)
+        return -layout.greatest((-form).terms)[0], layout.greatest(form.terms)[0]
 
     def evident(self, event: Event) -> Fraction | None:
         """The event's chance, if that takes no linear program."""
@@ -60,8 +68,7 @@ class District:
         if (found := self.evident(event)) is not None or self._has_only_rows(event):
             return found
         if event not in self._fixed:
-            layout = Layout(self, [event])
-            low, high = (layout.likeliest(event, sign)[0] for sign in (-1, 1))
+            low, high = self.range(Polynomial({event: Fraction(1)}))
             self._fixed[event] = low if low == high else None
         return self._fixed[event]
 
@@ -70,7 +77,8 @@ class District:
         if len(self.values) == 1 and not self.premises:
             return True
         events = [event for premise in self.premises for event in premise.left.terms]
-        return Layout(self, [*events, *(self.known if len(self.values) > 1 else ())]).program.greatest({}) is not None
+        self._whole = Layout(self, [*events, *(self.known if len(self.values) > 1 else ())])
+        return self._whole.program.greatest({}) is not None
 
     def _has_only_rows(self, event: Event) -> bool:
         """Whether Fréchet's bounds are sharp."""
@@ -108,10 +116,14 @@ class Layout:
     def unknowns(self, event: Event) -> list[int]:
         """Those that sum to the event's chance."""
         if event not in self._unknowns:
-            codes = dict(event)
-            clique = next(clique for clique in self._cliques if codes.keys() <= set(clique.cells))
-            self._unknowns[event] = self._matching(clique, codes)
+            clique = self.clique_of(event)
+            assert clique is not None
+            self._unknowns[event] = self._matching(clique, dict(event))
         return self._unknowns[event]
+
+    def clique_of(self, event: Event) -> _Clique | None:
+        cells = _cells(event)
+        return next((clique for clique in self._cliques if cells.issubset(clique.cells)), None)
 
     def chance(self, event: Event, point: Point) -> Fraction:
         return sum((point[unknown] for unknown in self.unknowns(event) if unknown in point), Fraction(0))
@@ -125,20 +137,19 @@ class Layout:
                 pairs = zip(own, others, strict=True)
                 found += [Constraint(dict.fromkeys(a, 1) | dict.fromkeys(b, -1), "=") for a, b in pairs]
         for left, relation in self.conditions:
-            form = linear((self.unknowns(event), coefficient) for event, coefficient in left.terms.items())
-            found.append(Constraint(form, "=" if relation == "=" else ">="))
+            found.append(Constraint(self._form(left.terms), "=" if relation == "=" else ">="))
         return found
 
     @cached_property
     def program(self) -> Guided:
         return Guided([*self.constraints, Constraint({0: 1}, "=", 1)], self.size)
 
-    def likeliest(self, event: Event, sign: int = 1) -> tuple[Fraction, Point]:
-        """The event's greatest chance, or with a sign of -1 its least, and a distribution that gives it."""
-        found = self.program.greatest(dict.fromkeys(self.unknowns(event), sign))
+    def greatest(self, terms: Mapping[Event, Fraction | int]) -> tuple[Fraction, Point]:
+        """The greatest sum of the events' chances times their coefficients, and a distribution that gives it."""
+        found = self.program.greatest(self._form(terms))
         if found is None or found.point is None:
             raise InputError("no model has the graph, the distribution and the premises")
-        return Fraction(found.value) * sign, found.point
+        return Fraction(found.value), found.point
 
     def types(self, point: Point) -> Types:
         """A distribution with these chances in the cliques. Each type takes all that is left of some unknown."""
@@ -154,6 +165,9 @@ class Layout:
             types.append((codes, chance := min(left[unknown] for unknown in used)))
             left |= {unknown: left[unknown] - chance for unknown in used}
         return types
+
+    def _form(self, terms: Mapping[Event, Fraction | int]) -> dict[int, Fraction | int]:
+        return linear((self.unknowns(event), coefficient) for event, coefficient in terms.items())
 
     def _values(self, cell: Cell) -> Sequence[float]:
         return self.district.values[cell.feature]
@@ -186,7 +200,7 @@ class Layout:
         return cliques
 
 
-def linear(sums: Iterable[tuple[Iterable[int], Fraction]]) -> dict[int, Fraction | int]:
+def linear(sums: Iterable[tuple[Iterable[int], Fraction | int]]) -> dict[int, Fraction | int]:
     """The total of some sums of unknowns, each times a coefficient."""
     form: dict[int, Fraction | int] = {}
     for unknowns, coefficient in sums:

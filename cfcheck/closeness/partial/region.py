@@ -12,6 +12,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from functools import cached_property
 from typing import NamedTuple
 
 from cfcheck.closeness.partial.districts import Layout, Point, Types, linear
@@ -48,9 +49,13 @@ class Region:
         for event in (event for part in parts for event in part.terms):
             for district, own in by_district(event).items():
                 events.setdefault(district, []).append(own)
-        self._layouts = {place: Layout(models.districts[place], events[place]) for place in sorted(events)}
-        self._is_real = all(layout.district.shared for layout in self._layouts.values())
-        self._is_linear = len(self._layouts) <= 1
+        self._events = {place: (models.districts[place], events[place]) for place in sorted(events)}
+        self._is_real = all(district.shared for district, _ in self._events.values())
+        self._is_linear = len(events) <= 1
+
+    @cached_property
+    def _layouts(self) -> dict[int, Layout]:
+        return {place: Layout(district, events) for place, (district, events) in self._events.items()}
 
     def some(self) -> Model | None:
         """A model, or None if it is proved that there is none."""
@@ -71,6 +76,10 @@ class Region:
         return trace.attempt("response types", self._greatest)
 
     def _greatest(self) -> list[tuple[Fraction | float, Fraction | float]] | None:
+        if len(self._events) == 1 and self._is_real and not self._conditions and self._below == ONE:
+            ((district, _),) = self._events.values()
+            low, high = district.range(self._above)
+            return [(-low, -low), (high, high)]
         if any(condition.relation == ">" for condition in self._conditions):
             widest = _widest(self._layouts, self._conditions)
             if widest is None or widest.value <= 0:
@@ -113,7 +122,7 @@ class Region:
         ranked = sorted(polynomial.terms, key=lambda event: -polynomial.terms[event])
         for event in ranked[: tuning.RESPONSE_STARTS] or [CERTAIN]:
             parts = by_district(event)
-            yield {place: layout.likeliest(parts.get(place, CERTAIN))[1] for place, layout in self._layouts.items()}
+            yield {place: layout.greatest({parts.get(place, CERTAIN): 1})[1] for place, layout in self._layouts.items()}
 
     def _climbed(self, points: _Points, above: Polynomial | None) -> _Best | None:
         """The best that changing one district at a time reaches: of the ratio, or without one of the margin."""
