@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -16,10 +17,10 @@ from cfcheck.formula.arrays import Array
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Term
-from cfcheck.formula.values import Values
-from cfcheck.runtime import clock
+from cfcheck.formula.values import Numbers, Values
+from cfcheck.runtime import clock, tuning
 from cfcheck.weigh import effort
-from cfcheck.weigh.arithmetic import Arithmetic, Possibility
+from cfcheck.weigh.arithmetic import Arithmetic, Exact, Floating, OutOfRange, Possibility
 from cfcheck.weigh.circuit import Circuit
 from cfcheck.weigh.merging import merged
 from cfcheck.weigh.ordering import plan
@@ -64,6 +65,13 @@ class Sum:
 
     def run(self, numbers: Arithmetic) -> Values:
         return numbers.finish(_Run(self, numbers).result())
+
+    def weighed(self, exact: bool, relative: bool = False) -> Numbers:
+        """Exact if that is asked for or cheap, and otherwise estimated."""
+        if not exact and self.plan.work + self.plan.largest > tuning.EXACT_WORK:
+            with contextlib.suppress(OutOfRange):
+                return ops.numbers(self.run(Floating(relative)))
+        return ops.numbers(self.run(Exact()))
 
     def setting(self) -> dict[int, float] | None:
         """For one row, a code for each input such that the weight is above 0. This keeps all the run's tables."""

@@ -12,9 +12,9 @@ from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Mask
 from cfcheck.formula.terms import Term
 from cfcheck.formula.values import Numbers, Values
-from cfcheck.runtime import trace, tuning
+from cfcheck.runtime import trace
 from cfcheck.runtime.errors import TooLarge
-from cfcheck.weigh.arithmetic import Exact, Floating, OutOfRange, Possibility
+from cfcheck.weigh.arithmetic import Possibility
 from cfcheck.weigh.circuit import Circuit
 from cfcheck.weigh.contraction import Sum
 
@@ -37,12 +37,7 @@ def joint(circuit: Circuit, outputs: Sequence[Term], exact: bool, *, relative: b
 
 def _joint(circuit: Circuit, outputs: Sequence[Term], exact: bool, relative: bool) -> Joint:
     problem = Sum(circuit, outputs)
-    if not exact and problem.plan.work + problem.plan.largest > tuning.EXACT_WORK:
-        try:
-            return Joint(problem.values, ops.numbers(problem.run(Floating(relative))))
-        except OutOfRange:
-            pass
-    return Joint(problem.values, ops.numbers(problem.run(Exact())))
+    return Joint(problem.values, problem.weighed(exact, relative))
 
 
 def weight(circuit: Circuit, exact: bool) -> Numbers:

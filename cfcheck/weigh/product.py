@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,8 +12,7 @@ from cfcheck.formula.arrays import Index
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Var
 from cfcheck.formula.values import Numbers
-from cfcheck.runtime import trace, tuning
-from cfcheck.weigh.arithmetic import Exact, Floating, OutOfRange
+from cfcheck.runtime import trace
 from cfcheck.weigh.circuit import Circuit
 from cfcheck.weigh.contraction import Sum
 from cfcheck.weigh.ordering import plan
@@ -36,15 +34,7 @@ class Chances:
 
 def weight(circuit: Circuit, factors: Sequence[tuple[Table, Rationals]], exact: bool) -> Numbers:
     """The circuit has one row, its factors are formulas, and each input of several values is on some table's axis."""
-
-    def run() -> Numbers:
-        problem = _Product(circuit, factors)
-        if not exact and problem.plan.work + problem.plan.largest > tuning.EXACT_WORK:
-            with contextlib.suppress(OutOfRange):
-                return ops.numbers(problem.run(Floating(relative=False)))
-        return ops.numbers(problem.run(Exact()))
-
-    return trace.attempt("elimination", run)
+    return trace.attempt("elimination", lambda: _Product(circuit, factors).weighed(exact))
 
 
 class _Product(Sum):

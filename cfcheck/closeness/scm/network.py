@@ -99,12 +99,12 @@ class _Joint(Generated):
     def _some_world(self) -> Points:
         """Each variable in turn takes its likeliest state."""
         network = self._network
-        codes = np.zeros(network.graph.width)
+        codes, places = np.zeros(network.graph.width), dict[Term, int]()
         for index in network.graph.equations:
             table = network.tables[index]
-            states, chances = table.factor.states, table.factor.chances
-            row = states[tuple(int(codes[min(cause.reads)]) for cause, _ in table.causes)]
-            codes[index] = chances.take(row).floats().argmax()
+            row = table.rows[tuple([places[cause] for cause, _ in table.causes])]
+            places[table.feature] = place = row.index(max(row))
+            codes[index] = encode(table.values[place].value, table.values[place].sort)
         return Points(codes[None, :])
 
 

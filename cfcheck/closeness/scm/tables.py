@@ -61,14 +61,15 @@ class Table:
     def factor(self) -> Chances:
         """With a dimension for each cause and one for the feature, which runs through the codes in order."""
         lists = [*(values for _, values in self.causes), self.values]
-        distinct: dict[tuple[int, int], int] = {}
-        places = {}
-        for row in set(self.rows.values()):
-            total = sum(row)
-            places[row] = [distinct.setdefault((weight, total if weight else 1), len(distinct)) for weight in row]
-        states = np.array([places[row] for row in self.rows.values()]).reshape([len(values) for values in lists])
-        orders = (np.argsort([encode(value.value, value.sort) for value in values]) for values in lists)
-        return Chances(states[np.ix_(*orders)], Rationals.of(Fraction(*pair) for pair in distinct))
+        distinct: dict[Row, int] = {}
+        rows = np.array([distinct.setdefault(row, len(distinct)) for row in self.rows.values()])
+        states = np.add.outer(rows * len(self.values), np.arange(len(self.values))).reshape(list(map(len, lists)))
+        for axis, values in enumerate(lists):
+            if (codes := [encode(value.value, value.sort) for value in values]) != sorted(codes):
+                states = states.take(np.argsort(codes), axis)
+        totals = np.array(sums := list(map(sum, distinct)), np.int64 if max(sums) < 2**62 else object)
+        weights = np.array(list(distinct), totals.dtype)
+        return Chances(states, Rationals(weights.ravel(), totals.repeat(len(self.values))))
 
     def certain(self) -> Term:
         """That the row leaves nothing to chance."""
