@@ -19,6 +19,7 @@ from cfcheck.explain.extent.extremes import Bracketed
 from cfcheck.run.merging import whole_verdicts
 from cfcheck.run.schedule import Schedule
 from cfcheck.run.tasks import Job
+from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import InputError
 from cfcheck.spec.answers import incomplete
 from cfcheck.spec.queries import Query
@@ -38,17 +39,21 @@ class _Chosen(Job):
 
 def run(plan: Plan, spec: Path, schedule: Schedule) -> Results:
     """`spec` has the plan's text. The plan of the results may have less."""
-    entries, verdicts = plan.script.entries, dict[Key, Verdict]()
-    for share in [None, *sorted({entry.share for entry in entries if entry.share}, reverse=True)]:
-        positions = tuple(i for i, entry in enumerate(entries) if entry.share == share and _is_due(entry, verdicts))
+    entries, verdicts = list(plan.script.entries), dict[Key, Verdict]()
+
+    def answer(share: float | None, positions: tuple[int, ...]) -> None:
         timed = Schedule(schedule.workers, schedule.timeout * (share or 1), schedule.strict, schedule.announce)
         jobs = [_Chosen(spec, SPEC, plan.request.trust, positions=positions)] if positions else []
         for position, verdict in zip(positions, whole_verdicts(timed.verdicts(jobs)), strict=True):
             # Without the decisions themselves there is nothing to report.
             if verdict.verb == "load" or (verdict.errors and not position):
                 raise InputError.of(verdict.errors) if verdict.errors else InputError(cause(verdict))
-            verdicts[entries[position].key] = verdict
-    return _settled(plan, verdicts, schedule.timeout)
+            verdicts[entries[position].key], entries[position] = verdict, replace(entries[position], share=share)
+
+    for share in [None, *sorted({entry.share for entry in entries if entry.share}, reverse=True)]:
+        answer(share, tuple(i for i, entry in enumerate(entries) if entry.share == share and _is_due(entry, verdicts)))
+    answer(tuning.AUDIT_MAIN_SHARE, tuple(i for i, entry in enumerate(entries) if _is_on_course(entry, verdicts)))
+    return _settled(replace(plan, script=replace(plan.script, entries=tuple(entries))), verdicts, schedule.timeout)
 
 
 def _is_due(entry: Entry, verdicts: dict[Key, Verdict]) -> bool:
@@ -59,6 +64,14 @@ def _is_due(entry: Entry, verdicts: dict[Key, Verdict]) -> bool:
         return verdicts[key].status == "fail"
 
     return not entry.needs or any(map(has_a_case, entry.needs))
+
+
+def _is_on_course(entry: Entry, verdicts: dict[Key, Verdict]) -> bool:
+    """Whether a table got far enough in a small share of the time that a large one may finish it."""
+    verdict = verdicts.get(entry.key)
+    if verdict is None or entry.share != tuning.AUDIT_DETAIL_SHARE or not isinstance(verdict.value, Rows):
+        return False
+    return 0 < len(verdict.undecided) <= 4 * len(verdict.value.values)
 
 
 def _settled(plan: Plan, verdicts: dict[Key, Verdict], timeout: float) -> Results:

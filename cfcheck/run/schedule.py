@@ -29,7 +29,11 @@ class _Running:
     started: deque[Future[Any]] = field(default_factory=deque)
     parts: list[Verdict] = field(default_factory=list)
     division: Division | None = None
-    seconds: float = 0.0
+
+    def spent(self) -> float:
+        """The seconds of the stretches that have ended, even if an earlier one has not."""
+        ended = (future.result() for future in self.started if future.done() and not future.exception())
+        return sum(part.seconds for part in (*self.parts, *ended) if isinstance(part, Verdict))
 
 
 class Schedule:
@@ -68,7 +72,6 @@ class Schedule:
                 return
             else:
                 query.parts.append(answer)
-                query.seconds += answer.seconds
                 if answer.members is None:
                     break
                 done = sum(part.members or 0 for part in query.parts)
@@ -117,7 +120,7 @@ class Schedule:
                 and len(self._busy) < self.workers.count
                 and len(query.started) < _AHEAD * self.workers.count
             ):
-                spent = query.seconds / self.workers.count
+                spent = query.spent() / self.workers.count
                 share = min(1.0, self.workers.count / len(query.waiting))
                 task = replace(query.task, stretch=query.waiting.popleft(), spent=spent, share=share)
                 undivided = 2 * shortest if several else piece if query.heading.verb == "show" else math.inf

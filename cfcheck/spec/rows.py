@@ -97,6 +97,8 @@ class _TableFiller:
     def _first_tries(self) -> list[int]:
         hard: list[int] = []
         start, length, patience = 0, 1, tuning.ROW_SECONDS
+        # What may be lost on longer tries, so that a run of hard members leaves time for the easy ones after it.
+        spare = clock.remaining() * SHARE.get() / 4
         while start < len(self._points):
             if clock.remaining() <= 0:
                 return [*hard, *range(start, len(self._points))]
@@ -110,7 +112,8 @@ class _TableFiller:
             else:
                 # The first members also pay for preparing the engines, which a try that is cut off may have to repeat.
                 hard.append(start)
-                start, patience = start + 1, 2 * patience
+                start, spare = start + 1, spare - patience
+                patience = 2 * patience if 2 * patience < spare else tuning.ROW_SECONDS
             clock.progress(f"{start:,} of a batch of {len(self._points):,}")
         return hard
 

@@ -176,6 +176,26 @@ def test_what_an_extra_does_not_finish_is_left_out_and_said_to_be(audit, trained
     assert_the_spec_gives_the_record(cli)
 
 
+@pytest.mark.parametrize(("finished", "is_resumed"), [(1, False), (12, True)])
+def test_a_table_that_is_well_under_way_gets_more_time(audit, trained, cli, monkeypatch, tuned, finished, is_resumed):
+    whole_verdicts, seen = running.whole_verdicts, set()
+
+    def cut_short_at_first(verdicts):
+        for verdict in whole_verdicts(verdicts):
+            if verdict.title == "recourse" and verdict.title not in seen:
+                rows = running.Rows(*(column[:finished] for column in vars(verdict.value).values()))
+                verdict = running.replace(verdict, status="unknown", value=rows, undecided=("a row",) * 20)
+            seen.add(verdict.title)
+            yield verdict
+
+    tuned(AUDIT_LARGE_NODES=0)
+    monkeypatch.setattr("cfcheck.run.workers.local", lambda *_: InThisProcess())
+    monkeypatch.setattr(running, "whole_verdicts", cut_short_at_first)
+    assert audit(spec="trained.cf")[0] == 0
+    assert all(line["recourse"] != "not computed" for line in sheet()) == is_resumed
+    assert_the_spec_gives_the_record(cli)
+
+
 def test_weights(audit, people, cli):
     people["w"] = 1 + 3 * (people.pay > 5)
     people[["pay", "debt", "sex", "repaid", "w"]].to_csv("people.csv", index=False)

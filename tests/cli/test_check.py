@@ -148,6 +148,22 @@ def test_a_hard_member_of_a_table_is_unknown_alone(cli, tmp_path, monkeypatch, t
     assert result["message"].startswith("1 of 45 members could not be decided, and have no line: d[22]")
 
 
+def test_a_run_of_hard_members_leaves_time_for_the_easy_ones_after_it(monkeypatch, tuned):
+    tuned(ROW_SECONDS=0.02)
+    closest = Finder.closest
+
+    def runs_out_below_12(finder, origin, **more):
+        while origin.points.codes[0, 0] < 12:
+            clock.check()
+        return closest(finder, origin, **more)
+
+    spec = cfcheck.loads("feature x : 0..19")
+    spec.ask("distance(x = 19)", {"x": 0})
+    monkeypatch.setattr(Finder, "closest", runs_out_below_12)
+    verdict = spec.ask("distance(x = 19)", "all", each=True, timeout=2)
+    assert (verdict.status, len(verdict.undecided), len(verdict.value.values)) == ("unknown", 12, 8)
+
+
 @pytest.mark.parametrize("divided", [False, True])
 def test_a_refutation_that_is_cut_short_is_no_strict_pass(tmp_path, monkeypatch, divided):
     """The first row refutes, and the last, which is never reached, is vacuous."""
