@@ -30,6 +30,21 @@ def inlined(function: Function) -> Function:
 
 
 class _Unoptimised(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A routine's own code. What it calls is linked in only when a kernel asks, and then once."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._callees: dict[Any, None] = {}
+
+    def add_linking_library(self, library: Any) -> None:
+        self._callees |= {library: None} | getattr(library, "_callees", {})
+
+    def _get_module_for_linking(self) -> Any:
+        module = super()._get_module_for_linking().clone()
+        for library in self._callees:
+            module.link_in(codegen.JITCodeLibrary._get_module_for_linking(library), preserve=True)
+        return module
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
