@@ -45,9 +45,10 @@ def subterms(term: Term, stop: Callable[[Term], bool] = lambda _: False) -> Iter
     while pending:
         yield (current := pending.pop())
         if not stop(current):
-            fresh = [child for child in dict.fromkeys(reversed(current.children)) if child not in seen]
-            seen.update(fresh)
-            pending += fresh
+            for child in reversed(current.children):
+                if child not in seen:
+                    seen.add(child)
+                    pending.append(child)
 
 
 def bottom_up(term: Term, change: Callable[[Term], Term]) -> Term:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntFlag
 from fractions import Fraction
+from inspect import get_annotations
 from itertools import zip_longest
 from typing import Any, ClassVar, Protocol, dataclass_transform
 from weakref import WeakValueDictionary
@@ -36,16 +37,20 @@ _INTERNED: WeakValueDictionary[tuple[Any, ...], Term] = WeakValueDictionary()
 
 @dataclass_transform(frozen_default=True, eq_default=False)
 class _Interning(type):
-    def __new__(mcs, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> _Interning:
-        cls = super().__new__(mcs, name, bases, namespace)
-        return dataclass(frozen=True, eq=False)(cls) if bases else cls  # type: ignore[arg-type, return-value]
+    """A node's fields are its class's annotations, as in a dataclass. Generating those would slow every start."""
+
+    fields: tuple[str, ...]
+
+    def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> None:
+        cls.fields = cls.__match_args__ = (*cls.fields, *get_annotations(cls)) if bases else ()  # type: ignore[misc]
 
     def __call__(cls, *parts: Any) -> Any:
         key = (cls, *parts)
         term = _INTERNED.get(key)
         if term is None:
-            term = _INTERNED[key] = super().__call__(*parts)
+            term = super().__call__()
             term._derive(parts)
+            _INTERNED[key] = term
         return term
 
 
@@ -84,11 +89,12 @@ class Term(metaclass=_Interning):
         return 0
 
     def _levels(self) -> tuple[frozenset[int], ...]:
-        by_level = zip_longest(*(child.levels for child in self.children), fillvalue=_NONE)
-        levels = tuple(_NONE.union(*level) for level in by_level) or (_NONE,)
+        by_level = zip_longest(*[child.levels for child in self.children], fillvalue=_NONE)
+        levels = tuple([_NONE.union(*level) for level in by_level]) or (_NONE,)
         return (_NONE.union(*levels[:2]), *levels[2:]) if self.leaves_point else levels
 
     def _derive(self, parts: tuple[Any, ...]) -> None:
+        vars(self).update(zip(type(self).fields, parts, strict=True))
         children = tuple(_terms_in(parts))
         traits = int(self._traits())
         for child in children:
@@ -96,6 +102,12 @@ class Term(metaclass=_Interning):
         depth = 1 + max([child.depth for child in children], default=0)
         vars(self).update(parts=parts, children=children, traits=traits, depth=depth)
         vars(self).update(sort=self._sort(), levels=self._levels())
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("a term cannot be changed")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(repr, self.parts))})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self.parts

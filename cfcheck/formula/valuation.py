@@ -63,10 +63,10 @@ class Valuation:
     def truth(self, term: Term, frame: Frame) -> Mask:
         values = self.values(term, frame)
         assert isinstance(values, np.ndarray)
-        return values if values.dtype == np.bool_ else values == 1
+        return values if values.dtype.kind == "b" else values == 1.0
 
     def values(self, term: Term, frame: Frame) -> Values:
-        if isinstance(term, Var):
+        if type(term) is Var:
             return frame.points.codes[:, term.index]
         values = frame.recall(term)
         if values is None:
@@ -111,16 +111,16 @@ class Valuation:
 
     def _compute(self, term: Term, frame: Frame) -> Values:
         match term:
+            case And():
+                return self._joined(term.terms, frame, np.logical_and)
+            case Or():
+                return self._joined(term.terms, frame, np.logical_or)
+            case Not():
+                return ~self.truth(term.body, frame)
             case Const():
                 return _constant(term, len(frame))
             case Compare():
                 return self._comparison(term, frame)
-            case Not(body):
-                return ~self.truth(body, frame)
-            case And(terms):
-                return self._undecided(terms, frame, True)
-            case Or(terms):
-                return ~self._undecided(terms, frame, False)
             case Predict(_, model, inputs):
                 return model.predict(self.matrix(inputs, frame))
             case Score(prediction, label):
@@ -170,15 +170,16 @@ class Valuation:
             holds[close] = exactly(frame.take(close))
         return holds
 
-    def _undecided(self, terms: tuple[Term, ...], frame: Frame, neutral: bool) -> Mask:
-        """Where every term has the value `neutral`. Each term guards the later ones."""
-        still = np.ones(len(frame), dtype=np.bool_)
-        for term in terms:
-            if not term.traits & _GUARDED or still.all():
-                still &= self.truth(term, frame) == neutral
-            elif len(index := np.flatnonzero(still)):
-                still[index] = self.truth(term, frame.take(index)) == neutral
-        return still
+    def _joined(self, terms: tuple[Term, ...], frame: Frame, join: np.ufunc) -> Mask:
+        """Each term guards the later ones, which need only be read where the answer is still open."""
+        holds = self.truth(terms[0], frame) if terms else np.full(len(frame), join.identity)
+        for term in terms[1:]:
+            if not term.traits & _GUARDED or len(index := np.flatnonzero(holds == join.identity)) == len(frame):
+                holds = join(holds, self.truth(term, frame))
+            elif len(index):
+                holds = holds.copy()
+                holds[index] = self.truth(term, frame.take(index))
+        return holds
 
     def _choice(self, term: If, frame: Frame) -> Values:
         mask = self.truth(term.condition, frame)
