@@ -9,7 +9,7 @@ from itertools import count, islice
 from cfcheck.evaluate.blame import TraceLine
 from cfcheck.formula.printer import literal_text, term_text, world_text
 from cfcheck.formula.rewrite import subterms
-from cfcheck.formula.terms import Chance, Not, Term, Would
+from cfcheck.formula.terms import And, Chance, Not, Term, Would
 from cfcheck.prove.logics import Logic
 from cfcheck.prove.measures import MeasureModel
 from cfcheck.prove.models import SphereModel, mask, members, plain_ranking
@@ -115,6 +115,11 @@ def measure_steps(model: MeasureModel, formula: Term) -> tuple[TraceLine, ...]:
     chances = (part for part in subterms(formula) if isinstance(part, Chance))
     values = (TraceLine(0, f"{term_text(chance)} is {model.value(chance)}") for chance in chances)
     return (*(TraceLine(0, line) for line in lines), *cut(values))
+
+
+def in_view(premises: Sequence[Term], conclusion: Term) -> Term:
+    """What an account explains. The conclusion comes last, unless so many premises would cut it off."""
+    return And((*premises, conclusion) if len(premises) < _LINES else (conclusion, *premises))
 
 
 def outermost_arrows(formula: Term) -> Iterator[tuple[Term, Would]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cache, partial
 from itertools import combinations, permutations
 
@@ -45,35 +46,42 @@ class _Preorder:
         return tuple(mask(v for v in reached if ahead[v] == rank) for rank in sorted(set(ahead.values())))
 
 
-def model_of_size(formula: Term, letters: list[str], size: int, logic: Logic) -> SphereModel | None:
-    """None when it is proved that there is none. Raises `Declined` when that is not cheap to settle."""
-    gates, worlds = Gates(), range(size)
-    values = {name: [gates.variable() for _ in worlds] for name in letters}
-    orders = dict.fromkeys(worlds, _Preorder(gates, 0, size, logic)) if logic.absolute else {}
+class Bounded:
+    """The models of one size. Formulas that share premises share their encoding."""
 
-    @cache
-    def closest(world: int, antecedent: Term) -> list[int]:
-        if world not in orders:
-            orders[world] = _Preorder(gates, world, size, logic)
-        order, applies = orders[world], [read(antecedent) for read in readers]
+    def __init__(self, size: int, logic: Logic) -> None:
+        self._worlds, self._logic = range(size), logic
+        self._gates = gates = Gates()
+        self._values = cache(lambda _letter: [gates.variable() for _ in range(size)])
+        self._orders = dict.fromkeys(self._worlds, _Preorder(gates, 0, size, logic)) if logic.absolute else {}
+        self._readers = [gates.reader(partial(self._atom, world)) for world in self._worlds]
+        self._closest = cache(self._closest_to)
+
+    def model(self, formula: Term, letters: Iterable[str]) -> SphereModel | None:
+        """None when it is proved that there is none. Raises `Declined` when that is not cheap to settle."""
+        worlds, orders, size = self._worlds, self._orders, len(self._worlds)
+        answer = self._gates.attempt([self._readers[0](formula)], tuning.SHRINKING_CONFLICTS)
+        if answer is None:
+            raise Declined(f"models of {size} worlds are hard to search")
+        if not answer:
+            return None
+        model = self._gates.model()
+        return SphereModel(
+            {name: mask(world for world in worlds if self._values(name)[world] in model) for name in letters},
+            tuple(orders[w].ranking(model) if w in orders else plain_ranking(w, size, self._logic) for w in worlds),
+        )
+
+    def _closest_to(self, world: int, antecedent: Term) -> list[int]:
+        gates, worlds = self._gates, self._worlds
+        if world not in self._orders:
+            self._orders[world] = _Preorder(gates, world, len(worlds), self._logic)
+        order, applies = self._orders[world], [read(antecedent) for read in self._readers]
         beaten = [[gates.all([applies[u], order.closer[u, v]]) for u in worlds if u != v] for v in worlds]
         return [gates.all([applies[v], order.reaches[v], *(-by for by in beaten[v])]) for v in worlds]
 
-    def atom(world: int, term: Term) -> int:
+    def _atom(self, world: int, term: Term) -> int:
         if isinstance(term, Var):
-            return values[term.name][world]
+            return self._values(term.name)[world]
         assert isinstance(term, Would)
-        cases = zip(closest(world, term.antecedent), readers, strict=True)
-        return gates.all([gates.any([-chosen, read(term.consequent)]) for chosen, read in cases])
-
-    readers = [gates.reader(partial(atom, world)) for world in worlds]
-    answer = gates.attempt([readers[0](formula)], tuning.SHRINKING_CONFLICTS)
-    if answer is None:
-        raise Declined(f"models of {size} worlds are hard to search")
-    if not answer:
-        return None
-    model = gates.model()
-    return SphereModel(
-        {name: mask(world for world in worlds if values[name][world] in model) for name in letters},
-        tuple(orders[w].ranking(model) if w in orders else plain_ranking(w, size, logic) for w in worlds),
-    )
+        cases = zip(self._closest(world, term.antecedent), self._readers, strict=True)
+        return self._gates.all([self._gates.any([-chosen, read(term.consequent)]) for chosen, read in cases])

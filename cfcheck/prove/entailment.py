@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import And, Compare, Const, If, Not, Or, Term, Trait, Var, Would
 from cfcheck.prove.absolute import AbsoluteLevel
+from cfcheck.prove.bounded import Bounded
 from cfcheck.prove.layers import BuiltWorld
 from cfcheck.prove.levels import Level
 from cfcheck.prove.logics import Centring, Logic
@@ -39,6 +41,7 @@ class Prover:
         self.premises, self.logic = premises, logic
         self.letters, self._is_nested = _surveyed(And(tuple(premises)))
         self._level: Level | None = None
+        self._of_size = cache(partial(Bounded, logic=logic))
         self._most_variables = 0
 
     def prove(self, conclusion: Term) -> Proof | Countermodel:
@@ -46,10 +49,10 @@ class Prover:
             problem = Entailment(self, conclusion)
             if (model := problem.countermodel()) is None:
                 return proof(len(self.premises), problem.clash)
+            return Countermodel(*shrink(model, problem.failure, self.logic, self._of_size))
         except BaseException:
             self._level = None  # It may have been stopped halfway through a formula.
             raise
-        return Countermodel(*shrink(model, problem.failure, self.logic))
 
     def level(self, is_nested: bool) -> Level:
         """The solver, ready for one more conclusion. It starts afresh once old conclusions make up much of it."""
@@ -60,6 +63,7 @@ class Prover:
             level.reopen()
             return level
         level = self._level = kind(self.logic)
+        self._of_size.cache_clear()
         for premise in self.premises:
             level.literal(premise)
         self._most_variables = 2 * _variables(level) + tuning.PROVER_SPARE_VARIABLES

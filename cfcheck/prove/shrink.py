@@ -2,26 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import Term, Would
-from cfcheck.prove.bounded import model_of_size
+from cfcheck.prove.bounded import Bounded
 from cfcheck.prove.logics import Logic
 from cfcheck.prove.models import SphereModel, is_nested, members, plain_ranking
 from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import Undecided
 
 
-def shrink(model: SphereModel, formula: Term, logic: Logic) -> tuple[SphereModel, bool]:
+def shrink(
+    model: SphereModel, formula: Term, logic: Logic, of_size: Callable[[int], Bounded]
+) -> tuple[SphereModel, bool]:
     """A model of the formula that is no larger, and whether none is smaller."""
     shrinker = _Shrinker(model, formula, logic)
     # The verdict is in already, so most of the time is left for replaying it.
     with suppress(Undecided), clock.TimeLimit(clock.remaining() / 2):
         shrinker.drop_worlds()
         shrinker.drop_centre()
-        shrinker.search_by_size()
+        shrinker.search_by_size(of_size)
     with suppress(Undecided), clock.TimeLimit(clock.remaining() / 2):
         shrinker.simplify_rankings()
     return _by_distance(shrinker.model), shrinker.least == len(shrinker.model)
@@ -53,13 +55,13 @@ class _Shrinker:
             if self.model.rankings[world] != plain:
                 self._adopt(self.model.with_ranking(world, plain))
 
-    def search_by_size(self) -> None:
+    def search_by_size(self, of_size: Callable[[int], Bounded]) -> None:
         spent = 0
         while (size := self.least) < len(self.model):
             spent += size * self._length + (size if self._nested else 1) * size**2 * (2 * self._arrows + size)
             if spent > tuning.SHRINKING_LITERALS:
                 return
-            if found := model_of_size(self._formula, list(self.model.letters), size, self._logic):
+            if found := of_size(size).model(self._formula, self.model.letters):
                 self.model = found
             else:
                 self.least += 1

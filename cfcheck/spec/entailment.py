@@ -8,7 +8,7 @@ from cfcheck.evaluate.blame import TraceLine
 from cfcheck.formula.quantified import Quantified
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import And, Math, Not, Or, Term, Trait
-from cfcheck.prove.account import SphereAccount, measure_steps
+from cfcheck.prove.account import SphereAccount, in_view, measure_steps
 from cfcheck.prove.entailment import Prover
 from cfcheck.prove.logics import CAUSAL, LOGICS, PROBABILITY
 from cfcheck.prove.premises import Proof
@@ -55,7 +55,7 @@ def _in_causal_models(query: Query, asked: Sequent) -> Outcome:
     account = CausalAccount(found)
     spec = account.spec(_implication(query, asked))
     _replay(lambda: _passes(spec))
-    steps = account.steps(And((*asked.premises.terms, asked.conclusion)))
+    steps = account.steps(in_view(asked.premises.terms, asked.conclusion))
     witness = Witness(steps=(*_instance(query, asked.conclusion, found.satisfies), *steps), spec=spec)
     return Outcome(False, "in an acyclic causal model", witness)
 
@@ -63,7 +63,7 @@ def _in_causal_models(query: Query, asked: Sequent) -> Outcome:
 def _in_probability(asked: Sequent) -> Outcome:
     from cfcheck.prove.probability import prove
 
-    everything = And((*asked.premises.terms, asked.conclusion))
+    everything = in_view(asked.premises.terms, asked.conclusion)
     if not isinstance(found := prove(asked.premises.terms, asked.conclusion), Proof):
         witness = Witness(steps=measure_steps(found, everything))
         return Outcome(False, f"in a model of {PROBABILITY} with {_worlds(len(found.worlds))}", witness)
@@ -101,7 +101,7 @@ def _in_spheres(query: Query, asked: Sequent) -> Outcome:
     failure, letters = And((*premises.terms, Not(asked.conclusion))), list(asked.letters.values())
     _replay(lambda: model.belongs_to(logic) and holds_for_evaluator(failure, letters, model))
     size = f"{_worlds(len(model))}, {'the fewest possible' if found.smallest else 'perhaps not the fewest'}"
-    steps = account.steps(And((*premises.terms, asked.conclusion)))
+    steps = account.steps(in_view(premises.terms, asked.conclusion))
     witness = Witness(
         steps=(*_instance(query, asked.conclusion, model.satisfies), *steps),
         spec=account.spec(_implication(query, asked)),

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks import formulas, ranked_z3
 from cfcheck.formula.terms import FALSE, TRUE, And, Compare, Const, Not, Or, Var, Would
-from cfcheck.prove.bounded import model_of_size
+from cfcheck.prove.bounded import Bounded
 from cfcheck.prove.entailment import Countermodel, Entailment, Prover, prove
 from cfcheck.prove.inner_spheres import InnerSpheres
 from cfcheck.prove.logics import LOGICS
@@ -105,7 +105,7 @@ def test_random_formulas_to_depth_three_agree_with_brute_force(logic):
         if size:
             assert result.smallest and result.model.belongs_to(logic) and not result.model.satisfies(formula)
         else:
-            assert model_of_size(Not(formula), ["p0", "p1"], 4, logic) is None
+            assert Bounded(4, logic).model(Not(formula), ["p0", "p1"]) is None
         sizes.append(size)
     assert {None, 1, 1 if logic.name == "VCA" else 2} <= set(sizes)
 
@@ -178,6 +178,8 @@ def test_a_shared_solver_answers_as_a_fresh_one_does(logic):
             assert isinstance(result, Proof) == checked_verdict(premises, conclusion, logic)
             if isinstance(result, Countermodel):
                 assert result.model.belongs_to(logic) and result.model.satisfies(And((*premises, Not(conclusion))))
+                alone = prove(premises, conclusion, logic)
+                assert not (result.smallest and alone.smallest) or len(result.model) == len(alone.model)
     assert verdicts == {True, False}
 
 
