@@ -24,6 +24,7 @@ from cfcheck.formula.terms import (
     Average,
     Call,
     Chance,
+    Compare,
     Count,
     Had,
     Member,
@@ -49,6 +50,8 @@ class Evaluator(Judge):
         return unfolding.unfold(term, self, self.space.wider)
 
     def depends_on(self, term: Term) -> frozenset[int]:
+        if not term.has(Trait.MODAL):
+            return term.reads
         everything = frozenset(range(len(self.space.features)))
         features = term.reads
         for part in subterms(term, lambda part: not part.has(Trait.MODAL)):
@@ -66,14 +69,11 @@ class Evaluator(Judge):
         group = self.group(term.group) if isinstance(term, Member) else None
         return group.sample(None, self).points.codes if isinstance(group, Listed) else None
 
-    def _compute(self, term: Term, frame: Frame) -> Values:
-        if (
-            frame.group is None
-            or not term.has(Trait.PROBABILITY)
-            or (found := extremes.compared(term, frame.group, self)) is None
-        ):
-            return super()._compute(term, frame)
-        return ops.take(found, np.zeros(len(frame), dtype=np.intp))
+    def _comparison(self, term: Compare, frame: Frame) -> Mask:
+        if frame.group is None or not term.has(Trait.PROBABILITY):
+            return super()._comparison(term, frame)
+        holds = extremes.compared(term, frame.group, self)
+        return super()._comparison(term, frame) if holds is None else np.full(len(frame), holds)
 
     def modal(self, term: Term, frame: Frame) -> Values:
         match term:

@@ -281,8 +281,8 @@ def weighs(term: Term) -> bool:
     )
 
 
-def compared(term: Term, group: Population, judge: Judge) -> Values | None:
-    """The truth of a comparison of an extreme with a literal, as an array of length 1. None for any other term."""
+def compared(term: Term, group: Population, judge: Judge) -> bool | None:
+    """The truth of a comparison of an extreme with a literal. None for any other term."""
     match term:
         case Compare(relation, Const() as literal, Call() as call):
             return compared(Compare(MIRRORED[relation], call, literal), group, judge)
@@ -293,7 +293,7 @@ def compared(term: Term, group: Population, judge: Judge) -> Values | None:
                 extreme = Extreme(SIGNS[name], measured, change, group, judge)
                 judge.record.statistics[term, group] = np.array([extreme.compares(relation, level)])
                 extreme.report()
-            return judge.record.statistics[term, group]
+            return bool(judge.record.statistics[term, group])
     return None
 
 

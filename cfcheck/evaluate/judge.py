@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -54,7 +53,7 @@ class Record:
     # The width of an interval that the query accepts in place of an exact number.
     precision: float | None = None
     notes: dict[str, None] = field(default_factory=dict)
-    tallies: Counter[str] = field(default_factory=Counter)
+    tallies: dict[str, int] = field(default_factory=dict)
     # Members at which an arrow had no counterpart, and whether one of those arrows asked for more than that.
     vacuous: list[Index] = field(default_factory=list)
     unintended: bool = False
@@ -81,7 +80,7 @@ class Judge(Valuation, ABC):
         self.record.notes[message] = None
 
     def tally(self, message: str, count: int) -> None:
-        self.record.tallies[message] += count
+        self.record.tallies[message] = self.record.tallies.get(message, 0) + count
 
     @abstractmethod
     def statistic(self, term: Chance | Average | Call, group: Population) -> Values:

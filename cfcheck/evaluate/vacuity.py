@@ -63,7 +63,8 @@ def after_reading(terms: Sequence[Term], group: Population, judge: Judge, scale:
     record = judge.record
     if not record.vacuous:
         return Vacuity()
-    return Vacuity(len(np.unique(np.concatenate(record.vacuous))) * (scale or 1), scale is not None, record.unintended)
+    members = int(np.count_nonzero(np.bincount(np.concatenate(record.vacuous))))
+    return Vacuity(members * (scale or 1), scale is not None, record.unintended)
 
 
 def by_formula(terms: Sequence[Term], group: Population, judge: Judge, member: Points | None = None) -> Vacuity:

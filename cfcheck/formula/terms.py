@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from enum import IntFlag
 from fractions import Fraction
 from inspect import get_annotations
 from itertools import zip_longest
@@ -20,8 +19,8 @@ from cfcheck.formula.domains import BOOL, NUMBER, Domain, Sort, Value
 from cfcheck.formula.operators import OPERATORS
 
 
-class Trait(IntFlag):
-    """What a term holds anywhere inside it."""
+class Trait:
+    """What a term holds anywhere inside it, as bits. An `IntFlag` is too slow for how often they are tested."""
 
     TRAINED = 1  # a trained model
     PARTIAL = 2  # something that can be an error at a point
@@ -75,7 +74,7 @@ class Term(metaclass=_Interning):
         return False
 
     def has(self, traits: int) -> bool:
-        return bool(self.traits & int(traits))
+        return self.traits & traits != 0
 
     def map(self, change: Callable[[Term], Term]) -> Term:
         """The same node over changed children."""
@@ -96,7 +95,7 @@ class Term(metaclass=_Interning):
     def _derive(self, parts: tuple[Any, ...]) -> None:
         vars(self).update(zip(type(self).fields, parts, strict=True))
         children = tuple(_terms_in(parts))
-        traits = int(self._traits())
+        traits = self._traits()
         for child in children:
             traits |= child.traits
         depth = 1 + max([child.depth for child in children], default=0)

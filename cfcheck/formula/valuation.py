@@ -42,8 +42,7 @@ from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, Undecided
 
 # Terms with these traits are read only at the points that their guards let through.
-_GUARDED = int(Trait.PARTIAL | Trait.TRAINED)
-_TRAINED = int(Trait.TRAINED)
+_GUARDED = Trait.PARTIAL | Trait.TRAINED
 _ARRAYS: operators.Arithmetic[Values] = ops
 
 
@@ -159,16 +158,16 @@ class Valuation:
         return None
 
     def _comparison(self, term: Compare, frame: Frame) -> Mask:
-        def exactly(part: Frame) -> Mask:
-            return ops.compare(term.relation, self.values(term.left, part), self.values(term.right, part))
-
-        is_slow = term.traits & _TRAINED and (isinstance(term.left, Math) or isinstance(term.right, Math))
+        is_slow = term.traits & Trait.TRAINED and Math in (type(term.left), type(term.right))
         if not is_slow or (gap := self.estimate(Math("-", term.children), frame)) is None:
-            return exactly(frame)
+            return self._exactly(term, frame)
         holds: Mask = ops.RELATIONS[term.relation](gap.value, 0)
         if len(close := np.flatnonzero(np.abs(gap.value) <= gap.error)):
-            holds[close] = exactly(frame.take(close))
+            holds[close] = self._exactly(term, frame.take(close))
         return holds
+
+    def _exactly(self, term: Compare, frame: Frame) -> Mask:
+        return ops.compare(term.relation, self.values(term.left, frame), self.values(term.right, frame))
 
     def _joined(self, terms: tuple[Term, ...], frame: Frame, join: np.ufunc) -> Mask:
         """Each term guards the later ones, which need only be read where the answer is still open."""

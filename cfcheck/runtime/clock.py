@@ -49,7 +49,7 @@ def expired(partial: object = None) -> OutOfTime:
 
 
 def check() -> None:
-    if remaining() <= 0:
+    if _deadline.get()[0] <= time.monotonic():
         raise expired()
 
 

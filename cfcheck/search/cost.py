@@ -57,6 +57,10 @@ class Cost:
         """The costs in floats of worlds that differ only in these features. None if only `term` can give them."""
         return None
 
+    def between(self, origin: Floats, world: Floats) -> Fraction | None:
+        """The exact cost of one world. None if only `term` can give it."""
+        return None
+
     def seen_from(self, origin: Floats) -> Cost:
         """An equal cost from this origin, for an engine, which knows nothing of special values."""
         return self

@@ -6,7 +6,7 @@ import contextlib
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 from fractions import Fraction
 from functools import cached_property, partial
 from typing import TypeVar
@@ -25,7 +25,7 @@ from cfcheck.model.space import Block, Space, require_listable
 from cfcheck.runtime import clock, trace, tuning
 from cfcheck.runtime.errors import InputError, Undecided
 from cfcheck.search import between, binding
-from cfcheck.search.cost import Cost, Norm
+from cfcheck.search.cost import Cost
 from cfcheck.search.dispatch import Engines
 from cfcheck.search.extras import Extras, with_special
 from cfcheck.search.moves import overlap
@@ -34,7 +34,7 @@ from cfcheck.search.protocol import Bounds, Optimum, Problem
 Answer = TypeVar("Answer")
 
 
-class Over(Enum):
+class Over(IntEnum):
     """The values that a feature may move to, besides any missing or special value that the goal names."""
 
     STEPS = auto()
@@ -301,7 +301,7 @@ class Closest:
         if self.is_origin:
             return rows
         cost, origin = self.finder.cost, self.origin.points.codes[0]
-        if isinstance(cost, Norm) and any(cost.between(origin, row) != self.cost for row in rows[:10]):
+        if cost and any(cost.between(origin, row) not in (None, self.cost) for row in rows[:10]):
             raise AssertionError("a search returned a world that does not have the cost it claimed")
         return self.finder.replay(self.origin, rows)
 
