@@ -163,9 +163,9 @@ def _in_float32(quick: bool) -> Iterator[Ratio]:
 
 def _all_free(quick: bool) -> Iterator[Ratio]:
     rivals = [("l1", "SCIP", "pyscipopt", peers.scip_nearest), ("linf", "Marabou", "maraboupy", peers.marabou_nearest)]
-    for hidden in [(8, 4)] if quick else [(16, 8), (32, 16), (128, 64, 32)]:
+    for hidden, count in [((8, 4), 1)] if quick else [((16, 8), 21), ((32, 16), 7), ((128, 64, 32), 2)]:
         network = Synthetic(30, hidden)
-        rows = network.refused[: 1 if quick else 5 if len(hidden) < 3 else 2]
+        rows = network.refused[:count]
         for norm, peer, package, solve in rivals:
             if not find_spec(package):
                 continue

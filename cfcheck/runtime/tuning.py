@@ -105,6 +105,9 @@ MILP_CLIMBED_STEPS = 16
 MILP_CLIMBED_REGIONS = 16
 MILP_CLIMBED_VALUES = 128
 MILP_CLIMBS_JUDGED = 64
+# A network of at most so many ReLUs has no such rounds, and this share of the time goes to proving the start optimal.
+MILP_SMALL_NETWORK = 64
+MILP_DIRECT_SHARE = 0.75
 # A climber settles the features that have at most this many steps to go before the others.
 MILP_COARSE_VALUES = 16
 # A goal about a network at several inputs has at most so many cases, by features of at most so many values.

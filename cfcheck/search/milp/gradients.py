@@ -27,13 +27,13 @@ _STRETCHES = np.array([0.99, 0.997, 1, 1.002, 1.005, 1.01, 1.02, 1.05, 1.15, 1.5
 _TINY = 1e-30
 
 
-def climbed(moves: Moves) -> Floats | None:
+def climbed(moves: Moves, rounds: int) -> Floats | None:
     """A world that satisfies the goal and is cheap under its norm, if gradients lead to one."""
     parts = build.required(moves.problem.goal)
     rules = [part for part in parts if not part.has(Trait.TRAINED)]
     for use, region in filter(None, map(_boundary, parts)):
         try:
-            return _Climb(moves, use, rules).world(region)
+            return _Climb(moves, use, rules).world(region, rounds)
         except InputError:
             return None  # The model refuses some world, which the search itself need never visit.
     return None
@@ -72,12 +72,12 @@ class _Climb:
         self._smooth, self._steps = ~np.isnan(steps), np.fmax(steps, 1)
         _, self._starts, self._group = np.unique(self._features, return_index=True, return_inverse=True)
 
-    def world(self, region: Region) -> Floats | None:
+    def world(self, region: Region, rounds: int) -> Floats | None:
         if not len(self._ends):
             return None
         random, ways = np.random.default_rng(0), region[: tuning.MILP_CLIMBED_REGIONS]
         rows = np.vstack([self._landed(sides, random, float(np.median(self._gaps)) / 4) for sides in ways])
-        for _ in range(tuning.MILP_CLIMBED_ROUNDS if len(rows) else 0):
+        for _ in range(rounds if len(rows) else 0):
             # Now that the scale is known, the climbers can start all around the ball that has to be beaten.
             radius = float(self._costs(rows).min()) ** (0.5 if self._norm.power == 2 else 1) + _TINY
             rows = np.vstack([rows, *(self._landed(sides, random, radius) for sides in ways)])

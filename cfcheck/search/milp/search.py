@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
 from cfcheck.classifiers.forms import Network
@@ -29,7 +29,9 @@ _APPROACH = ("1/3", "1/2", "2/3", "4/5", "1")
 class MilpSearch(Search):
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
-        self._deep = any(isinstance(model, Network) and model.layers for model in models_read(problem))
+        layers = [layer for model in models_read(problem) if isinstance(model, Network) for layer in model.layers]
+        self._deep = bool(layers)
+        self._is_small = sum(len(weights) for weights, _ in layers) <= tuning.MILP_SMALL_NETWORK
 
     def find(self, origin: Floats, bounds: Bounds) -> Floats | Refuted:
         return or_refuted(some_world(Moves(self._problem, origin, bounds)))
@@ -42,20 +44,23 @@ class MilpSearch(Search):
         if budget is not None and budget < 0:
             return REFUTED
         moves = Moves(self._problem, origin, bounds)
-        start = climbed(moves) if self._deep and self._problem.power is not None else None
+        rounds = 0 if self._is_small else tuning.MILP_CLIMBED_ROUNDS
+        start = climbed(moves, rounds) if self._deep and self._problem.power is not None else None
         if start is not None and budget is not None and moves.cost(start) > budget:
             start = None
         if self._problem.power == 0 and self._deep:
             return or_refuted(balls.fewest_changes(moves, budget, start))
-        limits = self._limits(moves, budget) if start is None else _approach(moves, moves.cost(start))
-        if self._problem.power == math.inf:
-            return or_refuted(balls.least_largest_gap(moves, limits, start))
-        cleared = Fraction(0)
-        for limit in limits:
-            if optimum := _cheapest_within(moves, limit, cleared, start):
-                return optimum
-            cleared = limit or cleared
-        return REFUTED
+        if start is None:
+            return _least(moves, self._limits(moves, budget), None)
+        if self._is_small:
+            # The start is mostly the optimum, which one search proves. The time that is held back is for a lower bound.
+            try:
+                with clock.TimeLimit(clock.remaining() * tuning.MILP_DIRECT_SHARE):
+                    return _least(moves, [moves.cost(start)], start)
+            except OutOfTime as error:
+                start = error.partial.world if isinstance(error.partial, Bracket) else start
+                assert start is not None
+        return _least(moves, _approach(moves, moves.cost(start)), start)
 
     def _limits(self, moves: Moves, budget: Fraction | None) -> Iterator[Fraction | None]:
         """Growing budgets. A small one fixes the signs of most ReLUs, which makes its search quick."""
@@ -76,6 +81,18 @@ class MilpSearch(Search):
             if limit and (budget is None or limit < budget):
                 yield limit
         yield budget
+
+
+def _least(moves: Moves, limits: Iterable[Fraction | None], start: Floats | None) -> Optimum | Refuted:
+    """The optimum within the first of the limits that holds a world."""
+    if moves.problem.power == math.inf:
+        return or_refuted(balls.least_largest_gap(moves, limits, start))
+    cleared = Fraction(0)
+    for limit in limits:
+        if optimum := _cheapest_within(moves, limit, cleared, start):
+            return optimum
+        cleared = limit or cleared
+    return REFUTED
 
 
 def _approach(moves: Moves, cost: Fraction) -> Iterator[Fraction]:
