@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import shlex
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +13,10 @@ from pathlib import Path
 from typing import TypeVar
 
 Result = TypeVar("Result")
+
+CFCHECK = (sys.executable, "-m", "cfcheck")
+# The command of cfcheck 0.1.0, for the targets that are set against it. Without it they have no rows.
+RELEASE = tuple(shlex.split(os.environ.get("CFCHECK_RELEASE", "")))
 
 
 @dataclass(frozen=True)

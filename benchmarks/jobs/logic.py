@@ -6,8 +6,6 @@ SMT-LIB text. Shrinking, replay and the search for needed premises have no count
 
 from __future__ import annotations
 
-import os
-import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -16,14 +14,13 @@ from random import Random
 
 from benchmarks import formulas, ranked_z3
 from benchmarks.formulas import Problem
-from benchmarks.harness import Ratio, process_seconds, timed
+from benchmarks.harness import CFCHECK, RELEASE, Ratio, process_seconds, timed
 from cfcheck.prove.entailment import Entailment, Prover
 from cfcheck.prove.logics import LOGICS, Logic
 from cfcheck.spec.principles import COLUMNS
 
 PEER = "Z3, one ranked witness per conditional"
 PATIENCE = 10.0
-CFCHECK = (sys.executable, "-c", "from cfcheck.cli import main; main()")
 
 # Conditionals, letters, clauses per conditional and the most letters in a part, near where half have a model.
 FLAT = [(20, 4, 2.5, 2), (40, 8, 3.0, 2), (80, 10, 2.4, 2), (120, 20, 2.7, 2), (120, 12, 2.2, 3)]
@@ -60,16 +57,16 @@ def _belief_bases(data: Path | None, quick: bool) -> Iterator[Ratio]:
     """The specs in DATA or in its folder `infocf`, against an earlier release.
 
     They are random belief bases from InfOCF (github.com/jonasphilipp/InfOCF), with each query written
-    `check in V: premises |= conclusion` or `refute …`. `CFCHECK_RELEASE` is the `cfcheck` command of the release.
+    `check in V: premises |= conclusion` or `refute …`.
     """
     found = sorted([*data.glob("*.cf"), *data.glob("infocf/*.cf")]) if data else []
-    specs, release = found[: 1 if quick else None], os.environ.get("CFCHECK_RELEASE")
-    if not (specs and release):
+    specs = found[: 1 if quick else None]
+    if not (specs and RELEASE):
         print("belief bases are skipped: they need specs in DATA, and CFCHECK_RELEASE", file=sys.stderr)
         return
     ours, theirs = (
         sum(process_seconds(*command, "check", spec, repeats=1 if quick else 3) for spec in specs)
-        for command in (CFCHECK, shlex.split(release))
+        for command in (CFCHECK, RELEASE)
     )
     note = f"total of {len(specs)}, with the premises repeated in each query"
     yield Ratio("logic", "InfOCF's belief bases, whole process", ours, "the previous release", theirs, 5, note)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import statistics
-import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -23,7 +22,7 @@ from xgboost import XGBClassifier, XGBRegressor
 
 import cfcheck
 from benchmarks import ensembles
-from benchmarks.harness import Ratio, process_seconds, timed
+from benchmarks.harness import CFCHECK, RELEASE, Ratio, process_seconds, timed
 from benchmarks.models import SEED, kept
 
 PEER_SECONDS = 10
@@ -78,7 +77,8 @@ def run(data: Path, quick: bool) -> Iterator[Ratio]:
 
     size = {"n_estimators": 40} if quick else {}
     lightgbm = synthetic(f"LightGBM{' (small)' * quick}", LGBMClassifier(verbose=-1, **_SEEDED, **size), 30)
-    yield first_search(lightgbm)
+    if RELEASE:
+        yield first_search(lightgbm)
     yield from linf(lightgbm, range(1, 4 if quick else 41))
     deep = {"n_estimators": 20 if quick else 100, "max_depth": 6}
     for name, estimator in {
@@ -107,9 +107,9 @@ def first_search(case: Case) -> Ratio:
         (spec := Path(folder, "first.cf")).write_text(
             "\n".join([*lines, f"show at rows[0]: nearest({OTHER_DECISION})"])
         )
-        command = ["env", f"NUMBA_CACHE_DIR={folder}", sys.executable, "-m", "cfcheck", "check", spec]
-        seconds = process_seconds(*command) - process_seconds(*command)
-    return Ratio("compiling the tree search", case.name, seconds, "a limit of 8 s", 8, 1)
+        runs = [["env", f"NUMBA_CACHE_DIR={folder}", *command, "check", spec] for command in (CFCHECK, RELEASE)]
+        ours, theirs = (process_seconds(*run) - process_seconds(*run) for run in runs)
+    return Ratio("compiling the tree search", case.name, ours, "the previous release", theirs, 2.5)
 
 
 def linf(case: Case, rows: range) -> Iterator[Ratio]:

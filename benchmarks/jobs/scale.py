@@ -13,10 +13,9 @@ import pandas as pd
 from xgboost import XGBClassifier
 
 import cfcheck
-from benchmarks.harness import Ratio, process_seconds, timed
+from benchmarks.harness import CFCHECK, Ratio, process_seconds, timed
 from benchmarks.models import SEED, Case, case
 
-CFCHECK = (sys.executable, "-m", "cfcheck")
 FLIP = "P(sex = male □→ approved)"
 PEAK = """
 import resource, subprocess, sys
