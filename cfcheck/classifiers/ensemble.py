@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 
 from cfcheck.classifiers.encoder import Encoder
-from cfcheck.classifiers.floats import DOUBLE_ROUNDING
 from cfcheck.classifiers.folding import fold
 from cfcheck.classifiers.forms import Label, TreeEnsemble, Trees
 from cfcheck.classifiers.headed import Headed, Unfolded
@@ -17,6 +16,7 @@ from cfcheck.classifiers.heads import Link
 from cfcheck.classifiers.walker import Walker
 from cfcheck.classifiers.wires import Wire
 from cfcheck.formula.arrays import Floats
+from cfcheck.runtime import rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ def _rounding(trees: Trees, single: bool) -> Floats:
     error = (np.spacing(reach.astype(np.float32 if single else np.float64)).astype(np.float64) * adds).sum(axis=0) / 2
     # A search adds the same terms in float64, in an order of its own.
     total = np.abs(trees.base) + np.maximum(-lows, highs).sum(axis=0)
-    return np.asarray(error + 2 * len(largest) * DOUBLE_ROUNDING * total)
+    return np.asarray(error + 2 * len(largest) * rounding.UNIT * total)
 
 
 def _extremes(trees: Trees) -> tuple[Floats, Floats]:

@@ -9,9 +9,6 @@ import numpy as np
 from cfcheck.formula.arrays import Array, Floats, Mask
 
 LARGEST = float(np.finfo(np.float64).max)
-# The most by which one operation can be off, relative to its result.
-DOUBLE_ROUNDING = 2.0**-53
-SINGLE_ROUNDING = 2.0**-24
 
 _PARTS = 256
 

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from cfcheck.classifiers.encoder import Encoder
-from cfcheck.classifiers.floats import DOUBLE_ROUNDING, above
+from cfcheck.classifiers.floats import above
 from cfcheck.classifiers.folding import by_column
 from cfcheck.classifiers.forms import Classifier, TreeEnsemble
 from cfcheck.classifiers.network import Dense
 from cfcheck.classifiers.parts import parts
 from cfcheck.classifiers.wires import Source
 from cfcheck.formula.arrays import Floats, Mask
-from cfcheck.runtime import limits
+from cfcheck.runtime import limits, rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Known:
     def before(self, slope: float, offset: float) -> Known:
         """The thresholds of x, where the column is `slope * x + offset`. The outer ones allow for rounding."""
         levels = np.sort((self.thresholds - offset) / slope)
-        margin = 8 * DOUBLE_ROUNDING * (np.abs(levels) + abs(offset / slope))
+        margin = 8 * rounding.UNIT * (np.abs(levels) + abs(offset / slope))
         levels = np.concatenate([(levels - margin)[:1], levels[1:-1], (levels + margin)[-1:]])
         return Known(levels[np.abs(levels) < 10**limits.GRID_DIGITS])
 

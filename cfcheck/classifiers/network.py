@@ -11,7 +11,7 @@ import numpy as np
 
 from cfcheck.classifiers import limits
 from cfcheck.classifiers.encoder import Encoder
-from cfcheck.classifiers.floats import DOUBLE_ROUNDING, SINGLE_ROUNDING, above
+from cfcheck.classifiers.floats import above
 from cfcheck.classifiers.forms import Label, Network, Piecewise
 from cfcheck.classifiers.headed import Headed
 from cfcheck.classifiers.heads import Link
@@ -174,7 +174,7 @@ def _rounding(
 
     `hidden` may have better bounds on the sums before each layer of ReLUs.
     """
-    unit = (SINGLE_ROUNDING if single else 0.0) + 4 * DOUBLE_ROUNDING
+    unit = (rounding.SINGLE_UNIT if single else 0.0) + 4 * rounding.UNIT
     low, high, error = np.zeros((3, len(encoder.wires)))
     for i, (wire, column) in enumerate(zip(encoder.wires, encoder.column, strict=True)):
         values = wire.table
@@ -184,7 +184,7 @@ def _rounding(
             terms = np.abs(wire.slope) * np.abs(ends).max() + np.abs(wire.table)
             error[i] = (
                 32
-                * (SINGLE_ROUNDING if single and wire.curve else DOUBLE_ROUNDING)
+                * (rounding.SINGLE_UNIT if single and wire.curve else rounding.UNIT)
                 * terms[np.isfinite(terms)].max(initial=0.0)
             )
         if len(values := values[np.isfinite(values)]):

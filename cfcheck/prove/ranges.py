@@ -24,7 +24,7 @@ from cfcheck.prove.premises import Proof, proof
 from cfcheck.prove.probability import NO_SUCH_NUMBER, ProbabilityEncoding
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, Undecided
-from cfcheck.weigh.linear import Constraint, Program
+from cfcheck.weigh.linear import Constraint, LinearProgram
 
 # Bisection stops at this width, and takes a number that passes `_FAR` to have no bound.
 _WIDTH = Fraction(1, 2**20)
@@ -91,7 +91,7 @@ class _Maximiser:
             above, below = map(self._numbered, polytope.number(subject))
             faces = [Constraint(self._numbered(face), ">=") for face in polytope.faces if face]
             # The polytope holds the point, so closing its strict faces adds only limits of its models.
-            found = Program([*self._axioms, *faces]).greatest(above, None if below == {self._one: 1} else below)
+            found = LinearProgram([*self._axioms, *faces]).greatest(above, None if below == {self._one: 1} else below)
             if found is None or found.value <= best:
                 raise Undecided("the solver's model did not survive an exact replay")
             best = found.value

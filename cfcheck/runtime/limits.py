@@ -21,3 +21,5 @@ NORMAL_VALUES = 100_000
 # The most values (worlds times features) in one listing of worlds.
 LISTED_VALUES = 2**26
 WORKING_BYTES = 2**30
+# At about 256 bytes each, more tied pairs would not fit in that memory.
+TIED_PAIRS = 2**22

@@ -4,8 +4,9 @@ Floats only propose. An allowance that is too wide costs exact work, and one tha
 each is far wider than its bound. The allowances that depend on a model are derived from its weights, in `classifiers`.
 """
 
-# The most by which one float64 operation can be off, relative to its result.
+# The most by which one float64 operation, or a float32 one, can be off, relative to its result.
 UNIT = 2.0**-53
+SINGLE_UNIT = 2.0**-24
 
 # A code is within a unit of its decimal, so a difference of two is within three units of their sizes. With the rate
 # that multiplies it, that is five. The same covers a slope times a code, plus an offset.

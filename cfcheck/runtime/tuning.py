@@ -256,8 +256,6 @@ TRANSPORT_COARSEST = 20_000
 TRANSPORT_ADDED, TRANSPORT_KEPT = 16, 10
 # The pivots of POT's first slice, times the number of nodes.
 TRANSPORT_SLICE = 2**32
-# Past this many tied arcs, at about 256 bytes each, a plan would not fit in the working memory.
-TRANSPORT_TIED_ARCS = 2**22
 
 # --- The provers ---
 # The clock is read after each slice of this many conflicts.

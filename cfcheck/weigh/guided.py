@@ -18,7 +18,7 @@ import numpy as np
 from cfcheck.formula.domains import common_denominator
 from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import Declined
-from cfcheck.weigh.linear import Constraint, Linear, Optimum, Program
+from cfcheck.weigh.linear import Constraint, Linear, LinearProgram, Solution
 
 if TYPE_CHECKING:
     import highspy
@@ -34,7 +34,7 @@ class Guided:
     def __init__(self, constraints: Iterable[Constraint], unknowns: int) -> None:
         self._constraints, self._unknowns = list(constraints), unknowns
 
-    def greatest(self, gains: Linear) -> Optimum | None:
+    def greatest(self, gains: Linear) -> Solution | None:
         """None if there is no solution."""
         if len(self._constraints) * self._unknowns > tuning.SIMPLEX_ENTRIES:
             if found := self._proposed(gains):
@@ -46,8 +46,8 @@ class Guided:
         return self._exact.greatest(gains)
 
     @cached_property
-    def _exact(self) -> Program:
-        return Program(self._constraints)
+    def _exact(self) -> LinearProgram:
+        return LinearProgram(self._constraints)
 
     @cached_property
     def _highs(self) -> highspy.Highs:
@@ -69,7 +69,7 @@ class Guided:
         highs.addRows(len(rows), low, high, len(entries), starts[:-1], columns, entries)
         return highs
 
-    def _proposed(self, gains: Linear) -> Optimum | None:
+    def _proposed(self, gains: Linear) -> Solution | None:
         import highspy
 
         highs, costs = self._highs, np.zeros(self._unknowns)
@@ -107,7 +107,7 @@ class Guided:
         multipliers = _solved(list(columns.values()), [gains.get(unknown, 0) for unknown in columns])
         return (amounts, unit * self._denominator), multipliers
 
-    def _proved(self, gains: Linear, point: _Scaled, duals: _Scaled) -> Optimum | None:
+    def _proved(self, gains: Linear, point: _Scaled, duals: _Scaled) -> Solution | None:
         (amounts, unit), (multipliers, dual_unit) = point, duals
         for left, relation, right in self._constraints:
             gap = sum([left[unknown] * amounts[unknown] for unknown in left if unknown in amounts], -right * unit)
@@ -127,7 +127,7 @@ class Guided:
         value = Fraction(sum(gains[unknown] * amount for unknown, amount in amounts.items() if unknown in gains), unit)
         if min(covered) < 0 or min(amounts.values(), default=0) < 0 or value * dual_unit != limit:
             return None
-        return Optimum(value, {unknown: Fraction(amount, unit) for unknown, amount in amounts.items()})
+        return Solution(value, {unknown: Fraction(amount, unit) for unknown, amount in amounts.items()})
 
     def _is_contradictory(self) -> bool:
         """Whether the least total by which the constraints must be missed is proved to be positive."""

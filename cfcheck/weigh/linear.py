@@ -32,14 +32,14 @@ class Constraint(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Optimum:
+class Solution:
     """`point` has the non-zero unknowns of a solution that reaches the value. It is None if they only come near it."""
 
     value: Fraction | float
     point: dict[int, Fraction] | None
 
 
-class Program:
+class LinearProgram:
     """The solutions of some constraints. Each objective starts from the corner at which the last one ended."""
 
     def __init__(self, constraints: Iterable[Constraint]) -> None:
@@ -65,7 +65,7 @@ class Program:
             row[-1] for row, basic in zip(self._inverse, self._basis, strict=True) if basic is None
         )
 
-    def greatest(self, above: Linear, below: Linear | None = None) -> Optimum | None:
+    def greatest(self, above: Linear, below: Linear | None = None) -> Solution | None:
         """The supremum of `above`, or of `above / below` where `below` is positive. None if there is no solution.
 
         For a ratio, the constraints must keep every unknown bounded.
@@ -76,27 +76,27 @@ class Program:
             return self._greatest_ratio(above, below)
         scale = common_denominator(above.values())
         if not self._improve({unknown: int(gain * scale) for unknown, gain in above.items()}, artificial_gain=0):
-            return Optimum(math.inf, None)
+            return Solution(math.inf, None)
         point = {
             basic: Fraction(row[-1], self._determinant)
             for row, basic in zip(self._inverse, self._basis, strict=True)
             if basic is not None and basic >= 0 and row[-1]
         }
-        return Optimum(Fraction(sum(above.get(unknown, 0) * value for unknown, value in point.items())), point)
+        return Solution(Fraction(sum(above.get(unknown, 0) * value for unknown, value in point.items())), point)
 
-    def least(self, above: Linear, below: Linear | None = None) -> Optimum | None:
+    def least(self, above: Linear, below: Linear | None = None) -> Solution | None:
         found = self.greatest({unknown: -gain for unknown, gain in above.items()}, below)
-        return found and Optimum(-found.value, found.point)
+        return found and Solution(-found.value, found.point)
 
-    def _greatest_ratio(self, above: Linear, below: Linear) -> Optimum | None:
+    def _greatest_ratio(self, above: Linear, below: Linear) -> Solution | None:
         """Charnes and Cooper's substitution: scale all the unknowns, by one more, so that the divisor is 1."""
         scale = 1 + max([0, *self._columns, *above, *below])
         scaled = [Constraint({**left, scale: -right}, relation) for left, relation, right in self.constraints]
-        found = Program([*scaled, Constraint(below, "=", 1)]).greatest(above)
+        found = LinearProgram([*scaled, Constraint(below, "=", 1)]).greatest(above)
         if found is None or found.point is None:
             return found
         factor = found.point.pop(scale)
-        return Optimum(found.value, {unknown: value / factor for unknown, value in found.point.items()})
+        return Solution(found.value, {unknown: value / factor for unknown, value in found.point.items()})
 
     def _improve(self, gains: Mapping[int, int], artificial_gain: int) -> bool:
         """Step to a best corner. False if the objective grows without bound."""

@@ -15,7 +15,7 @@ from scipy.optimize import linprog
 import cfcheck
 from cfcheck.report.json import result
 from cfcheck.weigh.guided import Guided
-from cfcheck.weigh.linear import Constraint, Program
+from cfcheck.weigh.linear import Constraint, LinearProgram
 
 # Each feature's parents, in causal order, and the features that share a hidden cause.
 GRAPHS = {
@@ -248,5 +248,5 @@ def test_guided_programs_agree_with_the_simplex_in_fractions(rounded, tuned):
 
         rows = [Constraint(form(), dice.choice(["=", "<=", ">="]), dice.randint(-1, 3)) for _ in range(4)]
         gains = form()
-        ours, theirs = Guided(rows, 6).greatest(gains), Program(rows).greatest(gains)
+        ours, theirs = Guided(rows, 6).greatest(gains), LinearProgram(rows).greatest(gains)
         assert (ours and ours.value) == (theirs and theirs.value)

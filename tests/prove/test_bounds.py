@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from cfcheck.cli import main
 from cfcheck.spec.entailment import logic_query
-from cfcheck.weigh.linear import Constraint, Program
+from cfcheck.weigh.linear import Constraint, LinearProgram
 
 # A response type is a unit's x, and its y without x and with it.
 TYPES = list(product([False, True], repeat=3))
@@ -78,7 +78,7 @@ def test_random_programs_reach_their_best_corner():
     for _ in range(120):
         rows = [[*(random.randint(-2, 2) for _ in range(4)), Fraction(random.randint(-1, 1), 2)] for _ in range(2)]
         relation, slack = random.choice([("=", 0), ("<=", 1), (">=", -1)])
-        program = Program(
+        program = LinearProgram(
             Constraint(dict(enumerate(row[:4])), own, row[4])
             for row, own in zip([*rows, [1] * 5], [relation, "=", "="], strict=True)
         )

@@ -10,7 +10,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from cfcheck.closeness.scm.tables import Table
+from cfcheck.closeness.scm.tables import ConditionalTable
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Array
 from cfcheck.formula.domains import BOOL, NUMBER, Categories, Value
@@ -76,7 +76,7 @@ def fitted(target: Var, causes: Sequence[Term], data: Sample) -> Term:
     return Math("+", (number(next(coefficients)), *(_effect(cause, coefficients) for cause in causes)))
 
 
-def tabulated(target: Var, causes: Sequence[Term], data: Sample) -> Table:
+def tabulated(target: Var, causes: Sequence[Term], data: Sample) -> ConditionalTable:
     """The shares of the target's values, in the complete rows, for each combination of the causes' values."""
     frame, weights = _complete(data, [target, *causes])
     terms = [*causes, target]
@@ -96,7 +96,7 @@ def tabulated(target: Var, causes: Sequence[Term], data: Sample) -> Table:
             )
             raise InputError(f"the data do not determine `{target.name}` where {where}: no row has that", hint=_FEWER)
         rows[places] = row
-    return Table(target, values[-1], list(zip(causes, values, strict=False)), rows)
+    return ConditionalTable(target, values[-1], list(zip(causes, values, strict=False)), rows)
 
 
 def _few_values(term: Term) -> list[Const]:

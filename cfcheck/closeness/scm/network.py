@@ -17,7 +17,7 @@ from cfcheck.closeness.scm.history import Memory
 from cfcheck.closeness.scm.model import CausalModel, Equation
 from cfcheck.closeness.scm.population import UNLISTED, Generated
 from cfcheck.closeness.scm.skeleton import Mechanism
-from cfcheck.closeness.scm.tables import Table
+from cfcheck.closeness.scm.tables import ConditionalTable
 from cfcheck.closeness.scm.unrolling import Unrolling
 from cfcheck.formula import build
 from cfcheck.formula.domains import encode
@@ -33,7 +33,7 @@ from cfcheck.weigh.circuit import Circuit, Input
 class Bayesian(Causal):
     """`graph` is the network's skeleton. Unless the noise is `monotone`, it is a stand-in for any."""
 
-    def __init__(self, graph: CausalModel, tables: Sequence[Table], monotone: bool) -> None:
+    def __init__(self, graph: CausalModel, tables: Sequence[ConditionalTable], monotone: bool) -> None:
         self.graph, self.monotone, self._memory = graph, monotone, Memory(graph.name)
         self.tables = {table.feature.index: table for table in tables}
         self._is_whole = graph.generates_worlds and not graph.space.constraints

@@ -26,7 +26,7 @@ Row = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ConditionalTable:
     """`rows` gives the chances of the feature's `values`, for each tuple of places among the values of the `causes`.
 
     They are in order, with the last cause changing fastest.

@@ -43,7 +43,7 @@ def variable(graph: GateGraph, term: Term) -> Var:
     return graph.derived[term]
 
 
-class Program:
+class Instructions:
     """Instructions, known by their positions. A truth value is the number 0 or 1."""
 
     def __init__(self) -> None:

@@ -99,7 +99,7 @@ class Layout:
         if norm:
             rows["weight"][: len(norm.weights)] = norm.weights
             rows["rate"][: len(norm.rates)] = [-1 if rate is None else rate for rate in norm.rates]
-        program = arithmetic.Program()
+        program = arithmetic.Instructions()
         for term, variable in graph.derived.items():
             row = rows[variable.index]
             row["source"], row["reads"], row["reads_end"] = (

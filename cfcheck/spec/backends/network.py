@@ -16,7 +16,7 @@ from cfcheck.closeness.scm.bif import Variable, read_network
 from cfcheck.closeness.scm.closeness import Causal
 from cfcheck.closeness.scm.network import Bayesian
 from cfcheck.closeness.scm.skeleton import skeleton
-from cfcheck.closeness.scm.tables import Table
+from cfcheck.closeness.scm.tables import ConditionalTable
 from cfcheck.formula.domains import BOOL, Categories, Domain
 from cfcheck.formula.terms import Const, Var
 from cfcheck.runtime import limits
@@ -69,12 +69,12 @@ def _state(variable: Variable, state: str) -> Const:
     return Const(state.lower() == "true" if domain is BOOL else state, domain)
 
 
-def _table(variable: Variable, named: Mapping[str, Var]) -> Table:
+def _table(variable: Variable, named: Mapping[str, Var]) -> ConditionalTable:
     def states(own: Variable) -> list[Const]:
         return [_state(own, state) for state in own.states]
 
     causes = [(named[parent.name.text], states(parent)) for parent in variable.parents]
     keys = itertools.product(*(range(len(parent.states)) for parent in variable.parents))
-    return Table(
+    return ConditionalTable(
         named[variable.name.text], states(variable), causes, dict(zip(keys, variable.rows.values(), strict=True))
     )
