@@ -157,7 +157,7 @@ def _in_float32(quick: bool) -> Iterator[Ratio]:
         single, double = ([network.ask(spec, query, row) for row in network.close[:3]] for spec in specs)
         ours, theirs = (sum(seconds for seconds, _ in runs) for runs in (single, double))
         answered = [sum(verdict.status == "pass" for _, verdict in runs) for runs in (single, double)]
-        note = "3 rows in all; float32 answered {} and float64 {}".format(*answered)
+        note = "{} rows in all; float32 answered {} and float64 {}".format(len(single), *answered)
         yield Ratio("nearest", f"{network.name} in float32, 6 features", ours, "cfcheck in float64", theirs, 0.5, note)
 
 

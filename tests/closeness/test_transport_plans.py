@@ -11,14 +11,14 @@ import ot
 import pytest
 from scipy.optimize import linprog
 
-from cfcheck.closeness.transport import plan, proposal, simplex
+from cfcheck.closeness.transport import floats, plan, proposal, simplex
 from cfcheck.closeness.transport.costs import GroundCost, SeparableCosts
 from cfcheck.formula.domains import Grid, decimal
 from cfcheck.formula.points import Points
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Var
 from cfcheck.model.groups import Sample
-from cfcheck.runtime import clock, limits
+from cfcheck.runtime import clock
 from cfcheck.runtime.errors import OutOfTime, TooLarge
 
 SPECIAL = (2.0, 999.0)
@@ -211,7 +211,7 @@ def test_a_large_plan_stops_at_the_time_limit():
 
 
 def test_too_many_ties_are_refused(monkeypatch):
-    monkeypatch.setattr(limits, "TIED_PAIRS", 5000)
+    monkeypatch.setattr(floats, "TIED_PAIRS", 5000)
     sources, ones = np.arange(100.0)[:, None], np.ones(100, dtype=np.int64)
     costs = SeparableCosts(GroundCost(0, features(1), (None,), (Fraction(1),)), sources, sources + 100)
     with pytest.raises(TooLarge, match="tie"):

@@ -13,6 +13,7 @@ from cfcheck.closeness.transport.proposal import CEILING, Arcs
 from cfcheck.formula.arrays import Floats, Index
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime.limits import TIED_PAIRS
 
 # The largest cost is scaled to `CEILING`, so a float cost is well within 1 of the true one. A scan up to this far above
 # a limit then misses no arc that is truly within it.
@@ -90,8 +91,8 @@ class FloatCosts:
             )
             parts.append((found[0, :filled] + start, found[1, :filled].copy(), values[:filled].copy()))
             start, total = start + done, total + filled
-            if not keep and total > limits.TIED_PAIRS:
-                raise TooLarge(f"more than {limits.TIED_PAIRS:,} pairs of worlds tie under this cost")
+            if not keep and total > TIED_PAIRS:
+                raise TooLarge(f"more than {TIED_PAIRS:,} pairs of worlds tie under this cost")
         source, target, value = map(np.concatenate, zip(*parts, strict=True))
         return source, target, value
 
