@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 
@@ -128,6 +129,9 @@ class Rationals:
         if max(_largest(self.num), _largest(self.den)) < 2**53:
             with np.errstate(divide="ignore", invalid="ignore"):
                 return self.num.astype(np.float64) / self.den.astype(np.float64)
+        with suppress(ZeroDivisionError, OverflowError):
+            # Python rounds a quotient of integers correctly, however long they are.
+            return (self.num.astype(object) / self.den.astype(object)).astype(np.float64)  # type: ignore[no-any-return]
         return np.array([nearest_float(value) for value in self.tolist()], dtype=np.float64)
 
     def __neg__(self) -> Rationals:

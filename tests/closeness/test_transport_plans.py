@@ -11,7 +11,7 @@ import ot
 import pytest
 from scipy.optimize import linprog
 
-from cfcheck.closeness.transport import floats, plan, proposal, simplex
+from cfcheck.closeness.transport import entropy, floats, plan, proposal, simplex
 from cfcheck.closeness.transport.costs import GroundCost, SeparableCosts
 from cfcheck.formula.domains import Grid, decimal
 from cfcheck.formula.points import Points
@@ -216,3 +216,20 @@ def test_too_many_ties_are_refused(monkeypatch):
     costs = SeparableCosts(GroundCost(0, features(1), (None,), (Fraction(1),)), sources, sources + 100)
     with pytest.raises(TooLarge, match="tie"):
         plan.optimal_plan(costs, ones, ones)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_maximum_entropy_recovers_a_product_whose_arcs_differ_by_many_orders(seed):
+    """Dense blocks, of which some are apart and some hang together by very light arcs."""
+    random = np.random.default_rng(seed)
+    size, block = 120, random.choice([12, 30, 120])
+    source, target = np.divmod(np.arange(size * size), size)
+    bridges = random.random(size * size) < seed % 3 / 300
+    kept = (source // block == target // block) | bridges
+    tail, head = source[kept], size + target[kept]
+    levels = random.normal(0, seed % 4, size)[np.arange(size) // block]
+    factors = np.exp(random.normal(0, 2, 2 * size) + np.r_[levels, -levels])
+    flow = factors[tail] * factors[head]
+    mass = np.bincount(tail, flow, 2 * size) + np.bincount(head, flow, 2 * size)
+    found = entropy.maximum_entropy(tail, head, mass / mass.max()) * mass.max()
+    assert np.abs((found - flow) / mass[tail]).max() < 1e-9

@@ -6,18 +6,20 @@ equal rows splits its factor, so merging equal rows does not change the answer.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
-from cfcheck.formula.arrays import Floats, Index, Mask
+from cfcheck.formula.arrays import Array, Floats, Index, Mask
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import Undecided
 
 # The largest error in a margin, relative to that margin.
 _PRECISION = 1e-13
 _STEPS = 500
-# Beyond this many arcs per node a factorisation would fill up, and iterations converge quickly.
+# Beyond this many arcs per node a factorisation would fill up.
 _SPARSE = 4
 # Raising the sources' factors and lowering the targets' changes nothing. This nudge makes the system regular.
 _DIAGONAL = 1 + 1e-14
@@ -62,14 +64,46 @@ def _newton_step(tail: Index, head: Index, flow: Floats, held: Floats, excess: F
     half = sparse.csr_array((flow * scale[tail] * scale[head], (tail, head)), shape=shape)
     wanted = -excess * scale
     if len(flow) <= _SPARSE * len(held):
-        hessian = (half + half.T + sparse.eye_array(len(held)) * _DIAGONAL).tocsc()
-        step = linalg.splu(hessian, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).solve(wanted)
+        step = _factorised(half + half.T + sparse.eye_array(len(held)) * _DIAGONAL)(wanted)
     else:
         # Solving for the targets alone halves the iterations, and the sources then follow.
-        is_source = np.diff(half.indptr) > 0
-        reduced = linalg.LinearOperator(shape, lambda x: _DIAGONAL * x - half.T @ (half @ x), dtype=np.float64)
-        remainder = np.where(is_source, 0, wanted - half.T @ wanted)
-        step, _ = linalg.cg(reduced, remainder, rtol=0.03, callback=lambda _: clock.check())
+        is_source, back = np.diff(half.indptr) > 0, half.T
+        cluster, solve = _clusters(tail, head, flow, held)
+        lift = np.where(is_source, 0, 1 / scale)
+        reduced, coarse = (
+            linalg.LinearOperator(shape, apply, dtype=np.float64)
+            for apply in (
+                lambda x: _DIAGONAL * x - back @ (half @ x),
+                lambda x: x + lift * solve(np.bincount(cluster, lift * x))[cluster],
+            )
+        )
+        remainder = np.where(is_source, 0, wanted - back @ wanted)
+        step, _ = linalg.cg(reduced, remainder, rtol=0.03, M=coarse, callback=lambda _: clock.check())
         step = np.where(is_source, wanted - half @ step, step)
     scaled: Floats = step * scale
     return scaled
+
+
+def _clusters(tail: Index, head: Index, flow: Floats, held: Floats) -> tuple[Index, Callable[[Array], Floats]]:
+    """The nodes that heavy arcs join, and a solver for the system between these clusters.
+
+    Iterations are slow to move mass along light arcs, so this part is solved directly, as their preconditioner.
+    """
+    heaviest = np.zeros(len(held))
+    np.maximum.at(heaviest, np.r_[tail, head], np.r_[flow, flow])
+    shares, least = flow / np.minimum(heaviest[tail], heaviest[head]), 1.0
+    while True:
+        heavy = shares >= (least := least / 2)
+        joined = sparse.csr_array((flow[heavy], (tail[heavy], head[heavy])), shape=(len(held), len(held)))
+        count, cluster = csgraph.connected_components(joined, directed=False)
+        light = cluster[tail] != cluster[head]
+        links = sparse.csr_array((flow[light], (cluster[tail[light]], cluster[head[light]])), shape=(count, count))
+        if links.nnz <= _SPARSE * count:
+            links += links.T
+            degrees = links.sum(axis=1) + np.bincount(cluster, held) * (_DIAGONAL - 1)
+            return cluster, _factorised(sparse.diags_array(degrees) - links)
+
+
+def _factorised(matrix: sparse.sparray) -> Callable[[Array], Floats]:
+    factors = linalg.splu(matrix.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+    return factors.solve  # type: ignore[no-any-return]
