@@ -340,6 +340,9 @@ class _Climb:
             for level, strictly in levels:
                 if self._tries(level, patience, strictly) is not False:
                     break
+        if self.is_whole and self.extreme._rounding is not None:
+            # The search for a gap climbs by itself, and would have to start again if it were cut short.
+            patience = max(patience, min(clock.remaining() / 4, tuning.EXTREME_ASCENT_SECONDS))
         step = max(abs(self.low), Fraction(1))
         # Most members of a list are beaten already, and the box search climbs by itself. One question shows either.
         verifies, hopes = True, tuning.EXTREME_HOPES * self.is_whole

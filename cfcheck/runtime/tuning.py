@@ -178,6 +178,8 @@ PATH_LANDMARKS = 8
 # --- Extremes and regions ---
 # The seconds after which a question about an extreme first makes way for one at another level.
 EXTREME_PATIENCE = 0.5
+# The same for a gap between outputs of a model, within a quarter of the time left.
+EXTREME_ASCENT_SECONDS = 15
 # So many times in a row, the first question is whether the best value so far is the best.
 EXTREME_HOPES = 3
 # The time and the questions that go to an extreme's last digits, once it is bracketed to within rounding.

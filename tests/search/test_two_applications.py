@@ -88,6 +88,16 @@ def test_what_one_ascent_proves_is_not_taken_for_another_question(family, seed, 
         assert ask(f"greatest(had(bit = 1, {m}) - {m})").value == pytest.approx(most, abs=1e-5)
 
 
+def test_an_ascent_is_not_cut_short_and_started_again(tuned):
+    def searches(patience):
+        tuned(LISTED_WITH_ARROWS=0, EXTREME_GUESSES=1, EXTREME_PATIENCE=patience)
+        spec = spec_of(m=fitted(next(family for family in FAMILIES if "regressor" in family), 0))
+        verdict = spec.ask("greatest(had(bit = 1, m) - m)", engines=["boxes"], precision=1e-4)
+        return verdict.value, [(effort.found, effort.refuted) for effort in verdict.efforts if effort.engine == "boxes"]
+
+    assert searches(1e-9) == searches(60)
+
+
 @pytest.mark.parametrize(("gap", "slack"), [(1e-4, 1e-2), (0.01, 1e-4), (0.3, 1e-4), (0.9, 1e-4)])
 def test_the_least_lead_between_logistic_scores_is_tight_and_never_too_high(gap, slack):
     curve = Curve.of(np.linspace(-30, 25, 2**13), expit, 1e-15)
