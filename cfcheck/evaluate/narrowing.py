@@ -223,7 +223,7 @@ class Narrowing:
         except Unbounded:
             return None
         except ZeroDivisionError:
-            raise InputError("division by zero", hint="guard it, as in `x != 0 and y / x > 1`") from None
+            raise ops.division_by_zero() from None
 
 
 def _statistics(term: Term) -> list[Term]:

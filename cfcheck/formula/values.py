@@ -19,7 +19,7 @@ from cfcheck.formula.domains import FINDING, NUMBER, Sort, decode
 from cfcheck.formula.estimates import Estimates
 from cfcheck.formula.operators import Binary, Unary
 from cfcheck.formula.rationals import Rationals, nearest_float
-from cfcheck.runtime.errors import InputError
+from cfcheck.runtime.errors import InputError, Place
 
 Numbers = Rationals | Estimates
 Values = Array | Numbers
@@ -95,13 +95,17 @@ def constant(value: Fraction, like: Values) -> Numbers:
     return Rationals.full(len(like), value)
 
 
+def division_by_zero(place: Place | None = None) -> InputError:
+    return InputError("division by zero", place, "guard it, as in `x != 0 and y / x > 1`")
+
+
 def combine(operation: Binary, left: Values, right: Values) -> Numbers:
     a, b = _alike(left, right)
     match operation:
         case "min" | "max":
             return numbers(choose(is_missing(a) | compare("<=" if operation == "min" else ">=", a, b), a, b))
         case "/" if (compare("=", b, np.zeros(len(b))) & ~is_missing(a)).any():
-            raise InputError("division by zero", hint="guard it, as in `x != 0 and y / x > 1`")
+            raise division_by_zero()
         case "+" | "-" | "*" | "/":
             result: Numbers = OPERATIONS[operation](a, b)
             return result

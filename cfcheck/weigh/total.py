@@ -11,6 +11,7 @@ from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.rewrite import fault, simplify
 from cfcheck.formula.terms import FALSE, TRUE, Compare, Math, Not, Term, Trait, Var, number
 from cfcheck.formula.valuation import Valuation
+from cfcheck.formula.values import division_by_zero
 from cfcheck.runtime.errors import InputError
 from cfcheck.weigh.circuit import Circuit, Input
 from cfcheck.weigh.eliminate import weight
@@ -43,16 +44,12 @@ def require_no_fault(
 
     for place, factor in enumerate([*formulas, *weights]):
         if can_hold(*formulas[:place], fault(factor)):
-            raise _division_by_zero()
+            raise division_by_zero()
     for factor in weights:
         if any(can_hold(_unfit(part)) for part in _multiplied(factor)) and can_hold(*formulas, _unfit(factor)):
             raise InputError("a weight is negative or missing at some world", hint="a measure is at least 0 everywhere")
     if can_hold(*formulas, fault(read)):
-        raise _division_by_zero()
-
-
-def _division_by_zero() -> InputError:
-    return InputError("division by zero", hint="guard it, as in `x != 0 and y / x > 1`")
+        raise division_by_zero()
 
 
 def _circuit(factors: Sequence[Term], features: Sequence[Var]) -> Circuit:

@@ -9,7 +9,7 @@ import numpy as np
 from cfcheck.closeness.scm.history import History
 from cfcheck.closeness.scm.interventions import Family, families
 from cfcheck.closeness.scm.model import CausalModel
-from cfcheck.closeness.scm.worlds import Draw, Fault, World, Worlds, division_by_zero
+from cfcheck.closeness.scm.worlds import Draw, Fault, World, Worlds
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats
@@ -43,7 +43,7 @@ from cfcheck.formula.terms import (
     number,
 )
 from cfcheck.formula.valuation import Valuation
-from cfcheck.formula.values import Values
+from cfcheck.formula.values import Values, division_by_zero
 from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import Declined, InputError
 from cfcheck.weigh.setting import occurs

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import partial
 
 from cfcheck.closeness.scm.fitting import summands
 from cfcheck.closeness.scm.history import History
@@ -19,7 +20,7 @@ from cfcheck.formula.domains import Domain, Grid
 from cfcheck.formula.printer import term_text, value_text, world_text
 from cfcheck.formula.rewrite import fault, substitute
 from cfcheck.formula.terms import TRUE, Compare, Const, If, Math, Not, Or, Term, Trait, Var, number
-from cfcheck.formula.values import Values
+from cfcheck.formula.values import Values, division_by_zero
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError
 from cfcheck.weigh.circuit import Circuit, Input
@@ -35,10 +36,6 @@ class Fault:
     condition: Term
     shown: tuple[Term, ...]
     error: Callable[..., InputError]
-
-
-def division_by_zero() -> InputError:
-    return InputError("division by zero", hint="guard it, as in `x != 0 and y / x > 1`")
 
 
 @dataclass(eq=False)
@@ -257,11 +254,8 @@ class Worlds:
     def _note_faults(self, equation: Equation, world: World, term: Term) -> None:
         feature = equation.feature
         if term.has(Trait.PARTIAL):
-            place = equation.place
             divides = build.conjunction([world.reached, fault(term)])
-            self.faults.append(
-                Fault(divides, (), lambda: division_by_zero().at(place) if place else division_by_zero())
-            )
+            self.faults.append(Fault(divides, (), partial(division_by_zero, equation.place)))
         if isinstance(feature.domain, Grid) and not equation.residual:
             fine = [build.on_steps(term, feature.domain)]
             if self.strays:
