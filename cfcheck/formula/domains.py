@@ -37,7 +37,6 @@ def grid_through(values: Sequence[Fraction]) -> Grid:
 
 
 @lru_cache(maxsize=2**14)
-@lru_cache(maxsize=2**12)
 def decimal(code: float) -> Fraction:
     """The number that a finite code stands for."""
     if code.is_integer() and abs(code) < 2**53:

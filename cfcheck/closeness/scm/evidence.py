@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -29,7 +30,7 @@ class Evidence:
     def __init__(self, worlds: Callable[[], Unrolling]) -> None:
         self._worlds = worlds
         self._asked: dict[object, int] = {}
-        self._tables: dict[object, eliminate.Joint | None] = {}
+        self._table = cache(self._new_table)
 
     def weight(self, formula: Term, exact: bool) -> Numbers | None:
         """The weight of a conjunction that has values of features in it, if its table is worth making."""
@@ -43,7 +44,8 @@ class Evidence:
         features = tuple(sorted(seen, key=lambda feature: feature.index))
         key = (build.conjunction(rest), features, exact)
         if len(self._asked) > tuning.SCM_EVIDENCE_KEPT:
-            self._asked, self._tables = {}, {}
+            self._asked.clear()
+            self._table.cache_clear()
         self._asked[key] = self._asked.get(key, 0) + 1
         if not features or self._asked[key] == 1 or (table := self._table(*key)) is None:
             return None
@@ -76,19 +78,15 @@ class Evidence:
         soundness.require_fixed(worlds, circuit, [plain], seen)
         return eliminate.chance(circuit, plain, exact).take(kind)
 
-    def _table(self, formula: Term, features: tuple[Var, ...], exact: bool) -> eliminate.Joint | None:
+    def _new_table(self, formula: Term, features: tuple[Var, ...], exact: bool) -> eliminate.Joint | None:
         """None where only the observation itself can tell whether the question is an error."""
-        key = (formula, features, exact)
-        if key not in self._tables:
-            table = None
-            if math.prod(feature.domain.size for feature in features) <= tuning.SCM_EVIDENCE_ENTRIES:
-                with contextlib.suppress(Declined):
-                    worlds = self._worlds()
-                    circuit = worlds.circuit([worlds.drawn(formula)])
-                    if not worlds.uses and not soundness.any_fault(worlds):
-                        table = eliminate.joint(circuit, features, exact)
-            self._tables[key] = table
-        return self._tables[key]
+        if math.prod(feature.domain.size for feature in features) <= tuning.SCM_EVIDENCE_ENTRIES:
+            with contextlib.suppress(Declined):
+                worlds = self._worlds()
+                circuit = worlds.circuit([worlds.drawn(formula)])
+                if not worlds.uses and not soundness.any_fault(worlds):
+                    return eliminate.joint(circuit, features, exact)
+        return None
 
 
 def observation_in(formula: Term) -> tuple[Var, float] | None:

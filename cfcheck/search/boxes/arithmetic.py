@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fractions import Fraction
-from functools import reduce
+from functools import cache, reduce
 from typing import NamedTuple, assert_never
 
 from cfcheck.formula import rewrite
@@ -48,12 +48,7 @@ class Instructions:
 
     def __init__(self) -> None:
         self.instructions: dict[Instruction, int] = {}
-        self._done: dict[Term, int] = {}
-
-    def value(self, term: Term) -> int:
-        if term not in self._done:
-            self._done[term] = self._value(term)
-        return self._done[term]
+        self.value = cache(self._value)
 
     def constant(self, value: Fraction, like: int) -> int:
         return self._literal(value)

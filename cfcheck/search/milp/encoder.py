@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
+from functools import cache
 
 from cfcheck.classifiers.forms import Network
 from cfcheck.classifiers.heads import Link
@@ -33,7 +34,7 @@ class Encoder:
         self.algebra = Algebra(program)
         self.uses: dict[Predict, Use] = {}
         self._program, self._moves, self._features = program, moves, features
-        self._values: dict[Term, Pieces] = {}
+        self.value = cache(self._encoded)
         self._less: dict[tuple[Term, Term], Linear] = {}
 
     def require(self, term: Term) -> None:
@@ -43,11 +44,6 @@ class Encoder:
 
     def truth(self, term: Term) -> Linear:
         return self.algebra.truth(self.value(term))
-
-    def value(self, term: Term) -> Pieces:
-        if term not in self._values:
-            self._values[term] = self._encoded(term)
-        return self._values[term]
 
     def _is_fixed(self, term: Term) -> bool:
         return term.reads.isdisjoint(self._features)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
 from fractions import Fraction
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import z3
@@ -39,11 +40,11 @@ class Script:
     def __init__(self) -> None:
         self.memo: dict[Hashable, Any] = {}
         self.names = 0
-        self._context = z3.Context()
+        self._context = context = z3.Context()
         self._solver = z3.SimpleSolver(ctx=self._context)
         self._pending: list[str] = []
         self._base: int | None = None
-        self._constants: dict[str, Any] = {}
+        self._constant = cache(lambda name, sort: sort(name, context))
         self._model: Any = None
 
     def reopen(self) -> None:
@@ -147,11 +148,6 @@ class Script:
 
     def _value(self, name: str, sort: Any) -> Any:
         return self._model.eval(self._constant(name, sort), model_completion=True)
-
-    def _constant(self, name: str, sort: Any) -> Any:
-        if name not in self._constants:
-            self._constants[name] = sort(name, self._context)
-        return self._constants[name]
 
     def _switch(self, formula: str) -> str:
         def make() -> str:

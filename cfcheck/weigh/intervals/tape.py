@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,7 @@ class Tape:
         self._curves: list[Floats] = []
         self._numeric: set[int] = set()
         self._uses: Counter[int] = Counter()
+        self.input, self.test = cache(self._input), cache(self._test)
         self.false, self.true = self.constant(Fraction(0)), self.constant(Fraction(1))
 
     def step(self, kind: int, *operands: int, independent: bool = False) -> int:
@@ -62,11 +63,9 @@ class Tape:
             self._known[key] = self._added((kind, a, b, c, 0.0, 0.0), operands)
         return self._known[key]
 
-    def input(self, axis: int) -> int:
-        if (key := (layout.INPUT, axis)) not in self._known:
-            self._numeric.add(axis)
-            self._known[key] = self._added((layout.INPUT, axis, 0, 0, 0.0, 0.0), (), [axis])
-        return self._known[key]
+    def _input(self, axis: int) -> int:
+        self._numeric.add(axis)
+        return self._added((layout.INPUT, axis, 0, 0, 0.0, 0.0), (), [axis])
 
     def constant(self, value: Fraction) -> int:
         code = nearest_float(value)
@@ -107,13 +106,11 @@ class Tape:
         self._runs += [(axis, *run) for run in (*left, *right)]
         return first, first + len(left), len(self._runs)
 
-    def test(self, axis: int, runs: Runs) -> int:
+    def _test(self, axis: int, runs: Runs) -> int:
         rest = complement(runs, len(self.inputs[axis]))
         if not runs or not rest:
             return self.true if runs else self.false
-        if (key := (layout.TEST, axis, runs)) not in self._known:
-            self._known[key] = self._added((layout.TEST, *self.sides(axis, runs, rest), axis, 0.0), (), [axis])
-        return self._known[key]
+        return self._added((layout.TEST, *self.sides(axis, runs, rest), axis, 0.0), (), [axis])
 
     def negation(self, step: int) -> int:
         if step in (self.true, self.false):
