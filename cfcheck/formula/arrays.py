@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,18 @@ def distinct_rows(matrix: Array) -> tuple[Index, Index]:
         kind, kinds = kind * len(values) + codes, kinds * len(values)
     _, first, kind = np.unique(kind, return_index=True, return_inverse=True)
     return first, kind
+
+
+def reached(start: Iterable[int], neighbours: Callable[[int], Iterable[int]]) -> set[int]:
+    """These nodes of a graph, and all that they lead to."""
+    found = set(start)
+    pending = list(found)
+    while pending:
+        for other in neighbours(pending.pop()):
+            if other not in found:
+                found.add(other)
+                pending.append(other)
+    return found
 
 
 def runs(starts: Index, lengths: Index) -> tuple[Index, Index]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
-from cfcheck.formula.arrays import Floats, Index
+from cfcheck.formula.arrays import Floats, Index, reached
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import Term, Var
 from cfcheck.formula.values import Values
@@ -82,14 +82,8 @@ class Circuit:
 
     def needed(self, terms: Iterable[Term]) -> set[int]:
         """The variables on which these terms depend."""
-        found: set[int] = set()
-        pending = [index for term in terms for index in term.reads]
-        while pending:
-            if (index := pending.pop()) not in found:
-                found.add(index)
-                if index in self.gates:
-                    pending += self.gates[index][1].reads
-        return found
+        read = [index for term in terms for index in term.reads]
+        return reached(read, lambda index: self.gates[index][1].reads if index in self.gates else ())
 
     def pruned(self, outputs: Iterable[Term]) -> Circuit:
         """Without what neither the factors nor the outputs depend on. Inputs that go count as weight 1."""

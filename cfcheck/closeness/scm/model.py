@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import graphlib
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
-from cfcheck.formula.arrays import Mask
+from cfcheck.formula.arrays import Mask, reached
 from cfcheck.formula.domains import Grid
 from cfcheck.formula.rewrite import substitute
 from cfcheck.formula.terms import Compare, Not, Term, Trait, Var
@@ -110,11 +110,11 @@ class CausalModel:
 
     def descendants(self, features: Iterable[int]) -> set[int]:
         """These features and all that they affect."""
-        return _reached(features, self.children.__getitem__)
+        return reached(features, self.children.__getitem__)
 
     def ancestors(self, features: Iterable[int]) -> set[int]:
         """These features and all that affect them."""
-        return _reached(features, lambda index: self.parents.get(index, ()))
+        return reached(features, lambda index: self.parents.get(index, ()))
 
     def bearing_on(self, features: Iterable[int]) -> frozenset[int]:
         """The features whose actual values can matter to these under any course of interventions: their causes,
@@ -125,7 +125,7 @@ class CausalModel:
                 return (equation.feature.index for equation in self.cluster_of[index].equations)
             return self.equations[index].term.reads if index in self.equations else ()
 
-        return frozenset(index for index in _reached(features, bearing) if index < self.width)
+        return frozenset(index for index in reached(features, bearing) if index < self.width)
 
     def noises_of(self, equation: Equation) -> list[int]:
         return sorted(index for index in equation.term.reads if index >= self.width)
@@ -149,7 +149,7 @@ class CausalModel:
         clusters, seen = [], set[int]()
         for index in plain:
             if index not in seen:
-                members = _reached([index], lambda i: readers[i] if i in readers else self.noises_of(plain[i]))
+                members = reached([index], lambda i: readers[i] if i in readers else self.noises_of(plain[i]))
                 seen |= members
                 equations = tuple(plain[i] for i in sorted(members & plain.keys(), key=self.rank.__getitem__))
                 clusters.append(self._cluster(equations, tuple(sorted(members & readers.keys()))))
@@ -199,14 +199,3 @@ class CausalModel:
             stride //= len(values)
             columns[values.variable] = values.codes[np.arange(size) // stride % len(values)]
         return columns, size
-
-
-def _reached(start: Iterable[int], neighbours: Callable[[int], Iterable[int]]) -> set[int]:
-    found = set(start)
-    pending = list(found)
-    while pending:
-        for other in neighbours(pending.pop()):
-            if other not in found:
-                found.add(other)
-                pending.append(other)
-    return found

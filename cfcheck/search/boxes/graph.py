@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from cfcheck.formula import build
+from cfcheck.formula.arrays import reached
 from cfcheck.formula.domains import Categories
 from cfcheck.formula.terms import Predict, Term, Var
 
@@ -233,10 +234,4 @@ class GateGraph:
 
     def below(self, position: int) -> list[int]:
         """The gate and all that it depends on, in order."""
-        found = {position}
-        pending = [position]
-        while pending:
-            fresh = set(self.gates[pending.pop()].children) - found
-            found |= fresh
-            pending += fresh
-        return sorted(found)
+        return sorted(reached([position], lambda part: self.gates[part].children))
