@@ -21,15 +21,9 @@ def prepare(problem: Problem) -> Search:
     return GridSearch(problem)
 
 
-def candidates(problem: Problem, origin: Floats, bounds: Bounds) -> Block:
-    choices = {}
-    for index in np.flatnonzero(bounds.movable).tolist():
-        domain = problem.features[index].domain
-        positions = domain.between(float(bounds.low[index]), float(bounds.high[index]))
-        require_listable(len(positions), 1)
-        extra = [origin[index], math.nan] if index in problem.missable else [origin[index]]
-        choices[index] = np.union1d(domain.at(np.arange(positions.start, positions.stop)), extra)
-    return Block(origin, choices)
+def candidates(moves: Moves) -> Block:
+    movable = np.flatnonzero(moves.bounds.movable).tolist()
+    return Block(moves.origin, {index: moves.choices(index, moves.positions(index)) for index in movable})
 
 
 class GridSearch(Search):
@@ -44,7 +38,7 @@ class GridSearch(Search):
         self._remembered: dict[bytes, Floats] = {}
 
     def find(self, origin: Floats, bounds: Bounds) -> Floats | Refuted:
-        block = candidates(self.problem, origin, bounds)
+        block = candidates(Moves(self.problem, origin, bounds))
         require_listable(block.size, 1)
         found = None
         for rows in block.batches():
@@ -76,7 +70,7 @@ class GridSearch(Search):
             [bounds.low.tobytes(), bounds.high.tobytes(), repr(odd).encode(), origin[support + odd].tobytes()]
         )
         if key not in self._remembered:
-            block = candidates(self.problem, origin, bounds)
+            block = candidates(Moves(self.problem, origin, bounds))
             require_listable(block.size, len(origin))
             found = [rows[self.problem.holds(origin, rows)] for rows in block.batches()]
             if len(self._remembered) * block.size * len(origin) > 2**22:

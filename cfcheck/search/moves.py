@@ -88,6 +88,10 @@ class Moves:
         listed = self.problem.features[index].domain.at(np.arange(positions.start, positions.stop))
         return np.unique(np.concatenate([listed, others]))
 
+    def choices(self, index: int, positions: range) -> Floats:
+        """The same, together with the origin's own value, and `missing` if the feature may move there."""
+        return self.codes(index, positions, float(self.origin[index]), *[math.nan] * self.may_vanish(index))
+
     def holds(self, rows: Floats) -> Mask:
         return self.problem.holds(self.origin, rows)
 

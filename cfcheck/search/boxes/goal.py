@@ -50,7 +50,7 @@ class Goal:
     def __init__(self, problem: Problem) -> None:
         if problem.goal.depth > tuning.BOX_DEPTH:
             raise Declined("the goal is nested too deeply")
-        self._problem = problem
+        self._problem, self._pinned = problem, Bounds.freeing([], len(problem.features))
         parts = rewrite.subterms(problem.goal, lambda part: not part.reads or _versus_old(part) is not None)
         self.givens = tuple(part for part in parts if not part.reads and not isinstance(part, Const))
         corner = np.array([feature.domain.at(np.zeros(1))[0] for feature in problem.features])
@@ -58,15 +58,10 @@ class Goal:
         self._first_graph = self._compile(self._first, False)
 
     def read_givens(self, origin: Floats) -> tuple[Const, ...]:
-        return tuple(self._given(term, origin) for term in self.givens)
+        return tuple(map(Moves(self._problem, origin, self._pinned).at_origin, self.givens))
 
     def graph(self, givens: tuple[Const, ...], stairs: bool) -> GateGraph:
         return self._first_graph if givens == self._first and not stairs else self._compile(givens, stairs)
-
-    def _given(self, term: Term, origin: Floats) -> Const:
-        if isinstance(term, Old) and isinstance(term.body, Var):
-            return build.literal(term.body, float(origin[term.body.index]))
-        return Moves(self._problem, origin, Bounds.freeing([], len(origin))).at_origin(term)
 
     def _compile(self, givens: tuple[Const, ...], stairs: bool) -> GateGraph:
         literals = dict(zip(self.givens, givens, strict=True))

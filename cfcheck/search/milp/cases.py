@@ -5,7 +5,6 @@ Bounds on a difference are far tighter once its sign is known, and a case need h
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
@@ -43,8 +42,7 @@ def _split(moves: Moves, goal: Term) -> list[Term] | None:
     differing = {index for pair in pairs for a, b in pair if a is not b for index in a.reads | b.reads}
     for index in sorted(differing - moves.problem.real):
         if len(positions := moves.positions(index)) <= tuning.MILP_CASE_VALUES:
-            feature, others = moves.problem.features[index], [math.nan] * moves.may_vanish(index)
-            codes = moves.codes(index, positions, float(moves.origin[index]), *others).tolist()
+            feature, codes = moves.problem.features[index], moves.choices(index, positions).tolist()
             try:
                 pinned = [simplify(substitute(goal, {index: build.literal(feature, code)})) for code in codes]
             except InputError:

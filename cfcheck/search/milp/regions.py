@@ -21,7 +21,7 @@ from cfcheck.search.widening import Ties, lines
 
 def some_world(moves: Moves) -> Floats | None:
     if not moves.problem.real and moves.size() <= tuning.MILP_LISTED_FOR_ONE:
-        rows = candidates(moves.problem, moves.origin, moves.bounds).rows()
+        rows = candidates(moves).rows()
         return next(iter(rows[moves.holds(rows)]), None)
     if (world := guess(moves, tuning.MILP_GUESSES)) is not None:
         return world
@@ -42,7 +42,7 @@ def every_world(moves: Moves, cost: Fraction) -> Iterator[Block]:
     if moves.size() > tuning.MILP_LISTED_FOR_ALL:
         yield from widened(moves, cost, Tree(Formulation(moves, costed=False), None).worlds)
         return
-    for rows in candidates(moves.problem, moves.origin, moves.bounds).batches():
+    for rows in candidates(moves).batches():
         yield from lines(rows[moves.holds(rows)])
 
 

@@ -52,7 +52,7 @@ class Slot:
         script, origin = self._script, float(moves.origin[index])
         positions, missable = moves.positions(index), moves.may_vanish(index)
         if self._own != FALSE:
-            off_grid = origin == origin and not self._domain.contains(origin)
+            off_grid = moves.is_off_grid(index)
             script.require(f"(= {self._own_value} {numeral(decimal(origin))})" if off_grid else negated(self._own))
         script.require(self.among(np.array([origin])), self._within(positions), self._missing if missable else FALSE)
 
