@@ -223,7 +223,7 @@ def test_thinned_masks_and_the_relaxation_change_no_answer(cancer, tuned):
     bounds = Bounds.freeing([0, 6, 7, 20, 22, 23, 27], 30)
     answers = []
     for dense_bytes, plain_nodes in ((2**62, 2**62), (0, 0)):
-        tables._tables.cache_clear()
+        tables.tables.cache_clear()
         tuned(BOX_DENSE_BYTES=dense_bytes, BOX_PLAIN_NODES=plain_nodes, BOX_PLAIN_NODES_PER_EDGE=0)
         search = boxes.prepare(asked)
         optima = [search.cheapest(row, bounds, None) for row in rows[:20]]

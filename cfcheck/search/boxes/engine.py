@@ -64,7 +64,7 @@ class _Layouts:
 
     def _case(self, root: int) -> Layout | None:
         graph = self._graph
-        if any(never_gains(total, graph.variables) for total in graph.screens(root)):
+        if any(never_gains(total, graph.loose_counts) for total in graph.screens(root)):
             return None
         return self.whole if root == graph.root else Layout(self._problem, graph, root)
 

@@ -98,6 +98,10 @@ class GateGraph:
         self.true = self.root = self.add(Gate(AT_LEAST))
         self.false = self.add(Gate(AT_LEAST, need=1))
 
+    @property
+    def loose_counts(self) -> tuple[int, ...]:
+        return tuple(map(loose_count, self.variables))
+
     def add(self, gate: Gate) -> int:
         position = self._positions.setdefault(gate, len(self.gates))
         if position == len(self.gates):

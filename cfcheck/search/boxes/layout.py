@@ -35,7 +35,7 @@ class Layout:
         is_gap = len(about_sums) == 1 and about_sums[0] in graph.conjuncts(root) and graph.is_gap(about_sums[0])
         self.gap = self._places[about_sums[0]] if is_gap else None
         self._sums = tuple(dict.fromkeys(total for gate in self.gates for total in gate.sums))
-        self.tables = tables(self._sums, graph.variables)
+        self.tables = tables(self._sums, graph.loose_counts)
         self._shared = self.tables.fields | self._variables() | self._gates()
         self._shared["links"] = self._links
 
@@ -84,7 +84,7 @@ class Layout:
         problem, graph = self.problem, self._graph
         norm = None if problem.power is None else problem.norm
         rows = np.zeros(len(graph.variables), VARIABLE)
-        counts = [loose_count(variable) for variable in graph.variables]
+        counts = graph.loose_counts
         rows["loose_end"] = np.cumsum(counts)
         rows["loose"] = rows["loose_end"] - counts
         grids = [

@@ -35,8 +35,7 @@ class _Claim(NamedTuple):
 
 
 def ensemble(prediction: Predict) -> TreeEnsemble:
-    if not isinstance(prediction.model, TreeEnsemble):
-        raise Declined("it takes only trees")
+    assert isinstance(prediction.model, TreeEnsemble)
     return prediction.model
 
 

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from cfcheck.formula.arrays import Array, runs
-from cfcheck.formula.terms import Var
 from cfcheck.runtime import clock, limits, tuning
 from cfcheck.runtime.errors import TooLarge
 from cfcheck.search.boxes.compiled import growth
 from cfcheck.search.boxes.compiled.state import TOTAL
 from cfcheck.search.boxes.forests import grow
-from cfcheck.search.boxes.graph import ROUND, Sum, loose_count
+from cfcheck.search.boxes.graph import ROUND, Sum
 
 
 class Tables:
@@ -113,19 +112,11 @@ def _thin(filling: growth.Growth, words: int) -> None:
 
 
 @lru_cache(maxsize=8)
-def _tables(sums: tuple[Sum, ...], loose: tuple[int, ...]) -> Tables:
+def tables(sums: tuple[Sum, ...], loose: tuple[int, ...]) -> Tables:
+    """Goals that differ only in their side conditions share their tables."""
     return Tables(sums, np.array(loose, np.int64))
 
 
-def never_gains(total: Sum, variables: Sequence[Var]) -> bool:
-    return not _gains(total, tuple(map(loose_count, variables)))
-
-
 @lru_cache(maxsize=8)
-def _gains(total: Sum, loose: tuple[int, ...]) -> bool:
-    return bool(grow(total, np.array(loose)).gains)
-
-
-def tables(sums: tuple[Sum, ...], variables: Sequence[Var]) -> Tables:
-    """Goals that differ only in their side conditions share their tables."""
-    return _tables(sums, tuple(map(loose_count, variables)))
+def never_gains(total: Sum, loose: tuple[int, ...]) -> bool:
+    return not grow(total, np.array(loose)).gains

@@ -54,14 +54,12 @@ class Formulation:
         if budget is not None:
             self.program.rows.append(self.within(budget))
         self._encoder.require(moves.problem.goal)
-        if len(self.program.rows) > tuning.MILP_ROWS and not any(
-            use.model.layers for use in self._encoder.uses.values()
-        ):
+        deep = any(use.model.layers for use in self._encoder.uses.values())
+        if len(self.program.rows) > tuning.MILP_ROWS and not deep:
             raise beyond_a_program("so much logic and arithmetic as well as Z3 can")
         depths = [depth for use in self._encoder.uses.values() for depth in use.depths]
         self.steering = total(raw * -1 for literal, raw in depths if self.program.extent(literal)[0] > 0.5)
         # A relaxed network reaches its boundary at almost no cost, so the cost tells little about where to branch.
-        deep = any(use.model.layers for use in self._encoder.uses.values())
         weighted = cost is not None and not any(map(cost.moves_freely, self.slots))
         self.steered = cost is None or (deep and weighted and bool(self.steering.terms))
         # A column that is at least the cost, by which a box of a steered search can have a budget of its own.

@@ -10,7 +10,7 @@ import numpy as np
 
 from cfcheck.classifiers.forms import Network
 from cfcheck.formula.arrays import Floats
-from cfcheck.formula.terms import Predict, Trait
+from cfcheck.formula.terms import Predict
 from cfcheck.model.space import Block
 from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import Declined, InputError, Undecided
@@ -132,8 +132,7 @@ class SolverSession:
                 return None  # the goal has been read here, so a guard keeps this prediction from mattering
             return inputs
 
-        trained = any(term.has(Trait.TRAINED) for term in terms_of(problem))
-        if not (trained and self._encoder.predictions.correct(inputs_of)):
+        if not self._encoder.predictions.correct(inputs_of):
             if problem.real:
                 raise Declined("the worlds that Z3 found have numbers that no float holds")
             raise Undecided("Z3's answer failed its replay, which is a bug in cfcheck")
