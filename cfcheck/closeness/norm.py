@@ -116,13 +116,12 @@ class Distance(Closeness):
         if not len(leaving):
             return staying, frame.points, {}
         search = self._finder(antecedent, judge)
-        crowded: dict[int, Closest] = {}
         missing = bool(np.isnan(frame.points.codes[:, sorted(search.movable)]).any())
         if not search.loose and (move := direct_move(search, missing)):
             moved = frame.points.codes.copy()
             reached = np.flatnonzero(move.apply(moved))
             points = Points(moved, {name: np.where(holds, tag, -1) for name, tag in frame.points.tags.items()})
-            return reached, points if len(reached) == len(frame) else points.take(reached), crowded
+            return reached, points if len(reached) == len(frame) else points.take(reached), {}
 
         def listed(closest: Closest) -> Floats | None:
             return ties_of(closest) if self.keeps_ties else closest.first(1)[0]

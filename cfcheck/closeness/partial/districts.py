@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -232,11 +232,9 @@ def _bearing(district: District, cells: frozenset[Cell]) -> list[Condition]:
         count = len(reached)
         reached.update(*(scope for scope in scopes if not reached.isdisjoint(scope)))
 
-    def conditions() -> Iterator[Condition]:
-        for fact, scope in zip(facts, scopes, strict=True):
-            if scope <= reached and isinstance(fact, Condition):
-                yield fact
-            elif scope <= reached and not isinstance(fact, Condition):
-                yield Condition(Polynomial({fact: Fraction(1)}) - Polynomial.number(district.known[fact]), "=")
+    def condition(fact: Event | Condition) -> Condition:
+        if isinstance(fact, Condition):
+            return fact
+        return Condition(Polynomial({fact: Fraction(1)}) - Polynomial.number(district.known[fact]), "=")
 
-    return list(conditions())
+    return [condition(fact) for fact, scope in zip(facts, scopes, strict=True) if scope <= reached]

@@ -17,7 +17,7 @@ from cfcheck.formula.domains import Grid
 from cfcheck.formula.rewrite import substitute
 from cfcheck.formula.terms import Compare, Not, Term, Trait, Var
 from cfcheck.formula.values import Values
-from cfcheck.model.space import Space
+from cfcheck.model.space import Block, Space
 from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import Declined, InputError, Place
 from cfcheck.weigh.circuit import Circuit, Input, literal_settings
@@ -191,11 +191,7 @@ class CausalModel:
     def _cases(self, indexes: list[int]) -> tuple[dict[Term, Values], int] | None:
         """Columns with every combination of these features and noises, if there are few."""
         inputs = [self.noises[i] if i >= self.width else Input.evenly(self.space.features[i]) for i in indexes]
-        size = stride = math.prod(map(len, inputs))
-        if size > tuning.SCM_CASES_TRIED:
+        if math.prod(map(len, inputs)) > tuning.SCM_CASES_TRIED:
             return None
-        columns: dict[Term, Values] = {}
-        for values in inputs:
-            stride //= len(values)
-            columns[values.variable] = values.codes[np.arange(size) // stride % len(values)]
-        return columns, size
+        rows = Block(np.zeros(len(inputs)), dict(enumerate(values.codes for values in inputs))).rows()
+        return {values.variable: column for values, column in zip(inputs, rows.T, strict=True)}, len(rows)
