@@ -45,8 +45,24 @@ def value_test(name: str, value: Value) -> str:
     return f"{quote_name(name)} = {literal_text(value)}"
 
 
+def membership_test(name: str, values: Sequence[Value], may_be_missing: bool) -> str:
+    if len(values) > 1:
+        return f"{quote_name(name)} in {{{', '.join(map(literal_text, values))}}}"
+    # `not x` is also true where x is missing.
+    return f"{quote_name(name)} = false" if values[0] is False and may_be_missing else value_test(name, values[0])
+
+
 def has_order(domain: Domain) -> bool:
     return not isinstance(domain, Categories) or domain.ordered
+
+
+def ends(feature: Var) -> tuple[float, float]:
+    """The least and the greatest ordinary code."""
+    domain = feature.domain
+    if isinstance(domain, Grid) and domain.real:
+        return domain.ends
+    first, last = domain.at(np.array([0, domain.size - 1])).tolist()
+    return first, last
 
 
 def widen(
@@ -60,24 +76,22 @@ def widen(
 
     The intervals hold together, and no end can move out by one step.
     """
-    ends = [start.low.copy(), start.high.copy()]
+    edges = [start.low.copy(), start.high.copy()]
     region = {}
     for feature in features:
         index, domain = feature.index, feature.domain
         own, barrier = float(world[index]), float(barriers[index])
         if not has_order(domain) or own != own or own in domain.special:
             continue
-        before = ends[0][index], ends[1][index]
-        ends[0][index] = ends[1][index] = own
+        before = edges[0][index], edges[1][index]
+        edges[0][index] = edges[1][index] = own
         for side, sign in enumerate((-1, 1)):
             limit = math.nextafter(barrier, own) if (barrier - own) * sign > 0 else sign * math.inf
-            _stretch(feature, ends, side, limit, counterexample)
-        low, high = float(ends[0][index]), float(ends[1][index])
+            _stretch(feature, edges, side, limit, counterexample)
+        low, high = float(edges[0][index]), float(edges[1][index])
         if low == high:
-            ends[0][index], ends[1][index] = before
-        first, last = domain.at(np.array([0, domain.size - 1])).tolist()
-        if isinstance(domain, Grid) and domain.real:
-            first, last = domain.ends
+            edges[0][index], edges[1][index] = before
+        first, last = ends(feature)
         region[feature.name] = Interval(
             decode(low, feature.sort), decode(high, feature.sort), low <= first, high >= last
         )
@@ -85,11 +99,11 @@ def widen(
 
 
 def _stretch(
-    feature: Var, ends: list[Floats], side: int, limit: float, counterexample: Callable[[Bounds], Floats | None]
+    feature: Var, edges: list[Floats], side: int, limit: float, counterexample: Callable[[Bounds], Floats | None]
 ) -> None:
     """Move one end outward. A witness often lies just past the true end, so every other try stops just short of it."""
     index, domain = feature.index, feature.domain
-    own = float(ends[side][index])
+    own = float(edges[side][index])
 
     def beyond(edge: float) -> range:
         next_to = math.nextafter(own, math.inf if side else -math.inf)
@@ -98,14 +112,14 @@ def _stretch(
     outward = beyond(limit)
 
     def move(steps: int) -> None:
-        ends[side][index] = domain.at(np.array([outward[steps - 1]]))[0] if steps else own
+        edges[side][index] = domain.at(np.array([outward[steps - 1]]))[0] if steps else own
 
     safe, unsafe, halve = 0, len(outward) + 1, False
     while unsafe - safe > 1:
         steps = (safe + unsafe) // 2 if halve else unsafe - 1
         halve = not halve and unsafe <= len(outward)
         move(steps)
-        witness = counterexample(Bounds(ends[0].copy(), ends[1].copy()))
+        witness = counterexample(Bounds(edges[0].copy(), edges[1].copy()))
         if witness is None:
             safe = steps
         else:

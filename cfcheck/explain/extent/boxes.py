@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cfcheck.explain.regions import Interval, value_test
+from cfcheck.explain.regions import Interval, ends, membership_test
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Mask, same
-from cfcheck.formula.domains import Grid, decode, extras
+from cfcheck.formula.domains import decode, extras
 from cfcheck.formula.printer import literal_text
 from cfcheck.formula.terms import Compare, Term, Var
 from cfcheck.syntax.quoting import quote_name
@@ -78,27 +78,13 @@ class Among:
     def text(self) -> str:
         name, domain = self.feature.name, self.feature.domain
         values = [decode(code, self.feature.sort) for code in self.codes]
-        if len(values) == 1:
-            # `not x` is also true where x is missing.
-            return (
-                f"{quote_name(name)} = false" if values[0] is False and domain.missing else value_test(name, values[0])
-            )
-        if len(values) == domain.size - 1 and not domain.missing:
+        if len(values) > 1 and len(values) == domain.size - 1 and not domain.missing:
             (other,) = set(map(float, range(domain.size))) - set(self.codes)
             return f"{quote_name(name)} != {literal_text(decode(other, self.feature.sort))}"
-        return f"{quote_name(name)} in {{{', '.join(map(literal_text, values))}}}"
+        return membership_test(name, values, domain.missing)
 
 
 Test = Span | Among
-
-
-def ends(feature: Var) -> tuple[float, float]:
-    """The least and the greatest ordinary code."""
-    domain = feature.domain
-    if isinstance(domain, Grid) and domain.real:
-        return domain.ends
-    first, last = domain.at(np.array([0, domain.size - 1])).tolist()
-    return first, last
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ import numpy as np
 from cfcheck.evaluate import statistics
 from cfcheck.evaluate.everything import Everything
 from cfcheck.evaluate.judge import Judge
-from cfcheck.explain.extent.boxes import Among, Box, Span, ends
-from cfcheck.explain.regions import has_order
+from cfcheck.explain.extent.boxes import Among, Box, Span
+from cfcheck.explain.regions import ends, has_order
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Mask, same
 from cfcheck.formula.domains import extras

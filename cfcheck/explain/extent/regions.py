@@ -12,8 +12,9 @@ from cfcheck.evaluate import derived, narrowing
 from cfcheck.evaluate.analysis import Finding, Formula, Site, analysis, whole
 from cfcheck.evaluate.everything import Everything
 from cfcheck.evaluate.extremes import interval_text
-from cfcheck.explain.extent.boxes import Box, Span, Test, ends
+from cfcheck.explain.extent.boxes import Box, Span, Test
 from cfcheck.explain.extent.growth import Grower, member_of, truths
+from cfcheck.explain.regions import ends
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Mask

@@ -9,9 +9,9 @@ import numpy as np
 
 from cfcheck.evaluate.analysis import Finding, Formula, Site, analysis
 from cfcheck.explain.enumeration import row_numbers
-from cfcheck.explain.regions import Interval, value_test
+from cfcheck.explain.regions import Interval, membership_test
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows
-from cfcheck.formula.domains import NUMBER, decode, is_possible
+from cfcheck.formula.domains import BOOL, NUMBER, decode, is_possible
 from cfcheck.formula.points import Frame
 from cfcheck.formula.printer import literal_text
 from cfcheck.formula.terms import Term, Var
@@ -74,11 +74,7 @@ def one_of(feature: Var, codes: Sequence[float], among: Floats) -> str:
         # `=` takes only the feature's own values, and a row may lie between its declared steps.
         name, written = quote_name(feature.name), map(literal_text, values)
         return "(" + " or ".join(f"{name} = {v}" if v == "missing" else f"{name} in {v}..{v}" for v in written) + ")"
-    if len(values) > 1:
-        return f"{quote_name(feature.name)} in {{{', '.join(map(literal_text, values))}}}"
-    # `not x` would pass a missing value too.
-    exactly_false = values[0] is False and np.isnan(among).any()
-    return f"{quote_name(feature.name)} = false" if exactly_false else value_test(feature.name, values[0])
+    return membership_test(feature.name, values, feature.sort == BOOL and bool(np.isnan(among).any()))
 
 
 def _clash(codes: Floats, features: Sequence[Var], has: Mask) -> Index | None:
