@@ -62,10 +62,6 @@ class Account(Finding):
     obstacles: tuple[str | Fraction, ...]
     protected: tuple[Protection, ...]
 
-    @property
-    def decision(self) -> str:
-        return self.letter.decision
-
 
 @analysis()
 def explanation(
@@ -100,7 +96,7 @@ def explanation(
 
     feasible = build.conjunction([allowed, aim])
     try:
-        reason = reasons.ranked(site, outcome, shielded, widen=True)
+        reason = reasons.ranked(site, outcome, shielded)
         nearest = closest_way(site, feasible, within)
         shortest, others = ways.shortest(site, feasible, within, most) if nearest and most else ((), 0)
         return Account(

@@ -92,8 +92,8 @@ def grounds(site: Site, formula: Formula, last: tuple[Var, ...] = ()) -> Reason:
     return described(reach, kept, widen=False)
 
 
-def ranked(site: Site, formula: Term, preferred: int = 0, *, widen: bool = False) -> Reason:
-    """One reason, with first the feature without which an exception would be nearest."""
+def ranked(site: Site, formula: Term, preferred: int) -> Reason:
+    """One widened reason, with first the feature without which an exception would be nearest."""
     reach = against(site, formula)
     kept = minimal(reach, preferred)
 
@@ -102,7 +102,7 @@ def ranked(site: Site, formula: Term, preferred: int = 0, *, widen: bool = False
         optimum = reach.closest(reach.movable & ~kept | feature)
         return math.inf if optimum is None else optimum.cost
 
-    found = described(reach, kept, widen)
+    found = described(reach, kept, widen=True)
     names = [name for feature in sorted(_in_turn(reach, kept), key=nearest_exception) for name in reach.names(feature)]
     reach.confirm()
     return Reason({name: found.features[name] for name in names}, found.intervals)

@@ -15,7 +15,7 @@ from cfcheck.explain.nearest import Way
 from cfcheck.explain.reach import Reach
 from cfcheck.explain.sets import singletons
 from cfcheck.formula import build
-from cfcheck.formula.arrays import Floats, same
+from cfcheck.formula.arrays import same
 from cfcheck.formula.terms import Compare, Not, Old, Term
 from cfcheck.search.protocol import Bounds
 
@@ -54,11 +54,6 @@ def shortest(site: Site, goal: Term, within: Fraction | None, most: int) -> tupl
     return tuple(_described(way, site, goal, widen=True) for way in found[:most]), len(found[most:])
 
 
-def _described(found: Measured, site: Site, goal: Term, widen: bool) -> Way:
-    way = Way.to(site, found.world, found.cost)
-    return widened(way, site, goal, found.world) if widen else way
-
-
 @analysis(local=True)
 def overdetermined(site: Site, goal: Goal, within: Fraction | None = None) -> bool:
     """Whether there are two or more ways to the goal."""
@@ -69,8 +64,12 @@ def overdetermined(site: Site, goal: Goal, within: Fraction | None = None) -> bo
     return another
 
 
-def widened(way: Way, site: Site, goal: Term, world: Floats) -> Way:
-    """The way with a region around its world, in which every world that keeps the other features reaches the goal."""
+def _described(found: Measured, site: Site, goal: Term, widen: bool) -> Way:
+    """A widened way has a region, in which every world that keeps the other features reaches the goal."""
+    world = found.world
+    way = Way.to(site, world, found.cost)
+    if not widen:
+        return way
     changed = ~same(world, site.row)
     features = [site.space.features[index] for index in np.flatnonzero(changed).tolist()]
     if np.isnan(world[changed]).any():

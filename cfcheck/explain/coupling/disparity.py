@@ -131,7 +131,7 @@ def _direction(site: Site, outcome: Term, start: Term, end: Term) -> tuple[Direc
             return Flips(Fraction(0), bounds, (), ())
         shifts = [shift for feature in features if (shift := moves.shift(feature, mask))]
         shifts.sort(key=lambda shift: -abs(shift.correlation))
-        weight = bounds[0] if bounds and bounds[0] == bounds[1] else share(pairs.weight(mask))
+        weight = bounds[0] if bounds and bounds[0] == bounds[1] else pairs.weight(mask)
         return Flips(weight, bounds, moves.typical(space, mask), tuple(shifts))
 
     gain = flips(~had & has, build.negation(outcome), outcome)
@@ -139,7 +139,7 @@ def _direction(site: Site, outcome: Term, start: Term, end: Term) -> tuple[Direc
     before = sample.weights.take(np.flatnonzero(judge.truth(outcome, Frame(sample.points)))).total()
     total = sample.weights.total()
     texts = site.text(start), site.text(end)
-    direction = Direction(*texts, total, before / total, share(pairs.weight(has)), gain, lose)
+    direction = Direction(*texts, total, before / total, pairs.weight(has), gain, lose)
 
     leading = [space.named[shift.feature] for shift in max(gain, lose, key=lambda flips: flips.share).shifts]
     drawn = moves.selection(2 * had + has)

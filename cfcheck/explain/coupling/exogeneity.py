@@ -107,7 +107,7 @@ def couplings(site: Site, antecedent: Goal, other: ClosenessName) -> Comparison:
     coupling = bool(mismatch.order(_NONE)[0] == 0)
     shared = Rationals.full(1, Fraction(1)) - _apart(theirs, ours)
     costs = share(cost(theirs)), share(cost(ours))
-    weights = share(mismatch), share(shared), share(theirs.weight(used))
+    weights = share(mismatch), share(shared), theirs.weight(used)
     return Comparison(other, *costs, *weights, coupling, coupling and bool(used.all()))
 
 

@@ -41,10 +41,6 @@ def share(value: Values) -> Share:
     return found
 
 
-def written(term: Term, judge: Judge) -> str:
-    return term_text(term, judge.declarations.names)
-
-
 def transport(name: str, judge: Judge) -> Transport:
     closeness = judge.closeness(name)
     if not isinstance(closeness, Transport):
@@ -66,7 +62,7 @@ def support(group: Population, judge: Judge, where: Term = TRUE) -> Sample:
     sample = merged(group.sample(None, judge), judge.columns)
     sample = sample.take(np.flatnonzero(judge.truth(where, Frame(sample.points))))
     if not len(sample):
-        condition = "" if where is TRUE else f" where `{written(where, judge)}`"
+        condition = "" if where is TRUE else f" where `{term_text(where, judge.declarations.names)}`"
         raise InputError(f"the group has no member of positive weight{condition}")
     return sample
 
@@ -86,8 +82,8 @@ class Pairs:
         weights = sample.weights.take(found.source) * found.chances / Rationals.of([sample.weights.total()])
         return cls(frame.take(found.source), frame.step(found.points, found.source), weights)
 
-    def weight(self, mask: Mask) -> Rationals:
-        return Rationals.of([self.weights.take(np.flatnonzero(mask)).total()], self.weights.blur)
+    def weight(self, mask: Mask) -> Share:
+        return share(ops.total(self.weights.take(np.flatnonzero(mask))))
 
 
 def chance_after(arrow: Would, group: Population, judge: Judge) -> Values | None:

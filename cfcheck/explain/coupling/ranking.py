@@ -99,7 +99,7 @@ def _explained(entry: Ranked, arrow: Would, site: Site) -> Ranked:
         typical = unexplained[[atypicality(judge.space, codes[unexplained], weights[unexplained]).round(9).argmin()]]
         found = reason(site.at(pairs.after.points.take(typical)), arrow.consequent, widen=True)
         covered = _satisfying(found, codes, judge.space)
-        if (covers := share(pairs.weight(covered))) > entry.covers:
+        if (covers := pairs.weight(covered)) > entry.covers:
             entry = replace(entry, reason=found, covers=covers)
         unexplained = unexplained[~covered[unexplained]]
     return entry

@@ -22,9 +22,8 @@ def game(
                 _search_locally(game, condition, 1 << place)
             while game.open >> place & 1:
                 clock.check()
-                played = len(game.turns)
                 game.challenge(game.inquiry.attended) if game.rules == "challenge" else game.another()
-                clock.progress(f"move {played + 1:,}")
+                clock.progress(f"move {len(game.turns):,}")
     except OutOfTime as error:
         raise OutOfTime(error.reason, game.transcript(error.reason)) from None
     return game.accept()

@@ -10,7 +10,7 @@ import numpy as np
 from cfcheck.closeness.transport.members import keys, table
 from cfcheck.evaluate.analysis import Finding, Formula, GroupName, Site, analysis
 from cfcheck.evaluate.judge import Judge
-from cfcheck.explain.coupling.pairs import Share, share, written
+from cfcheck.explain.coupling.pairs import Share, share
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Index, distinct_rows
 from cfcheck.formula.domains import BOOL, Value, decode
@@ -64,7 +64,7 @@ class Relevance(Finding):
 @analysis(of_group=True)
 def partition(site: Site, outcome: Formula, by: tuple[Term, ...], level: Fraction | None = None) -> Partition:
     """The group's parts in which an outcome has different chances."""
-    return _Stratification(outcome, by, level, site.population, site.judge).partition
+    return _Stratification(outcome, by, level, site.population, site).partition
 
 
 @analysis()
@@ -79,7 +79,7 @@ def relevance(
     """This world's part of a group, and how much likelier an outcome is there."""
     judge, key = site.judge, (_Stratification, outcome, among, by, level)
     if key not in judge.prepared:
-        judge.prepared[key] = _Stratification(outcome, by, level, judge.group(among), judge)
+        judge.prepared[key] = _Stratification(outcome, by, level, judge.group(among), site)
     strata: _Stratification = judge.prepared[key]
     return strata.relevance(site.origin, times, judge)
 
@@ -101,8 +101,9 @@ class _Stratification:
     """A group cut by the values of the factors, with cells of one chance merged into parts."""
 
     def __init__(
-        self, outcome: Term, factors: tuple[Term, ...], level: Fraction | None, group: Population, judge: Judge
+        self, outcome: Term, factors: tuple[Term, ...], level: Fraction | None, group: Population, site: Site
     ) -> None:
+        judge = site.judge
         if level is not None and not 0 < level <= 1:
             raise InputError("`level` must be above 0 and at most 1, where 1 merges only equal chances")
         group.require_weights()
@@ -130,14 +131,14 @@ class _Stratification:
         self._chances = hits.totals(self._part, count) / weights
         self._overall = Rationals.of([hits.total()], hits.blur) / total
 
-        names, needed = [written(factor, judge) for factor in factors], self._needed()
+        names, needed = [site.text(factor) for factor in factors], self._needed()
         parts = tuple(
             Part(*self._described(k, needed, names), share(weights.take(one) / total), share(self._chances.take(one)))
             for k, one in enumerate(np.arange(count)[:, None])
         )
         unneeded = tuple(name for k, name in enumerate(names) if k not in needed)
         tested = None if observations is None else level
-        self.partition = Partition(written(outcome, judge), share(self._overall), parts, unneeded, tested, observations)
+        self.partition = Partition(site.text(outcome), share(self._overall), parts, unneeded, tested, observations)
 
     def relevance(self, origin: Frame, times: Fraction, judge: Judge) -> Relevance:
         cell = np.flatnonzero(keys(self._values) == keys(table(self.factors, origin, judge)))
