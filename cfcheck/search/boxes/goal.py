@@ -97,18 +97,13 @@ class _Translation:
     def __init__(self, problem: Problem, stairs: bool) -> None:
         self._problem = problem
         self.graph = GateGraph(problem.features, stairs)
-        self._done: dict[tuple[Term, bool], int] = {}
+        self.formula = cache(self._formula)
         self._bounds: dict[int, dict[Term, Fraction]] = defaultdict(dict)
 
-    def formula(self, term: Term, holds: bool = True) -> int:
-        """The gate for the term's being true or, without `holds`, its not being true."""
-        if (term, holds) not in self._done:
-            self._done[term, holds] = self._formula(term, holds)
-        return self._done[term, holds]
-
-    def _formula(self, term: Term, holds: bool) -> int:
+    def _formula(self, term: Term) -> int:
+        """The gate for the term's being true."""
         graph = self.graph
-        term = build.inward(term, holds)
+        term = build.inward(term)
         term, holds = (term.body, False) if isinstance(term, Not) else (term, True)
         match term:
             case And(terms) | Or(terms):
@@ -126,7 +121,7 @@ class _Translation:
         return gate if holds else graph.negation(gate)
 
     def _choice(self, condition: Term, then: int, otherwise: int) -> int:
-        branches = ((self.formula(condition), then), (self.formula(condition, False), otherwise))
+        branches = ((self.formula(condition), then), (self.formula(Not(condition)), otherwise))
         return self.graph.some(map(self.graph.every, branches))
 
     def _unchanged(self, features: Iterable[Var]) -> list[int]:
@@ -157,7 +152,7 @@ class _Translation:
             case Predict():
                 return graph.some(models.label(graph, term, label) for label in sorted(values - {sort.size}))
             case Not() | And() | Or() | Compare() | Keep():
-                return graph.some(self.formula(term, bool(value)) for value in sorted(values - {BOOL.size}))
+                return graph.some(self.formula(term if value else Not(term)) for value in sorted(values - {BOOL.size}))
         raise Declined("a category is computed from a model")
 
     def _comparison(self, relation: str, left: Term, right: Term) -> int:

@@ -36,9 +36,9 @@ class Form(ABC):
     def alike(self, other: Form) -> str:
         """Holds only where the same model answers alike at the other's inputs."""
 
+    @abstractmethod
     def dominates(self, other: Form, weights: Floats) -> str:
         """Holds only where `weights @ raw` is at least the other's, even after the library's rounding."""
-        return self.alike(other)
 
 
 class EnsembleForm(Form):
