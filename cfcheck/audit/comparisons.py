@@ -127,10 +127,10 @@ def proxies(results: Results) -> Chapter:
         ],
     )
     lines, rows, strongest = [], results.plan.rows, list[tuple[float, str]]()
-    for topic, group in results.plan.keys:
+    for (topic, group), verdict in results.verdicts.items():
         if topic != "proxies" or not isinstance(group, Group):
             continue
-        if not (verdict := results.verdicts[topic, group]):
+        if not verdict:
             chapter.unknown(f"Proxies for {group.label}", verdict)
         elif min(group.size, rows - group.size) < FEW:
             chapter.answer(Standing.NOTED, f"There are too few rows to tell a proxy for {group.label} from chance.")

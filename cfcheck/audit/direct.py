@@ -29,7 +29,7 @@ def direct(results: Results) -> Chapter:
         ],
     )
     shown = 0
-    for topic, names in results.plan.keys:
+    for topic, names in results.verdicts:
         if topic == "anywhere" and isinstance(names, tuple):
             verdicts = {topic: results.verdicts[topic, names] for topic in _TOPICS}
             standing, sentence = _answer(results, names, *verdicts.values())

@@ -122,20 +122,17 @@ def _retried(recorded: Record, verdict: Verdict) -> Iterator[VerifiedStep]:
         old = dict(zip(recorded["rows"], recorded["value"], strict=True))
         new = {row: way for row, (way,) in zip(verdict.value.numbers, verdict.value.values, strict=True) if row in old}
         if opened := [row for row, way in new.items() if isinstance(way, Way) and not old[row]]:
-            example = f"as row {opened[0]} by {_text(new[opened[0]])}"
+            example = f"as row {opened[0]} by {new[opened[0]]}"
             yield _refuted(verdict.title, f"{counted(len(opened), 'row')} with no way can get through, {example}")
         if moved := [row for row, way in new.items() if old[row] and not _costs(way, old[row]["distance"])]:
             row, rows = moved[0], counted(len(moved), "row")
-            example = f"row {row} had one of distance {old[row]['distance']:.3g}, and has {_text(new[row])}"
+            now = new[row] if isinstance(new[row], Way) else "none"
+            example = f"row {row} had one of distance {old[row]['distance']:.3g}, and has {now}"
             yield VerifiedStep("pass", _STEP, f"{verdict.title}: the least change is another at {rows}: {example}")
 
 
 def _costs(way: object, distance: float) -> bool:
     return isinstance(way, Way) and math.isclose(way.distance, distance, rel_tol=1e-7)
-
-
-def _text(way: object) -> str:
-    return str(way) if isinstance(way, Way) else "none"
 
 
 def _reasons(job: Job, index: int, recorded: Record, timeout: float) -> list[VerifiedStep]:
@@ -150,7 +147,7 @@ def _reasons(job: Job, index: int, recorded: Record, timeout: float) -> list[Ver
             for row, reason in zip(recorded["rows"], recorded["value"], strict=True):
                 features = filter(None, map(context.feature, reason["features"]))
                 values = build.conjunction([build.has_code(f, float(data[row, f.index])) for f in features])
-                claims.setdefault(build.disjunction([build.negation(values), refusal]), row)
+                claims.setdefault(build.implication(values, refusal), row)
             for claim, row in claims.items():
                 if (found := truth_at(claim, context.everything, context.judge).falsifier) is not None:
                     world = world_text(context.space.world(found.codes[0]))

@@ -40,7 +40,8 @@ def render(results: Results, head: Record) -> str:
     plan, written = results.plan, list(enumerate(chapters(results), 1))
     title, refused = f"Audit of {plan.title}", len(plan.refused)
     undecided = sum(verdict.status in ("unknown", "error") for verdict in results.verdicts.values())
-    warning = f"This audit is incomplete: {undecided} of its {len(plan.keys)} queries went without a full answer."
+    asked = len(results.verdicts)
+    warning = f"This audit is incomplete: {undecided} of its {asked} queries went without a full answer."
     used = {standing for _, chapter in written for standing, _ in chapter.answers}
     key = [(tag("strong", f"{kind.name.title()}: "), f"{words} ") for kind, words in _KEY.items() if kind in used]
     return page(

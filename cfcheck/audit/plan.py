@@ -76,10 +76,6 @@ class Plan:
     opaque: bool
 
     @property
-    def keys(self) -> list[Key]:
-        return [entry.key for entry in self.script.entries]
-
-    @property
     def read(self) -> tuple[str, ...]:
         """The protected columns that are inputs of the model."""
         return tuple(column.name for column in self.protected if column.read)

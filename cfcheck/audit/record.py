@@ -15,6 +15,7 @@ from typing import Any
 
 from cfcheck.audit.results import Results
 from cfcheck.classifiers.provenance import Provenance
+from cfcheck.report.findings import fields
 from cfcheck.report.json import result
 from cfcheck.runtime.errors import InputError, Place
 from cfcheck.spec.statements import input_files
@@ -57,8 +58,7 @@ def provenance(inputs: Mapping[str, str], modules: Mapping[str, str]) -> Record:
 
 def render(head: Record, outputs: Mapping[str, str], results: Results) -> str:
     request = results.plan.request
-    asked = {"protected": request.protected, "favourable": request.favourable, "trust": request.trust}
-    asked |= {name: getattr(request, name) for name in ("recorded", "allowed", "outcome", "against")}
+    asked = fields(request, "protected", "favourable", "trust", "recorded", "allowed", "outcome", "against")
     record: Record = head | {"outputs": dict(outputs), "asked": asked, "exit_code": results.exit_code}
     record |= {"values": "possible", "model": asdict(next(iter(results.plan.models.values()), Provenance()))}
     record["checks"] = sum(topic == "own" for topic, _ in results.verdicts)

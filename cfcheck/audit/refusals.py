@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import statistics
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from cfcheck.report import charts
 from cfcheck.report.findings import counted, percent
 from cfcheck.report.findings.letters import factor_text, option_text
 from cfcheck.report.markup import Markup, figure, table, tag
-
-Found = TypeVar("Found")
 
 _RECOURSE: Key = ("recourse", None)
 _ADVICE: Key = ("advice", None)
@@ -125,7 +123,7 @@ def _advice(chapter: Chapter, results: Results) -> None:
 
 def _costs(chapter: Chapter, column: Protected, ways: Mapping[int, Way]) -> None:
     grouped = _grouped(column, ways).items()
-    costs = {group: [float(way.distance) for way in found] for group, found in grouped if len(found) >= FEW}
+    costs = {group: [float(ways[row].distance) for row in rows] for group, rows in grouped if len(rows) >= FEW}
     if len(costs) < 2:
         chapter.answer(Standing.NOTED, f"Too few refused rows have recourse to compare its cost by {column.name}.")
         return
@@ -255,17 +253,15 @@ def _ways(found: Mapping[int, object]) -> dict[int, Way]:
     return {row: way for row, way in found.items() if isinstance(way, Way)}
 
 
-def _grouped(column: Protected, found: Mapping[int, Found]) -> dict[Group, list[Found]]:
-    parts: list[list[Found]] = [[] for _ in column.groups]
-    for place, value in zip(column.group_of[list(found)].tolist(), found.values(), strict=True):
-        parts[place].append(value)
-    return dict(zip(column.groups, parts, strict=True))
+def _grouped(column: Protected, rows: Iterable[int]) -> dict[Group, list[int]]:
+    numbers = np.fromiter(rows, np.intp)
+    return {group: numbers[column.group_of[numbers] == place].tolist() for place, group in enumerate(column.groups)}
 
 
-def _counts(column: Protected, refused: Iterable[int], some: Collection[int]) -> Iterator[tuple[str, str, str]]:
-    chosen = set(some)
-    for group, flags in _grouped(column, {row: row in chosen for row in refused}).items():
-        yield group.label, f"{len(flags):,}", part(sum(flags), len(flags))
+def _counts(column: Protected, refused: Iterable[int], some: Iterable[int]) -> Iterator[tuple[str, str, str]]:
+    chosen = _grouped(column, some)
+    for group, rows in _grouped(column, refused).items():
+        yield group.label, f"{len(rows):,}", part(len(chosen[group]), len(rows))
 
 
 def _frequencies(title: str, counts: Counter[str], whole: int, caption: str) -> Iterator[Markup]:

@@ -60,7 +60,7 @@ class OtherModel:
         return term_text(moved(decision), {term: name for term, name in names.items() if not term.has(Trait.TRAINED)})
 
     def _label(self, label: str) -> str:
-        return quote_category(self.labels[label]) if label in self.labels else label
+        return quote_category(self.labels[label])
 
     def _relabelled(self, node: Node) -> str:
         """A list of labels, or a record whose keys are labels."""

@@ -70,6 +70,7 @@ class Writer:
 
     def __init__(self, subject: Subject, protected: Sequence[Protected], limits: str, read: Sequence[str]) -> None:
         self.subject, self.protected, self.read = subject, protected, read
+        self._read_protected = tuple(column.name for column in protected if column.read)
         self.names, self.rows = Names(subject.context), quote_name(subject.group)
         self.good, self.feasible, self.refused, self.nearby = map(
             self.names.free, ("favourable", "feasible", "refused", "nearby")
@@ -173,10 +174,6 @@ class Writer:
     def checks(self) -> None:
         self.section = "The spec's own checks. A failure here fails the audit."
         self.entries += (Entry(("own", n), self.section, node.written) for n, node in enumerate(self.subject.checks))
-
-    @property
-    def _read_protected(self) -> tuple[str, ...]:
-        return tuple(column.name for column in self.protected if column.read)
 
     @property
     def _own_norm(self) -> str | None:

@@ -38,9 +38,8 @@ def render(verdicts: Iterable[Verdict]) -> Iterator[str]:
 
 
 def result(verdict: Verdict) -> dict[str, Any]:
-    fields = ("file", "line", "verb", "label", "status")
-    record: dict[str, Any] = {field: getattr(verdict, field) for field in fields}
-    record |= {
+    record = {
+        **findings.fields(verdict, "file", "line", "verb", "label", "status"),
         "value": plain(verdict.value),
         "vacuous": verdict.vacuous,
         "witness": _witness(verdict.witness) if verdict.witness else None,
