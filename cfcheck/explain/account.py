@@ -62,6 +62,10 @@ class Account(Finding):
     obstacles: tuple[str | Fraction, ...]
     protected: tuple[Protection, ...]
 
+    @property
+    def decision(self) -> str:
+        return self.letter.decision
+
 
 @analysis()
 def explanation(

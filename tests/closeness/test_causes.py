@@ -90,6 +90,7 @@ closeness m = scm {
 def test_a_cause_shares_the_draw():
     spec, joe = cfcheck.loads(SMOKING), {"smokes": True, "ill": True}
     assert spec.ask("P(cause(smokes, ill)) = 0.9 and not cause(smokes, ill)", joe)
+    assert spec.ask("P(cause(true = smokes, ill)) = 0.9", joe)
     assert spec.ask("P(smokes and ill and (not smokes □→ not ill) and not cause(smokes, ill)) = 0")
     assert spec.ask("P(smokes □→ cause(smokes, ill)) = 0.9")
 

@@ -14,9 +14,9 @@ from cfcheck.closeness.scm.unrolling import Unrolling
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Mask, distinct_rows
-from cfcheck.formula.domains import decode, encode
+from cfcheck.formula.domains import decode
 from cfcheck.formula.printer import world_text
-from cfcheck.formula.terms import TRUE, Compare, Const, Not, Or, Term, Var
+from cfcheck.formula.terms import TRUE, Compare, Const, Or, Term, Var
 from cfcheck.formula.values import Numbers
 from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import Declined, InputError
@@ -90,15 +90,10 @@ class Evidence:
 
 
 def observation_in(formula: Term) -> tuple[Var, float] | None:
-    match formula:
-        case Var():
-            return formula, 1.0
-        case Not(Var() as feature):
-            return feature, 0.0
-        case Compare("=", Var() as feature, Const(value)) if value is not None:
-            code = encode(value, feature.sort)
-            return (feature, code) if decode(code, feature.sort) == value else None
-    return None
+    """An assignment of a value that a code stands for exactly."""
+    found = build.assignment(formula)
+    literals = [part.value for part in formula.children if isinstance(part, Const)]
+    return found if found and all(v is not None and decode(found[1], found[0].sort) == v for v in literals) else None
 
 
 def _looked_up(table: eliminate.Joint, codes: Floats) -> Numbers:
