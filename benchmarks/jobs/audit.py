@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import runpy
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,11 +13,10 @@ import pandas as pd
 from xgboost import XGBClassifier
 
 from benchmarks import models, taiwan
-from benchmarks.harness import Ratio, timed
+from benchmarks.harness import CFCHECK, Ratio, timed
 from benchmarks.jobs.production import synthetic
 
 _MORTGAGE = Path(__file__).parents[2] / "examples" / "mortgage" / "train.py"
-_COMMAND = (sys.executable, "-m", "cfcheck")
 _SEX_AND_RACE = ("--protected", "sex", "--protected", "race", "--favourable", "1")
 _FIVE_CHANGEABLE = (
     "only(paid1, paid2, paid3, bill1, bill2) and paid1 >= old(paid1) and paid2 >= old(paid2) and paid3 >= old(paid3)"
@@ -66,4 +64,4 @@ def _audit(name: str, budget: float, folder: Path, *arguments: str | Path) -> Ra
 
 
 def _cfcheck(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([*_COMMAND, *arguments, "--jobs", "2"], capture_output=True, text=True)
+    return subprocess.run([*CFCHECK, *arguments, "--jobs", "2"], capture_output=True, text=True)

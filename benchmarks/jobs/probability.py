@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import os
 import runpy
-import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
@@ -15,7 +14,7 @@ from pathlib import Path
 
 import cfcheck
 from benchmarks import models
-from benchmarks.harness import Ratio, process_seconds, timed
+from benchmarks.harness import CFCHECK, Ratio, process_seconds, timed
 
 JOB = "probability"
 MORTGAGE = Path(__file__).parents[2] / "examples" / "mortgage"
@@ -46,7 +45,7 @@ def _suite(paths: list[Path]) -> Ratio:
     for path in paths:
         if not all(cfcheck.load(path).check()):
             raise AssertionError(f"{path.name} does not pass")
-    command = sys.executable, "-m", "cfcheck", "check"
+    command = *CFCHECK, "check"
     seconds, name = max((process_seconds(*command, path), path.stem) for path in paths)
     return Ratio(
         JOB, f"FairSquare, the slowest of {len(paths)}, whole process", seconds, "a budget of 2 s", 2.0, 1, name
