@@ -70,12 +70,9 @@ def _newton_step(tail: Index, head: Index, flow: Floats, held: Floats, excess: F
         is_source, back = np.diff(half.indptr) > 0, half.T
         cluster, solve = _clusters(tail, head, flow, held)
         lift = np.where(is_source, 0, 1 / scale)
-        reduced, coarse = (
-            linalg.LinearOperator(shape, apply, dtype=np.float64)
-            for apply in (
-                lambda x: _DIAGONAL * x - back @ (half @ x),
-                lambda x: x + lift * solve(np.bincount(cluster, lift * x))[cluster],
-            )
+        reduced = linalg.LinearOperator(shape, lambda x: _DIAGONAL * x - back @ (half @ x), dtype=np.float64)
+        coarse = linalg.LinearOperator(
+            shape, lambda x: x + lift * solve(np.bincount(cluster, lift * x))[cluster], dtype=np.float64
         )
         remainder = np.where(is_source, 0, wanted - back @ wanted)
         step, _ = linalg.cg(reduced, remainder, rtol=0.03, M=coarse, callback=lambda _: clock.check())
@@ -93,7 +90,9 @@ def _clusters(tail: Index, head: Index, flow: Floats, held: Floats) -> tuple[Ind
     np.maximum.at(heaviest, np.r_[tail, head], np.r_[flow, flow])
     shares, least = flow / np.minimum(heaviest[tail], heaviest[head]), 1.0
     while True:
-        heavy = shares >= (least := least / 2)
+        clock.check()
+        least /= 2
+        heavy = shares >= least
         joined = sparse.csr_array((flow[heavy], (tail[heavy], head[heavy])), shape=(len(held), len(held)))
         count, cluster = csgraph.connected_components(joined, directed=False)
         light = cluster[tail] != cluster[head]
