@@ -224,14 +224,16 @@ def test_the_slack_of_a_box_covers_float32_and_little_more(tmp_path, monkeypatch
 
 
 @pytest.mark.parametrize("norm", ["l1", "linf"])
-def test_a_search_that_runs_out_of_time_has_a_close_world_and_a_lower_bound(monkeypatch, norm):
+@pytest.mark.parametrize("small", [0, 1000])
+def test_a_search_that_runs_out_of_time_has_a_close_world_and_a_lower_bound(monkeypatch, tuned, norm, small):
+    tuned(MILP_SMALL_NETWORK=small)
     tops = (1000,) * 20
     model = fitted(layers_of(0, (64, 32), tops))
     text = f'{declared(tops)}classifier m : {{no, yes}} = load("m")\ncloseness near = {norm}(scale: none)'
     solved, least = itertools.count(), Relaxation.least
 
     def hurried(*arguments):
-        if next(solved) > 40:
+        if next(solved) % 42 == 41:  # Once for each share of the time.
             raise clock.expired()
         return least(*arguments)
 
