@@ -97,7 +97,10 @@ def substitute(term: Term, values: Mapping[int, Term], old: Callable[[Term], Ter
 
 
 def simplify(term: Term) -> Term:
-    """An equivalent formula without rules' names, constant parts, or comparisons of an `if` of literals."""
+    """An equivalent formula without rules' names, constant parts, or comparisons of an `if` of literals.
+
+    A comparison with a literal has that on the right, and no `abs` on the left.
+    """
     return bottom_up(term, _simplified)
 
 
@@ -121,13 +124,15 @@ def _simplified(node: Term) -> Term:
             return constant
         case Compare("=", left, right) if left is right and not left.has(Trait.PARTIAL):
             return TRUE
+        case Compare(relation, Const() as left, right) if not isinstance(right, Const):
+            return _simplified(Compare(ops.MIRRORED[relation], right, left))
         case Compare(relation, If(condition, then, otherwise), Const() as right) if any(
             isinstance(branch, Const) for branch in (then, otherwise)
         ):
             branches = (_simplified(Compare(relation, branch, right)) for branch in (then, otherwise))
             return _simplified(If(condition, *branches))
-        case Compare(relation, Math() as left, Const(Fraction() as bound)) if left.has(Trait.TRAINED):
-            return _isolated(relation, left, bound) or node
+        case Compare(relation, Math() as left, Const(Fraction() as bound)) if plain := _isolated(relation, left, bound):
+            return plain
         case Compare() | Math() | Predict() if not node.has(Trait.PARTIAL) and all(
             isinstance(child, Const) for child in node.children
         ):
@@ -139,15 +144,15 @@ def _isolated(relation: str, left: Math, bound: Fraction) -> Term | None:
     """`abs(score - 0.3) <= 0.1` as plain thresholds on the score, which every search can take."""
     mirrored = ops.MIRRORED[relation]
     match left:
-        case Math("+", (inner, Const(Fraction() as shift))):
-            return _simplified(Compare(relation, inner, number(bound - shift)))
-        case Math("-", (inner, Const(Fraction() as shift))):
-            return _simplified(Compare(relation, inner, number(bound + shift)))
-        case Math("-", (Const(Fraction() as start), inner)):
-            return _simplified(Compare(mirrored, inner, number(start - bound)))
-        case Math("abs", (inner,)) if relation != "=":
+        case Math("abs") if relation == "=":
+            return build.conjunction(_simplified(Compare(side, left, number(bound))) for side in ("<=", ">="))
+        case Math("abs", (inner,)):
             sides = (Compare(relation, inner, number(bound)), Compare(mirrored, inner, number(-bound)))
             return (build.conjunction if "<" in relation else build.disjunction)(map(_simplified, sides))
+        case Math("+" | "-" as sign, (inner, Const(Fraction() as shift))) if inner.has(Trait.TRAINED):
+            return _simplified(Compare(relation, inner, number(bound - shift if sign == "+" else bound + shift)))
+        case Math("-", (Const(Fraction() as start), inner)) if inner.has(Trait.TRAINED):
+            return _simplified(Compare(mirrored, inner, number(start - bound)))
     return None
 
 

@@ -437,6 +437,12 @@ class Count(Modal):
         return NUMBER
 
 
+def output_of(term: Term) -> tuple[Predict, int | None]:
+    """The prediction behind a `Score` with its class, or a `Predict` itself with None."""
+    assert isinstance(term, Predict | Score)
+    return (term.prediction, term.label) if isinstance(term, Score) else (term, None)
+
+
 TRUE = Const(True, BOOL)
 FALSE = Const(False, BOOL)
 

@@ -11,11 +11,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from cfcheck.classifiers.forms import Halfspace, Head, Network, Piecewise, Region
-from cfcheck.formula.domains import Categories, Grid
+from cfcheck.formula.domains import Categories, Grid, decimal, encode
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.rewrite import subterms
-from cfcheck.formula.terms import TRUE, Compare, Const, Math, Not, Term, Var
-from cfcheck.formula.values import MIRRORED
+from cfcheck.formula.terms import TRUE, Compare, Const, Math, Not, Predict, Score, Term, Var, output_of
 
 OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
 
@@ -62,15 +61,30 @@ def head_for(model: Network, sizes: Sequence[float]) -> Head:
     return heads[reach]
 
 
-def as_comparison(term: Term) -> tuple[str, Term, Term]:
-    """A formula as a comparison with any literal on the right. Only right for sides that are never missing."""
-    match term:
-        case Not(body):
-            relation, left, right = as_comparison(body)
-            return OPPOSITE[relation], left, right
-        case Compare(relation, left, right):
-            return (MIRRORED[relation], right, left) if isinstance(left, Const) else (relation, left, right)
-    return "=", term, TRUE
+def as_comparison(condition: Term) -> tuple[str, Term, Term]:
+    """A simplified formula as a comparison. Only right for sides that are never missing."""
+    if isinstance(condition, Not):
+        relation, left, right = as_comparison(condition.body)
+        return OPPOSITE[relation], left, right
+    return condition.parts if isinstance(condition, Compare) else ("=", condition, TRUE)
+
+
+def boundary(condition: Term) -> tuple[Predict, Region] | None:
+    """The network that a condition is about, and where its raw outputs then have to be."""
+    relation, left, right = as_comparison(condition)
+    if not (isinstance(left, Predict | Score) and isinstance(right, Const)) or right.value is None:
+        return None
+    use, label = output_of(left)
+    if not isinstance(model := use.model, Network):
+        return None
+    head, regions = head_for(model, [size_of(term) for term in use.inputs]), []
+    if not isinstance(right.value, Fraction) and relation in ("=", "!="):
+        named, holds = encode(right.value, right.of), relation == "="
+        regions = [head.label_region(other) for other in range(len(model.classes or ())) if (other == named) == holds]
+    elif isinstance(right.value, Fraction) and relation[0] in "<>" and abs(right.value) < 1e300:
+        code = float(right.value)
+        regions = [head.score_region(label, relation, code) if decimal(code) == right.value else None]
+    return (use, [part for region in regions for part in region or ()]) if regions and None not in regions else None
 
 
 def only_halfspace(region: Region | None) -> Halfspace | None:

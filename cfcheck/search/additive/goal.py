@@ -8,15 +8,14 @@ from fractions import Fraction
 
 import numpy as np
 
-from cfcheck.classifiers.forms import Halfspace, Network, Piecewise, Region
+from cfcheck.classifiers.forms import Halfspace, Network, Piecewise
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats
-from cfcheck.formula.domains import decimal, encode
-from cfcheck.formula.rationals import nearest_float
-from cfcheck.formula.terms import Changes, Compare, Const, Keep, Old, Predict, Score, Term, Trait, Var
+from cfcheck.formula.domains import encode
+from cfcheck.formula.terms import Changes, Compare, Const, Keep, Old, Predict, Term, Trait, Var
 from cfcheck.runtime import rounding
 from cfcheck.runtime.errors import Declined
-from cfcheck.search.inputs import as_comparison, head_for, size_of
+from cfcheck.search.inputs import as_comparison, boundary, size_of
 from cfcheck.search.protocol import Problem
 
 
@@ -61,7 +60,7 @@ def read(problem: Problem) -> AdditiveGoal | None:
         if part.has(Trait.PARTIAL):
             return None
         if part.has(Trait.TRAINED):
-            boundaries.append(_boundary(*as_comparison(part)))
+            boundaries.append(boundary(part))
         elif isinstance(part, Keep):
             for feature in part.kept:
                 conditions[feature.index].append(Compare("=", feature, Old(feature)))
@@ -74,29 +73,12 @@ def read(problem: Problem) -> AdditiveGoal | None:
                 case _:
                     return None
     match boundaries:
-        case [(Predict(model=Network() as model, inputs=inputs), [[side]])] if math.isfinite(side.bound + side.slack):
-            return _summed(model, inputs, side, [build.conjunction(parts) for parts in conditions], most)
+        case [(Predict(model=Network(layers=()) as model, inputs=inputs), [[side]])]:
+            varying = [term for term in inputs if not isinstance(term, Const)]
+            is_additive = len({term for term in varying if isinstance(term, Var)}) == len(varying)
+            if is_additive and math.isfinite(side.bound + side.slack):
+                return _summed(model, inputs, side, [build.conjunction(parts) for parts in conditions], most)
     return None
-
-
-def _boundary(relation: str, left: Term, right: Term) -> tuple[Predict, Region | None] | None:
-    use, label = (left.prediction, left.label) if isinstance(left, Score) else (left, None)
-    if not (isinstance(use, Predict) and isinstance(model := use.model, Network)) or model.layers:
-        return None
-    features = [term for term in use.inputs if not isinstance(term, Const)]
-    if not all(isinstance(term, Var) for term in features) or len(set(features)) < len(features):
-        return None
-    if not isinstance(right, Const) or right.value is None:
-        return None
-    head = head_for(model, [size_of(term) for term in use.inputs])
-    if isinstance(right.value, Fraction):
-        bound = nearest_float(right.value)
-        plain = relation[0] in "<>" and math.isfinite(bound) and decimal(bound) == right.value
-        return (use, head.score_region(label, relation, bound)) if plain else None
-    if relation not in ("=", "!=") or len(model.classes or ()) != 2:
-        return None
-    position = int(encode(right.value, right.of))
-    return use, head.label_region(position if relation == "=" else 1 - position)
 
 
 def _summed(

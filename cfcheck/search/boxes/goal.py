@@ -30,7 +30,6 @@ from cfcheck.formula.terms import (
     Term,
     Trait,
     Var,
-    number,
 )
 from cfcheck.formula.values import MIRRORED, RELATIONS
 from cfcheck.runtime import tuning
@@ -160,19 +159,20 @@ class _Translation:
         term = Compare(relation, left, right)
         if found := _versus_old(term):
             return graph.versus_old(found[0], _STANDINGS[found[1]])
-        if isinstance(left, Const) and not isinstance(right, Const):
-            return self._comparison(MIRRORED[relation], right, left)
         match left, right:
             case _, Const() if isinstance(left.sort, Categories):
                 return self._among(left, _related(relation, _loose(right), left.sort.size))
             case Changes() | Predict() | Score(), Const(None):
                 return graph.false
-            case _, Const(Fraction() as bound) if _is_bounded(left):
+            case Changes() | Predict() | Score(), Const(Fraction() as bound):
+                return self._bounded(relation, left, bound)
+            case Math("-", (Predict() | Score(), Predict() | Score())), Const(Fraction() as bound):
                 return self._bounded(relation, left, bound)
             case Predict() | Score(), Predict() | Score():
                 return models.contest(graph, relation, left, right)
             case If(condition, then, otherwise), Const():
-                return self._choice(condition, *(self._comparison(relation, side, right) for side in (then, otherwise)))
+                branches = (rewrite.simplify(Compare(relation, side, right)) for side in (then, otherwise))
+                return self._choice(condition, *map(self.formula, branches))
             case Var(), Var():
                 return self._ordered(relation, left, right)
             case Var(), Const(None):
@@ -187,25 +187,14 @@ class _Translation:
         graph = self.graph
         if relation == "=":
             return graph.every(self._bounded(side, left, bound) for side in ("<=", ">="))
-        if isinstance(left, Math) and left.operation == "abs":
-            sides = ((relation, bound), (MIRRORED[relation], -bound))
-            join = graph.every if relation[0] == "<" else graph.some
-            return join(self._comparison(side, left.terms[0], Const(end, left.sort)) for side, end in sides)
         if relation[0] == "<":
             return graph.negation(self._bounded(">=" if relation == "<" else ">", left, bound))
         if isinstance(left, Changes):
             changed = map(graph.negation, self._unchanged(left.features))
             return graph.at_least(math.floor(bound) + 1 if relation == ">" else math.ceil(bound), changed)
-        match left:
-            case Predict() | Score():
-                return models.exceeds(graph, left, relation, bound)
-            case Math("-", (Predict() | Score() as first, Predict() | Score() as second)):
-                return models.lead(graph, relation, first, second, bound)
-            case Math("-", (score, Const(Fraction() as taken))):
-                return self._comparison(relation, score, number(bound + taken))
-            case Math("-", (Const(Fraction() as whole), score)):
-                return self._comparison(MIRRORED[relation], score, number(whole - bound))
-        raise Declined("it cannot do this arithmetic on a score")
+        if isinstance(left, Predict | Score):
+            return models.exceeds(graph, left, relation, bound)
+        return models.lead(graph, relation, left.children[0], left.children[1], bound)
 
     def _ordered(self, relation: str, left: Var, right: Var) -> int:
         graph = self.graph
@@ -250,17 +239,6 @@ class _Translation:
 def _needs_cases(term: Compare) -> bool:
     literal = isinstance(term.left, Const) or isinstance(term.right, Const)
     return isinstance(term.left.sort, Categories) and not literal and _versus_old(term) is None
-
-
-def _is_bounded(term: Term) -> bool:
-    """Whether the term is one that `_bounded` compares with a literal."""
-    if isinstance(term, Math):
-        scores = all(
-            isinstance(part, Predict | Score) or (isinstance(part, Const) and part.value is not None)
-            for part in term.terms
-        )
-        return term.operation == "abs" or (term.operation == "-" and scores)
-    return isinstance(term, Changes | Predict | Score)
 
 
 def _loose(literal: Const) -> int:

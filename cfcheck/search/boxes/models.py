@@ -16,7 +16,7 @@ from cfcheck.classifiers.forms import Halfspace, Region, TreeEnsemble
 from cfcheck.classifiers.heads import Argmax, Binary, Cutoff, Regression
 from cfcheck.formula.domains import Categories, decimal, decode
 from cfcheck.formula.rationals import nearest_float
-from cfcheck.formula.terms import Compare, Const, Math, Predict, Score, Term, Var, number
+from cfcheck.formula.terms import Compare, Const, Math, Predict, Score, Term, Var, number, output_of
 from cfcheck.formula.values import RELATIONS
 from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import Declined
@@ -48,9 +48,9 @@ def label(graph: GateGraph, prediction: Predict, position: int) -> int:
     return _region(graph, term, prediction, model.head.label_region(position), _Claim(position))
 
 
-def exceeds(graph: GateGraph, score: Predict | Score, relation: str, bound: Fraction) -> int:
+def exceeds(graph: GateGraph, score: Term, relation: str, bound: Fraction) -> int:
     """The gate for a score's being > or >= the bound."""
-    prediction, position = _parts(score)
+    prediction, position = output_of(score)
     region = ensemble(prediction).head.score_region(position, relation, nearest_float(bound))
     claim = _Claim(position, relation, bound)
     return _region(graph, Compare(relation, score, number(bound)), prediction, region, claim)
@@ -67,7 +67,7 @@ def contest(graph: GateGraph, relation: str, left: Term, right: Term) -> int:
     return graph.add(Gate(JUDGED, (graph.add(screen),), sums=sums, term=Compare(">", left, right)))
 
 
-def lead(graph: GateGraph, relation: str, left: Predict | Score, right: Predict | Score, bound: Fraction) -> int:
+def lead(graph: GateGraph, relation: str, left: Term, right: Term, bound: Fraction) -> int:
     """The gate for `left - right` being > or >= the bound.
 
     A gap in scores needs one in the sums. A gap in probabilities is also hemmed in by two staircases of halfspaces.
@@ -96,7 +96,7 @@ def lead(graph: GateGraph, relation: str, left: Predict | Score, right: Predict 
 
 def _ahead(graph: GateGraph, left: Term, right: Term, gap: Fraction) -> tuple[Gate, tuple[Sum, ...]]:
     """A gate that is false where the left score cannot be the greater by this gap, and the sums that fix both."""
-    (first, position), (second, other) = _parts(left), _parts(right)
+    (first, position), (second, other) = output_of(left), output_of(right)
     up, down = ensemble(first).head.direction(position), ensemble(second).head.direction(other)
     if up is None or down is None or not np.array_equal(up.weights, down.weights):
         raise Declined("it cannot compare these two scores")
@@ -210,13 +210,6 @@ def twins(first: TreeEnsemble, second: TreeEnsemble) -> bool:
     """Whether both have the same trees, as a model does that was loaded twice."""
     pairs = zip(vars(first.trees).values(), vars(second.trees).values(), strict=False)
     return first is second or (type(first) is type(second) and all(np.array_equal(*p, equal_nan=True) for p in pairs))
-
-
-def _parts(score: Term) -> tuple[Predict, int | None]:
-    if isinstance(score, Score):
-        return score.prediction, score.label
-    assert isinstance(score, Predict)
-    return score, None
 
 
 def _applied(graph: GateGraph, prediction: Predict) -> Predict:

@@ -12,7 +12,20 @@ from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import NUMBER, decimal
 from cfcheck.formula.rationals import nearest_float
-from cfcheck.formula.terms import And, Compare, Const, Math, Not, Or, Predict, Score, Term, Trait, Var, number
+from cfcheck.formula.terms import (
+    And,
+    Compare,
+    Const,
+    Math,
+    Not,
+    Or,
+    Predict,
+    Score,
+    Term,
+    Trait,
+    Var,
+    output_of,
+)
 from cfcheck.formula.values import MIRRORED
 from cfcheck.search.clauses import composed
 from cfcheck.search.inputs import OPPOSITE
@@ -59,10 +72,6 @@ class Encoder:
                 return of_literal(self._compare_gap(relation, *gap))
             case Compare(relation, left, right) if self._is_score(left) or self._is_score(right):
                 return of_literal(self._compare_score(relation, left, right))
-            case Compare("<" | "<=" as relation, Math("abs", (inner,)), Const(Fraction() as bound)):
-                # Two rows bound a difference, where the cases of its sign would need a split.
-                sides = Compare(relation, inner, number(bound)), Compare(MIRRORED[relation], inner, number(-bound))
-                return self.value(And(sides))
             case Compare(relation, left, right):
                 return of_literal(self._compare(relation, left, right))
             case Not(body):
@@ -140,8 +149,7 @@ class Encoder:
         return isinstance(term, Score | Predict) and term.sort is NUMBER and not self._is_fixed(term)
 
     def _score(self, term: Term) -> ComparedScore:
-        assert isinstance(term, Score | Predict)
-        use, label = (term.prediction, term.label) if isinstance(term, Score) else (term, None)
+        use, label = output_of(term)
         return ComparedScore(self._use(use), label)
 
     def _gap(self, left: Term, right: Term) -> tuple[Term, Term, Fraction] | None:

@@ -6,19 +6,17 @@ Many climbers take Frank-Wolfe steps at once, each in a ball that grows or shrin
 from __future__ import annotations
 
 import math
-from fractions import Fraction
 
 import numpy as np
 
 from cfcheck.classifiers.forms import Halfspace, Network, Region
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index, Mask
-from cfcheck.formula.domains import Grid, encode
-from cfcheck.formula.rationals import nearest_float
-from cfcheck.formula.terms import TRUE, Const, Predict, Score, Term, Trait
+from cfcheck.formula.domains import Grid
+from cfcheck.formula.terms import TRUE, Predict, Term, Trait
 from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import InputError
-from cfcheck.search.inputs import as_comparison
+from cfcheck.search.inputs import boundary
 from cfcheck.search.milp.sums import knapsack
 from cfcheck.search.moves import Moves, features_read
 
@@ -31,28 +29,12 @@ def climbed(moves: Moves, rounds: int) -> Floats | None:
     """A world that satisfies the goal and is cheap under its norm, if gradients lead to one."""
     parts = build.required(moves.problem.goal)
     rules = [part for part in parts if not part.has(Trait.TRAINED)]
-    for use, region in filter(None, map(_boundary, parts)):
+    for use, region in filter(None, map(boundary, parts)):
         try:
             return _Climb(moves, use, rules).world(region, rounds)
         except InputError:
             return None  # The model refuses some world, which the search itself need never visit.
     return None
-
-
-def _boundary(part: Term) -> tuple[Predict, Region] | None:
-    """The network that a condition is about, and where its outputs then have to be."""
-    relation, left, right = as_comparison(part)
-    use, label = (left.prediction, left.label) if isinstance(left, Score) else (left, None)
-    if not (isinstance(use, Predict) and isinstance(model := use.model, Network) and isinstance(right, Const)):
-        return None
-    regions = []
-    if isinstance(right.value, Fraction) and relation[0] in "<>":
-        regions = [model.head.score_region(label, relation, nearest_float(right.value))]
-    elif model.classes and label is None and relation in ("=", "!="):
-        named, holds = encode(right.value, right.of), relation == "="
-        regions = [model.head.label_region(other) for other in range(len(model.classes)) if (other == named) == holds]
-    region = [sides for each in regions for sides in each or () if sides]
-    return (use, region) if region else None
 
 
 class _Climb:
@@ -73,9 +55,9 @@ class _Climb:
         _, self._starts, self._group = np.unique(self._features, return_index=True, return_inverse=True)
 
     def world(self, region: Region, rounds: int) -> Floats | None:
-        if not len(self._ends):
+        if not (ways := [sides for sides in region if sides][: tuning.MILP_CLIMBED_REGIONS]) or not len(self._ends):
             return None
-        random, ways = np.random.default_rng(0), region[: tuning.MILP_CLIMBED_REGIONS]
+        random = np.random.default_rng(0)
         rows = np.vstack([self._landed(sides, random, float(np.median(self._gaps)) / 4) for sides in ways])
         for _ in range(rounds if len(rows) else 0):
             # Now that the scale is known, the climbers can start all around the ball that has to be beaten.

@@ -17,7 +17,22 @@ from cfcheck.formula.domains import Categories, decimal, encode
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.rewrite import total
-from cfcheck.formula.terms import And, Compare, Const, If, Math, Not, Or, Predict, Rule, Score, Term, Trait, Var
+from cfcheck.formula.terms import (
+    And,
+    Compare,
+    Const,
+    If,
+    Math,
+    Not,
+    Or,
+    Predict,
+    Rule,
+    Score,
+    Term,
+    Trait,
+    Var,
+    output_of,
+)
 from cfcheck.formula.valuation import Valuation
 from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import Declined
@@ -117,8 +132,6 @@ class Translation:
     def _compared(self, relation: str, left: Term, right: Term) -> int:
         """Where neither side is missing."""
         tape, sort = self.tape, left.sort
-        if isinstance(left, Const) and not isinstance(right, Const):
-            return self._compared(ops.MIRRORED[relation], right, left)
         if relation == "=" and isinstance(sort, Categories):
             if isinstance(right, Const):
                 return self.has_code(left, int(encode(right.value, sort)))
@@ -135,8 +148,8 @@ class Translation:
                 is_passed = ops.RELATIONS[relation](decimal(bound), right.value)
                 return self.lies(left, bound if is_passed else math.nextafter(bound, math.inf), math.inf)
             if isinstance(left, Score | Predict):
-                model = self._applied(left.prediction if isinstance(left, Score) else left)
-                region = model.head.score_region(left.label if isinstance(left, Score) else None, relation, bound)
+                prediction, label = output_of(left)
+                region = (model := self._applied(prediction)).head.score_region(label, relation, bound)
                 if region is not None and math.isfinite(bound) and decimal(bound) == right.value:
                     return model.within(region)
         ahead, behind = (left, right) if relation == ">" else (right, left)
@@ -182,10 +195,9 @@ class Translation:
                 return Number(step, 1)
             case Math(operation, terms):
                 return operators.apply(operation, [self.number(operand) for operand in terms], self)
-            case Score(prediction, label):
+            case Score() | Predict():
+                prediction, label = output_of(term)
                 return Number(self._applied(prediction).score(label))
-            case Predict():
-                return Number(self._applied(term).score(None))
         raise _unknown(term)
 
     def constant(self, value: Fraction, like: Number | None = None) -> Number:
