@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from cfcheck.formula.arrays import Floats, Mask
+from cfcheck.formula.arrays import Array, Floats, Index, Mask
 
 Label = str | int | bool
 Int32s = NDArray[np.int32]
@@ -97,6 +97,14 @@ class Trees:
     missing_left: Mask
     value: Floats
     base: Floats
+
+    def child(self, nodes: Array, codes: Floats) -> Index:
+        """Where each of these inner nodes sends the code beside it."""
+        subset, is_missing = self.subset[nodes], codes != codes
+        left = (codes <= self.threshold[nodes]) | (is_missing & self.missing_left[nodes])
+        listed = np.flatnonzero((subset >= 0) & ~is_missing)
+        left[listed] = self.subsets[subset[listed], codes[listed].astype(np.intp)]
+        return np.where(left, self.left[nodes], self.right[nodes]).astype(np.intp)
 
 
 @dataclass(frozen=True, eq=False)

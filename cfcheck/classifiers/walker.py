@@ -41,28 +41,22 @@ def walk(trees: Trees, codes: Floats, single: bool) -> Floats:
     size = 1 + _WALKS_AT_ONCE // count
     for start in range(0, len(codes), size):
         rows = codes[start : start + size]
-        terms = trees.value[_leaves(trees, rows).reshape(count, len(rows))].astype(precision)
+        terms = trees.value[leaves_reached(trees, rows).reshape(count, len(rows))].astype(precision)
         terms[0] += trees.base.astype(precision)
         raw[start : start + size] = terms.cumsum(axis=0)[-1]
     return raw
 
 
-def _leaves(trees: Trees, rows: Floats) -> np.ndarray:
+def leaves_reached(trees: Trees, rows: Floats) -> np.ndarray:
     """The leaf that each row reaches, tree by tree."""
     leaves = trees.roots.astype(np.intp).repeat(len(rows))
     walking, node = np.arange(len(leaves)), leaves
     first = np.tile(np.arange(len(rows)) * rows.shape[1], len(trees.roots))
-    cells, any_missing = rows.ravel(), np.isnan(rows).any()
+    cells = rows.ravel()
     while len(node):
         column = trees.column[node]
         if len(inner := np.flatnonzero(column >= 0)) < len(node):
             leaves[walking] = node
             walking, node, first, column = walking[inner], node[inner], first[inner], column[inner]
-        code, subset = cells[first + column], trees.subset[node]
-        left = code <= trees.threshold[node]
-        listed = np.flatnonzero((subset >= 0) & (code == code))
-        left[listed] = trees.subsets[subset[listed], code[listed].astype(np.intp)]
-        if any_missing:
-            left |= np.isnan(code) & trees.missing_left[node]
-        node = np.where(left, trees.left[node], trees.right[node]).astype(np.intp)
+        node = trees.child(node, cells[first + column])
     return leaves

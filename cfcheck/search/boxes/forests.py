@@ -70,11 +70,8 @@ def _nodes(prediction: Predict) -> Array:
     nodes["subset"] = np.where(trees.subset < 0, -1, trees.subset * trees.subsets.shape[-1])
     for column, term in enumerate(prediction.inputs):
         if isinstance(term, Const):
-            code, tests = encode(term.value, term.of), np.flatnonzero(trees.column == column)
-            left = trees.missing_left[tests] if math.isnan(code) else code <= trees.threshold[tests]
-            if not math.isnan(code) and (listed := trees.subset[tests] >= 0).any():
-                left[listed] = trees.subsets[trees.subset[tests[listed]], int(code)]
-            nodes["left"][tests] = np.where(left, trees.left[tests], trees.right[tests])
+            tests = np.flatnonzero(trees.column == column)
+            nodes["left"][tests] = trees.child(tests, np.full(len(tests), encode(term.value, term.of)))
     return nodes
 
 

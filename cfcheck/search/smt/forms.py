@@ -13,6 +13,7 @@ from itertools import pairwise
 import numpy as np
 
 from cfcheck.classifiers.forms import Network, Piecewise, TreeEnsemble
+from cfcheck.classifiers.walker import leaves_reached
 from cfcheck.formula.arrays import Floats
 from cfcheck.runtime import clock, tuning
 from cfcheck.search.inputs import matters
@@ -58,17 +59,8 @@ class EnsembleForm(Form):
         return self._script.once((self, (weights + 0.0).tobytes()), partial(self._sum, weights))
 
     def cell(self, codes: Floats) -> str:
-        trees, leaves = self._trees, []
-        for node, reached in zip(trees.roots.tolist(), self._reached, strict=True):
-            while self._columns[node] >= 0:
-                code, subset = codes[self._columns[node]], trees.subset[node]
-                if code != code:
-                    left = trees.missing_left[node]
-                else:
-                    left = code <= trees.threshold[node] if subset < 0 else trees.subsets[subset, int(code)]
-                node = self._left[node] if left else self._right[node]
-            leaves.append(reached.get(node, FALSE))
-        return self._script.all_of(leaves)
+        leaves = zip(self._reached, leaves_reached(self._trees, codes[None, :]).tolist(), strict=True)
+        return self._script.all_of(reached.get(leaf, FALSE) for reached, leaf in leaves)
 
     def alike(self, other: Form) -> str:
         assert isinstance(other, EnsembleForm)

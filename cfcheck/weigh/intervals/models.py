@@ -137,10 +137,8 @@ class Application:
             left, right, child = int(trees.left[node]), int(trees.right[node]), len(nodes)
             paths = allowed, allowed
             if isinstance(term, Const):
-                code = encode(term.value, term.of)
-                goes_left = code <= threshold if subset is None or code != code else subset[int(code)]
-                goes_left = trees.missing_left[node] if code != code else goes_left
-                pending.append((left if goes_left else right, place, allowed, depth))
+                [decided] = trees.child(np.array([node]), np.array([encode(term.value, term.of)])).tolist()
+                pending.append((decided, place, allowed, depth))
                 continue
             if (axis := self.terms.axis(term)) is None:
                 if subset is not None and not (
