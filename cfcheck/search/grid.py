@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from fractions import Fraction
 
 import numpy as np
@@ -12,7 +11,6 @@ from cfcheck.formula.terms import Trait
 from cfcheck.model.space import Block, require_listable
 from cfcheck.runtime import rounding
 from cfcheck.runtime.trace import REFUTED, Refuted, or_refuted
-from cfcheck.search.cost import Norm
 from cfcheck.search.moves import Moves
 from cfcheck.search.protocol import Bounds, Optimum, Problem, Search
 
@@ -52,7 +50,9 @@ class GridSearch(Search):
         if not len(rows):
             return REFUTED
         if self.problem.power is not None:
-            rows = rows[_nearly_least(self.problem.norm, origin, rows, bounds)]
+            norm, moving = self.problem.norm, np.flatnonzero(bounds.movable).tolist()
+            rough, noise = norm.rough(origin, rows, moving), sum(norm.noise(i, float(origin[i])) for i in moving)
+            rows = rows[(rough - noise) * (1 - rounding.COST) <= rough.min() + noise]
         costs = Moves(self.problem, origin, bounds).costs(rows)
         least = min(costs)
         if budget is not None and least > budget:
@@ -77,14 +77,3 @@ class GridSearch(Search):
                 self._remembered.clear()
             self._remembered[key] = np.concatenate(found)
         return np.where(movable, self._remembered[key], origin)
-
-
-def _nearly_least(norm: Norm, origin: Floats, rows: Floats, bounds: Bounds) -> np.ndarray:
-    """The rows whose cost may be least, allowing for the rounding of floats and of their differences."""
-    low, high = np.zeros(len(rows)), np.zeros(len(rows))
-    join = np.maximum if norm.power == math.inf else np.add
-    for index in np.flatnonzero(bounds.movable).tolist():
-        gaps = norm.gaps(index, origin[index], rows[:, index])
-        noise = norm.noise(index, float(origin[index])) * (gaps > 0)
-        low, high = join(low, gaps - noise), join(high, gaps + noise)
-    return np.flatnonzero(low * (1 - rounding.COST) <= high.min())

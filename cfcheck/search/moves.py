@@ -68,14 +68,18 @@ class Moves:
         return max((self.gap(index, code) for code in ends.tolist()), default=Fraction(0))
 
     def quantum(self) -> Fraction:
-        """A number of which every cost under the norm is a whole multiple."""
-        norm, gaps = self.problem.norm, []
+        """The least by which two different costs under the norm can differ."""
+        norm, measures = self.problem.norm, []
         for index in np.flatnonzero(self.bounds.movable).tolist():
-            gaps.append(norm.weights[index])
+            gaps = [norm.weights[index]]
             if rate := norm.rate(index, old := float(self.origin[index])):
                 first, step = spacing(self.problem.features[index].domain)
                 gaps += [rate * step, rate * (decimal(old) - first)]
-        return Fraction(common_measure(gaps)) ** (2 if norm.power == 2 else 1)
+            measures.append(common_measure(gaps))
+        if norm.power == math.inf:
+            # Each cost is the gap of a single feature.
+            return Fraction(1, math.prod(sorted(measure.denominator for measure in measures)[-2:]))
+        return norm.budget(Fraction(common_measure(measures)))
 
     def affordable(self, index: int, gap: Fraction) -> range:
         """The allowed positions that a norm puts within `gap` of the origin, perhaps without its own."""

@@ -139,9 +139,10 @@ class BoxSearch(Search):
         if self._ties_are_few and self._scouted(walk, bounds, budget) == DONE:
             optimum = _settled(state, norm, Moves(self._problem, origin, bounds))
         else:
-            state.grain = ties.grain(norm, origin)
+            moves = Moves(self._problem, origin.copy(), bounds)
+            state.grain = float(moves.quantum())
             walk.begin(IMPROVE, state.best if self._ties_are_few else limit)
-            optimum = self._improved(walk, norm, Moves(self._problem, origin.copy(), bounds), budget)
+            optimum = self._improved(walk, norm, moves, budget)
         walk.release()
         return REFUTED if optimum is None or (budget is not None and optimum.cost > budget) else optimum
 

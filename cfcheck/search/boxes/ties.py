@@ -9,25 +9,9 @@ from fractions import Fraction
 import numpy as np
 
 from cfcheck.formula.arrays import Floats
-from cfcheck.formula.domains import decimal
 from cfcheck.model.space import Block
 from cfcheck.search.boxes.compiled.state import State
-from cfcheck.search.cost import Norm
-from cfcheck.search.moves import Moves, overlap, spacing
-
-
-def grain(norm: Norm, origin: Floats) -> float:
-    """A lower bound on how far apart two different costs are."""
-    denominators = []
-    for feature, weight, own in zip(norm.features, norm.weights, origin.tolist(), strict=True):
-        denominator = weight.denominator
-        if rate := norm.rate(feature.index, own):
-            first, step = spacing(feature.domain)
-            denominator = math.lcm(denominator, (rate * step).denominator, (rate * (first - decimal(own))).denominator)
-        denominators.append(denominator)
-    if norm.power == math.inf:
-        return 1 / math.prod(sorted(denominators)[-2:])
-    return 1 / math.lcm(*denominators) ** (2 if norm.power == 2 else 1)
+from cfcheck.search.moves import Moves, overlap
 
 
 def of_hits(state: State, moves: Moves, cost: Fraction) -> Iterator[Block]:

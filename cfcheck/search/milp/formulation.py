@@ -43,7 +43,7 @@ class Formulation:
         self._encoder = Encoder(self.program, moves, values, ball)
         self._squares: list[tuple[Linear, Linear, float]] = []
 
-        # Any two costs differ by a multiple of the quantum.
+        # Any two different costs are at least the quantum apart.
         self.cost, self.quantum = ZERO, Fraction(0)
         if cost is not None and power is None:
             self.cost = self._encoder.algebra.flat(self._encoder.value(cost.term))
