@@ -236,8 +236,7 @@ def _learn(term: Term, frame: Frame, judge: Judge, moves: dict[Term, dict[Move, 
                 # That some counterpart exists is often shown everywhere by one and the same world.
                 movable = sorted(finder(judge.space, part.antecedent, None, judge).movable)
                 moves[part][tuple((i, build.literal(judge.space.features[i], world[i])) for i in movable)] = None
-            there = frame.step(Points(world[None, :]), np.zeros(1, dtype=np.intp))
-            _learn(And((part.antecedent, part.consequent)), there, judge, moves)
+            _learn(And((part.antecedent, part.consequent)), frame.step(Points(world[None, :])), judge, moves)
 
 
 def _deciding(term: Would | Whenever, frame: Frame, judge: Judge) -> Floats:

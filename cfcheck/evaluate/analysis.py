@@ -12,8 +12,6 @@ from functools import cached_property
 from importlib import import_module
 from typing import Annotated, Any, ClassVar, TypeVar, get_args, get_origin
 
-import numpy as np
-
 from cfcheck.closeness.protocol import Closeness
 from cfcheck.evaluate.judge import Judge
 from cfcheck.formula.arrays import Floats
@@ -228,7 +226,7 @@ class Site:
 
     def seen_from_here(self, rows: Floats) -> Frame:
         """These worlds in a frame where `old` is the site's world."""
-        return self.origin.step(Points(rows), np.zeros(len(rows), dtype=np.intp))
+        return self.origin.step(Points(rows))
 
 
 def whole(number: Fraction, name: str, least: int = 1) -> int:

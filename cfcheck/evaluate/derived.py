@@ -12,7 +12,7 @@ from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import TRUE, Alone, Chance, Not, Term, Trait, Would
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Numbers
-from cfcheck.model.groups import Listed, Population, Sample, stretches
+from cfcheck.model.groups import Listed, Population, Sample, truths
 from cfcheck.runtime import tuning
 
 
@@ -119,5 +119,4 @@ def alone(term: Term) -> Term:
 
 
 def _kept(sample: Sample, condition: Term, judge: Valuation) -> Sample:
-    masks = [judge.truth(condition, Frame(sample.points.take(part))) for part in stretches(len(sample))]
-    return sample.take(np.flatnonzero(np.concatenate(masks))) if masks else sample
+    return sample.take(np.flatnonzero(truths(condition, sample.points, judge)))

@@ -248,9 +248,7 @@ class Everything(Population):
     def _scattered(self, seed: int) -> Floats:
         """Seeded random assignments. One of them may be a witness, and they are never a proof."""
         random = np.random.default_rng(seed)
-        rows = np.column_stack(
-            [f.domain.at(random.integers(f.domain.size, size=tuning.HINTS)) for f in self.space.features]
-        )
+        rows = self.space.scattered(random, tuning.HINTS)
         for feature in self.space.features:
             for code in extras(feature.domain):
                 rows[random.random(tuning.HINTS) < 1 / 16, feature.index] = code

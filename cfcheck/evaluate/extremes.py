@@ -225,9 +225,7 @@ class Extreme:
         space, free, random = self.judge.space, mentioned(self.change), np.random.default_rng(0)
         source = np.arange(len(members)).repeat(tuning.EXTREME_GUESSES)
         rows = members.codes[source]
-        for index in sorted(free):
-            domain = space.features[index].domain
-            rows[:, index] = domain.at(random.integers(domain.size, size=len(rows)))
+        rows[:, sorted(free)] = space.scattered(random, len(rows))[:, sorted(free)]
         frame = Frame(members).step(Points(rows), source)
         allowed = build.conjunction([space.linked(free)[1], self.change, self._has_value])
         if allowed.has(Trait.MODAL):

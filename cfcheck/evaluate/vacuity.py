@@ -34,7 +34,7 @@ from cfcheck.formula.terms import (
     Whenever,
     Would,
 )
-from cfcheck.model.groups import Listed, Population, stretches
+from cfcheck.model.groups import Listed, Population, truths
 from cfcheck.runtime import trace
 from cfcheck.runtime.errors import InputError, Undecided
 
@@ -135,7 +135,7 @@ def _count(formula: Term, group: Population, judge: Judge, member: Points | None
         return found
     whole = isinstance(group, Listed) or (group.size(None) == group.size(features) and group.lists_all(None))
     sample = group.sample(None if whole else features, judge)
-    count = sum(int(judge.truth(formula, Frame(sample.points.take(part))).sum()) for part in stretches(len(sample)))
+    count = int(truths(formula, sample.points, judge).sum())
     scale = 1 if whole else sample.stands_for
     return count * (scale or 1), scale is not None or not count
 

@@ -6,9 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import Enum, auto
 from typing import Any
 
-from cfcheck.runtime import clock
-
-_CONFLICTS_PER_SLICE = 5000
+from cfcheck.runtime import clock, tuning
 
 
 def mask(indices: Iterable[int]) -> int:
@@ -108,7 +106,7 @@ def _guess(solver: Any, limit: list[int], features: int, family: SetIndex) -> in
     solved = None
     while solved is None:
         clock.check()
-        solver.conf_budget(_CONFLICTS_PER_SLICE)
+        solver.conf_budget(tuning.SAT_SLICE)
         solved = solver.solve_limited(limit, expect_interrupt=True)  # Or PySAT takes Ctrl-C over.
     if not solved:
         return None

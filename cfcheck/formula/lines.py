@@ -1,7 +1,8 @@
-"""Terms that only shift and scale one feature."""
+"""The linear structure of a term: its summands, and how it shifts and scales one feature."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from fractions import Fraction
 from functools import partial, reduce
 from typing import NamedTuple
@@ -12,6 +13,15 @@ from cfcheck.formula.terms import Const, Math, Term, Var
 class Line(NamedTuple):
     slope: Fraction
     offset: Fraction
+
+
+def summands(term: Term, sign: int = 1) -> Iterator[tuple[Term, int]]:
+    """Terms that add up to this one, each with its sign."""
+    if isinstance(term, Math) and term.operation in ("+", "-"):
+        for place, part in enumerate(term.terms):
+            yield from summands(part, -sign if place and term.operation == "-" else sign)
+    else:
+        yield term, sign
 
 
 def line(term: Term) -> Line | None:

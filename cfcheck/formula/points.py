@@ -86,8 +86,9 @@ class Frame:
         """The same points, each a group of its own, and with nothing known: inside `P`, what is known was drawn."""
         return Frame(self.points, self.parent, self.source, None, self.members)
 
-    def step(self, points: Points, source: Index, *, counted: bool = False) -> Frame:
-        """The frame of `points`, which left from this frame's points `source`."""
+    def step(self, points: Points, source: Index | None = None, *, counted: bool = False) -> Frame:
+        """The frame of `points`, which left from this frame's points `source`, or all from its only one."""
+        source = np.zeros(len(points), dtype=np.intp) if source is None else source
         members = self.members[source] if counted and self.members is not None else None
         return Frame(points, self, source, None, members)
 

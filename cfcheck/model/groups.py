@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfcheck.formula import values as ops
-from cfcheck.formula.arrays import Index
+from cfcheck.formula.arrays import Index, Mask
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.terms import TRUE, Chance, Term, Trait
@@ -70,6 +70,12 @@ def stretches(members: int, length: int = 1024) -> Iterator[slice]:
         if time.monotonic() - started < 0.25:
             length = min(length * 8, 2**16)
         start = stop
+
+
+def truths(formula: Term, points: Points, judge: Valuation) -> Mask:
+    """At each point alone, a stretch at a time."""
+    parts = [judge.truth(formula, Frame(points.take(part))) for part in stretches(len(points))]
+    return np.concatenate([np.zeros(0, dtype=np.bool_), *parts])
 
 
 def varies_by_member(term: str) -> InputError:

@@ -82,6 +82,10 @@ class Space:
             inside &= possible(feature.domain, codes[:, feature.index])
         return inside
 
+    def scattered(self, random: np.random.Generator, count: int) -> Floats:
+        """Random assignments of steps, which the constraints may forbid."""
+        return np.column_stack([f.domain.at(random.integers(f.domain.size, size=count)) for f in self.features])
+
     def world(self, row: Floats) -> World:
         return {f.name: decode(code, f.sort) for f, code in zip(self.features, row.tolist(), strict=True)}
 

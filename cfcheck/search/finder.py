@@ -176,12 +176,12 @@ class Finder:
     def replayed_cost(self, origin: Frame, world: Floats) -> Fraction:
         """The cost of a world that satisfies the goal."""
         assert self.cost is not None
-        frame = origin.step(Points(self.replay(origin, world[None, :])), np.zeros(1, dtype=np.intp))
+        frame = origin.step(Points(self.replay(origin, world[None, :])))
         cost: Fraction = items(self.judge.values(self.cost.term, frame), NUMBER)[0]
         return cost
 
     def _holds(self, origin: Frame, rows: Floats) -> Mask:
-        return self.judge.truth(self._replayed, origin.step(Points(rows), np.zeros(len(rows), dtype=np.intp)))
+        return self.judge.truth(self._replayed, origin.step(Points(rows)))
 
     def _confined(self, bounds: Bounds) -> frozenset[int]:
         """The features that the bounds keep to an interval, which holds no missing or special value."""

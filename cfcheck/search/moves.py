@@ -102,8 +102,7 @@ class Moves:
     def within(self, rows: Floats, limit: Fraction) -> Mask:
         """Which of these worlds cost no more than `limit` under a metric."""
         assert self.problem.cost is not None
-        cheap = Compare("<=", self.problem.cost.term, number(limit))
-        return self.problem.judge.truth(cheap, self.problem.frame(self.origin, rows))
+        return self.problem.holds(self.origin, rows, Compare("<=", self.problem.cost.term, number(limit)))
 
     def cost(self, world: Floats) -> Fraction:
         return self.costs(world[None, :])[0]

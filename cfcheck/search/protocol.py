@@ -47,11 +47,11 @@ class Problem:
         return None if self.cost is None else self.cost.power
 
     def frame(self, origin: Floats, rows: Floats) -> Frame:
-        return Frame(Points(rows), Frame(Points(origin[None, :])), np.zeros(len(rows), dtype=np.intp))
+        return Frame(Points(origin[None, :])).step(Points(rows))
 
-    def holds(self, origin: Floats, rows: Floats) -> Mask:
-        """The goal's truth by the evaluator, which settles whatever an engine's own arithmetic cannot."""
-        return self.judge.truth(self.goal, self.frame(origin, rows))
+    def holds(self, origin: Floats, rows: Floats, formula: Term | None = None) -> Mask:
+        """The truth of the goal or another formula by the evaluator, which settles whatever an engine cannot."""
+        return self.judge.truth(formula or self.goal, self.frame(origin, rows))
 
 
 @dataclass(frozen=True, eq=False)

@@ -80,11 +80,7 @@ class Exact(Arithmetic):
         for den in set(weights.den.tolist()):
             common = math.lcm(common, den)
             require_room(len(weights), common.bit_length() // 8)
-        whole = (
-            weights.num
-            if len(weights.den) == 1
-            else weights.num.astype(object) * (common // weights.den.astype(object))
-        )
+        whole, _ = weights.in_units()
         shared = max(int(np.gcd.reduce(whole)), 1)
         self._unit *= Fraction(shared, common)
         bits = math.log2(max(int(whole.max()) // shared, 1))

@@ -84,10 +84,6 @@ class LinearProgram:
         }
         return Solution(Fraction(sum(above.get(unknown, 0) * value for unknown, value in point.items())), point)
 
-    def least(self, above: Linear, below: Linear | None = None) -> Solution | None:
-        found = self.greatest({unknown: -gain for unknown, gain in above.items()}, below)
-        return found and Solution(-found.value, found.point)
-
     def _greatest_ratio(self, above: Linear, below: Linear) -> Solution | None:
         """Charnes and Cooper's substitution: scale all the unknowns, by one more, so that the divisor is 1."""
         scale = 1 + max([0, *self._columns, *above, *below])

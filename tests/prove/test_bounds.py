@@ -94,8 +94,8 @@ def test_random_programs_reach_their_best_corner():
                     sum(divisor.get(i, 0) * w for i, w in point.items()) if divisor else 1
                 )
 
-            for found, best in ((program.greatest(above, divisor), max), (program.least(above, divisor), min)):
-                assert found.value == value(found.point) == best(map(value, points)) if points else found is None
+            found = program.greatest(above, divisor)
+            assert found.value == value(found.point) == max(map(value, points)) if points else found is None
     assert 20 < feasible < 100
 
 

@@ -45,16 +45,6 @@ def without_residual(term: Term, residual: Var) -> Term:
     )
 
 
-def summands(term: Term) -> list[Term]:
-    """Terms that add up to this one."""
-    match term:
-        case Math("+", terms):
-            return [summand for part in terms for summand in summands(part)]
-        case Math("-", (first, *others)):
-            return [*summands(first), *(Math("-", (number(0), other)) for other in others)]
-    return [term]
-
-
 def fitted(target: Var, causes: Sequence[Term], data: Sample) -> Term:
     """The least-squares prediction, exactly, from the rows in which nothing that it reads is missing.
 

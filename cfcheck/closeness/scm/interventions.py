@@ -38,6 +38,7 @@ from cfcheck.formula.terms import (
 from cfcheck.formula.values import MIRRORED
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import Declined, InputError
+from cfcheck.search.extras import missable
 from cfcheck.weigh.circuit import Input, literal_settings
 
 MOST_FAMILIES = 4096
@@ -124,7 +125,7 @@ def _families(shape: frozenset[int], condition: Term, model: CausalModel, strays
     fixed = {f.index: value for f in features if (value := _only_value(condition, f)) is not None}
     exists = [_is_value(value, space.features[index], strays) for index, value in fixed.items()]
     free = [feature for feature in features if feature.index not in fixed]
-    odd = [feature for feature in free if feature.index in strays or _names_missing(condition, feature)]
+    odd = [feature for feature in free if feature.index in strays or feature.index in missable(condition)]
     for count in range(len(odd) + 1):
         for outside in itertools.combinations(odd, count):
             for picked in itertools.product(*(_outside_values(condition, feature) for feature in outside)):
@@ -170,18 +171,12 @@ def _is_value(value: Term, feature: Var, strays: frozenset[int]) -> Term:
     )
 
 
-def _names_missing(condition: Term, feature: Var) -> bool:
-    absent = Const(None, feature.sort)
-    tests = {Compare("=", feature, absent), Compare("=", absent, feature)}
-    return not tests.isdisjoint(subterms(condition, lambda part: isinstance(part, Old)))
-
-
 def _outside_values(condition: Term, feature: Var) -> list[tuple[Term, Term]]:
     """The values that a feature can take besides those of its domain, each with when it can."""
     absent = Const(None, feature.sort)
     was_absent = Compare("=", Old(feature), absent)
     off_grid = build.conjunction([Not(was_absent), build.negation(build.on_steps(Old(feature), feature.domain))])
-    return [(Old(feature), off_grid), (absent, TRUE if _names_missing(condition, feature) else was_absent)]
+    return [(Old(feature), off_grid), (absent, TRUE if feature.index in missable(condition) else was_absent)]
 
 
 def _candidates(condition: Term, feature: Var) -> Input:

@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import partial
 
-from cfcheck.closeness.scm.fitting import summands
 from cfcheck.closeness.scm.history import History
 from cfcheck.closeness.scm.model import CausalModel, Equation
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import Domain, Grid
+from cfcheck.formula.lines import summands
 from cfcheck.formula.printer import term_text, value_text, world_text
 from cfcheck.formula.rewrite import fault, substitute
 from cfcheck.formula.terms import TRUE, Compare, Const, If, Math, Not, Or, Term, Trait, Var, number
@@ -231,8 +231,8 @@ class Worlds:
 
         # A summand whose features keep their values adds nothing, even if one of them is missing.
         changes = [
-            If(kept(part), number(0), Math("-", (substitute(part, now), substitute(part, before))))
-            for part in summands(equation.term)
+            If(kept(part), number(0), Math("-", (substitute(part, now), substitute(part, before))[::sign]))
+            for part, sign in summands(equation.term)
             if kept(part) is not TRUE
         ]
         if not changes:

@@ -93,8 +93,7 @@ class Interventions:
     def target(self, point: Frame, judge: Valuation) -> Index:
         """The members that satisfy the antecedent, as it reads from this one point."""
         near = self.members.sharing(self._kept, point, judge)
-        there = point.step(self.members.points.take(near), np.zeros(len(near), dtype=np.intp))
-        return near[judge.truth(self.antecedent, there)] if len(near) else near
+        return near[judge.truth(self.antecedent, point.step(self.members.points.take(near)))] if len(near) else near
 
     def common_target(self, judge: Valuation) -> Index | None:
         """The target of an antecedent without `old`, if every possible world is sure to have a source."""
@@ -154,7 +153,7 @@ class Interventions:
             return atoms if self._is_alone(part, atoms, point, target, judge) else None
         rows = Block(np.zeros(len(atoms)), known).rows()
         codes = point.points.codes.repeat(len(rows), axis=0)
-        there = point.step(Points(codes), np.zeros(len(rows), dtype=np.intp))
+        there = point.step(Points(codes))
         for atom, column in zip(atoms, rows.T, strict=True):
             if isinstance(atom, Var):
                 codes[:, atom.index] = column
@@ -184,7 +183,7 @@ class Interventions:
 
     def _is_alone(self, part: Term, atoms: tuple[Term, ...], point: Frame, target: Index, judge: Valuation) -> bool:
         """Whether the target shows one assignment only, and a search finds no second."""
-        shown = table(atoms, point.step(self.members.points.take(target), np.zeros_like(target)), judge)
+        shown = table(atoms, point.step(self.members.points.take(target)), judge)
         if len(distinct_rows(shown)[0]) > 1:
             return False
         values = zip(atoms, shown[0].tolist(), strict=True)

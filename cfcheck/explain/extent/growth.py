@@ -22,7 +22,7 @@ from cfcheck.formula.arrays import Floats, Mask, same
 from cfcheck.formula.domains import extras
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.terms import TRUE, Term, Trait, Var
-from cfcheck.model.groups import Population, first_true, stretches
+from cfcheck.model.groups import Population, first_true, truths
 from cfcheck.runtime import clock, tuning
 from cfcheck.search.finder import Over, finder
 from cfcheck.search.protocol import Bounds
@@ -48,8 +48,8 @@ class Grower:
             formula, self.everything, judge, lambda: True
         )
         if self._knows_all:
-            rows = self.everything.members(judge.depends_on(formula), judge).points.codes
-            self.exceptions = rows[~truths(formula, rows, judge)]
+            points = self.everything.members(judge.depends_on(formula), judge).points
+            self.exceptions = points.codes[~truths(formula, points, judge)]
 
     def fails(self, rows: Floats) -> Mask:
         goal = build.conjunction([*self.space.constraints, build.negation(self.formula)])
@@ -179,11 +179,6 @@ def member_of(group: Population, formula: Term, judge: Judge) -> Points | None:
     if searched := statistics.without_listing(formula, group, judge, lambda: [group.find(formula, judge)]):
         return searched[0]
     return first_true(formula, group.members(judge.depends_on(formula), judge).points, judge)
-
-
-def truths(formula: Term, rows: Floats, judge: Judge) -> Mask:
-    parts = [judge.truth(formula, Frame(Points(rows[part]))) for part in stretches(len(rows))]
-    return np.concatenate([np.zeros(0, dtype=np.bool_), *parts])
 
 
 def _moved(span: Span, side: str, code: float) -> Span:

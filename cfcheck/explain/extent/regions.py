@@ -13,7 +13,7 @@ from cfcheck.evaluate.analysis import Finding, Formula, Site, analysis, whole
 from cfcheck.evaluate.everything import Everything
 from cfcheck.evaluate.extremes import interval_text
 from cfcheck.explain.extent.boxes import Box, Span, Test
-from cfcheck.explain.extent.growth import Grower, member_of, truths
+from cfcheck.explain.extent.growth import Grower, member_of
 from cfcheck.explain.regions import ends
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
@@ -21,7 +21,7 @@ from cfcheck.formula.arrays import Floats, Mask
 from cfcheck.formula.domains import NUMBER
 from cfcheck.formula.points import Points
 from cfcheck.formula.terms import TRUE, Chance, Term, Trait
-from cfcheck.model.groups import Listed
+from cfcheck.model.groups import Listed, truths
 from cfcheck.runtime import clock, trace, tuning
 from cfcheck.runtime.errors import InputError, Undecided
 
@@ -107,7 +107,7 @@ class _Cover:
         self.boxes: list[Box] = []
         self.candidates: list[Box] = []
         self.rows, weights = self._members()
-        holds = truths(formula, self.rows, self.judge)
+        holds = truths(formula, Points(self.rows), self.judge)
         self.grower.exceptions = np.vstack([self.grower.exceptions, self.rows[~holds]])
         self.rows, self.weights = self.rows[holds], weights[holds] / (weights.sum() or 1)
         self.open: Mask = np.ones(len(self.rows), dtype=np.bool_)
@@ -171,7 +171,9 @@ class _Cover:
         if not self.grower.is_cheap:
             return rows
         shaken = rows.repeat(tuning.REGION_SHAKEN, axis=0)
-        shaken = np.where(self.random.random(shaken.shape) < 0.5, shaken, self._scattered(len(shaken)))
+        shaken = np.where(
+            self.random.random(shaken.shape) < 0.5, shaken, self.space.scattered(self.random, len(shaken))
+        )
         return rows[np.argsort(self.grower.fails(shaken).reshape(len(rows), -1).sum(axis=1), kind="stable")]
 
     def _members(self) -> tuple[Floats, Floats]:
@@ -184,15 +186,10 @@ class _Cover:
         ):
             sample = self.group.sample(features, self.judge)
             return sample.points.codes, sample.weights.floats()
-        rows = self._scattered(few if is_described else 0)
-        rows = rows[truths(build.conjunction([*self.space.steps.constraints, *conditions]), rows, self.judge)]
+        rows = self.space.scattered(self.random, few if is_described else 0)
+        rows = rows[truths(build.conjunction([*self.space.steps.constraints, *conditions]), Points(rows), self.judge)]
         weights = base.weights(Points(rows), self.judge) if isinstance(base, Everything) and len(rows) else None
         return rows, np.ones(len(rows)) if weights is None else weights.floats()
-
-    def _scattered(self, count: int) -> Floats:
-        return np.column_stack(
-            [f.domain.at(self.random.integers(f.domain.size, size=count)) for f in self.space.features]
-        )
 
 
 def _percent(weight: Weight) -> str:

@@ -59,7 +59,7 @@ def reference(site: Site, goal: Term, against: str | None, most: int, scorer: Sc
 def favoured(site: Site, goal: Term) -> tuple[Floats, Floats]:
     """The rows of the first data group that meet the goal, with their weights. Without data, possible worlds do."""
     sample = next(iter(declared(site.judge).rows.values()), None) or _possible(site)
-    frame = site.origin.step(sample.points, np.zeros(len(sample), dtype=np.intp))
+    frame = site.origin.step(sample.points)
     return _weighed(sample.take(np.flatnonzero(site.judge.truth(goal, frame))))
 
 

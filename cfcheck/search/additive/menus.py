@@ -56,7 +56,7 @@ class Menu:
         if condition is not TRUE:
             rows = np.tile(moves.origin, (len(codes), 1))
             rows[:, index] = codes
-            allowed = moves.problem.judge.truth(condition, moves.problem.frame(moves.origin, rows)).tolist()
+            allowed = moves.problem.holds(moves.origin, rows, condition).tolist()
         values = list(zip(self.gain(codes).tolist(), codes.tolist(), strict=True))
         self.stay = Run(self._old, values[0][0], 0.0, changes=False) if allowed[0] else None
         self._vanished = values[1:2] if vanished and allowed[1] else []

@@ -213,7 +213,7 @@ class _Translation:
         if isinstance(feature.domain, Categories):
             rows = np.zeros((feature.domain.size + 1, len(features)))
             rows[:, feature.index] = [*range(feature.domain.size), math.nan]
-            truth = self._problem.judge.truth(term, self._problem.frame(rows[0], rows))
+            truth = self._problem.holds(rows[0], rows, term)
             return self.graph.among(feature, np.flatnonzero(truth).tolist())
         line = lines.line(Math("-", (term.left, term.right)))
         if line is None or not line.slope:

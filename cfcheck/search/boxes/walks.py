@@ -78,7 +78,7 @@ class Walk:
         term = self.layout.gates[state.asked].term
         assert state.asked >= 0 and term is not None
         world = state.sides["near"][state.level, : state.features]
-        holds = problem.judge.truth(term, problem.frame(state.origin, world[None, :].copy()))[0]
+        holds = problem.holds(state.origin, world[None, :].copy(), term)[0]
         state.verdicts[state.level, state.asked] = TRUE if holds else FALSE
         state.nodes += tuning.BOX_NODES_PER_CLOSE_CALL
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from fractions import Fraction
 from functools import cache
 
@@ -11,6 +11,7 @@ from cfcheck.classifiers.heads import Link
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import NUMBER, decimal
+from cfcheck.formula.lines import summands
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import (
     And,
@@ -156,7 +157,7 @@ class Encoder:
         """Two scores and a number, if arithmetic compares the first less the second with that."""
         if not any(isinstance(side, Math) and side.has(Trait.TRAINED) for side in (left, right)):
             return None
-        signed = [*_summands(left, 1), *_summands(right, -1)]
+        signed = list(summands(Math("-", (left, right))))
         numbers = [-sign * t.value for t, sign in signed if isinstance(t, Const) and isinstance(t.value, Fraction)]
         scores = {sign: term for term, sign in signed if self._is_score(term)}
         is_gap = len(scores) == 2 and len(signed) == len(numbers) + 2
@@ -210,11 +211,3 @@ class Encoder:
         program.bound(below + self._ordered(lower, upper, weights), high=1)
         lower.depths.append((below, Linear.of(slack) - lead))
         return below
-
-
-def _summands(term: Term, sign: int) -> Iterator[tuple[Term, int]]:
-    if isinstance(term, Math) and term.operation in ("+", "-"):
-        for i, part in enumerate(term.terms):
-            yield from _summands(part, -sign if i and term.operation == "-" else sign)
-    else:
-        yield term, sign

@@ -172,7 +172,7 @@ def _rays(moves: Moves, rules: list[Term]) -> tuple[Index, Floats]:
         count = min(len(positions), tuning.MILP_CLIMBED_VALUES if ruled or not isinstance(domain, Grid) else 2)
         codes = domain.at(np.linspace(positions[0], positions[-1], count).round())
         if ruled:
-            codes = codes[problem.judge.truth(kept, problem.frame(origin, _moved(origin, index, codes)))]
+            codes = codes[problem.holds(origin, _moved(origin, index, codes), kept)]
         if isinstance(domain, Grid) and len(codes):
             codes = np.unique(codes[[0, -1]])
         ends += codes[codes != origin[index]].tolist()
