@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -75,12 +76,14 @@ class Encoder:
                 codes = codes[~refused[pieces(wire.cuts, codes)]]
         return codes
 
-    def refused(self, column: int) -> Iterator[tuple[float, float]]:
-        """Each stretch of a column's codes that the library rejects: those above its first end, up to its second."""
-        for guarded, wire, refused in self._guards:
-            if guarded == column:
-                ends = np.concatenate([[-np.inf], wire.cuts, [np.inf]]).tolist()
-                yield from ((ends[piece], ends[piece + 1]) for piece in np.flatnonzero(refused[:-1]))
+    @cached_property
+    def refused(self) -> list[tuple[int, float, float]]:
+        """See `Classifier.refused`."""
+        stretches = []
+        for column, wire, refused in self._guards:
+            ends = [*pairwise([-np.inf, *wire.cuts.tolist(), np.inf]), (np.nan, np.nan)]
+            stretches += [(column, *ends[piece]) for piece in np.flatnonzero(refused)]
+        return stretches
 
     @cached_property
     def _sloped(self) -> list[int]:

@@ -69,6 +69,11 @@ class Classifier(ABC):
     classes: tuple[Label, ...] | None
     claim: Claim | None = field(default=None, kw_only=True)
 
+    @property
+    def refused(self) -> Sequence[tuple[int, float, float]]:
+        """What the library rejects: an input, and its codes above one end and up to another. NaNs mean `missing`."""
+        return ()
+
     @abstractmethod
     def predict(self, inputs: Floats) -> Floats:
         """The position of each row's class, or a regressor's value."""

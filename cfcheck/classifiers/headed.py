@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -29,6 +29,10 @@ class Headed(Classifier):
     single: bool = field(default=False, kw_only=True)
     inexact: bool = field(default=False, kw_only=True)
     library: Classifier | None = field(default=None, kw_only=True)
+
+    @property
+    def refused(self) -> Sequence[tuple[int, float, float]]:
+        return self.encoder.refused if self.encoder else ()
 
     @abstractmethod
     def raw(self, inputs: Floats) -> Floats:

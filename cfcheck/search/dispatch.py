@@ -6,21 +6,27 @@ import contextlib
 import importlib
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
 
+from cfcheck.classifiers.forms import Classifier
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats
-from cfcheck.formula.rewrite import fault
-from cfcheck.formula.terms import Compare, Const, Term, Trait, number
+from cfcheck.formula.domains import is_possible
+from cfcheck.formula.rewrite import fault, simplify, subterms
+from cfcheck.formula.terms import FALSE, And, Compare, Const, Predict, Term, Trait, Var, number
 from cfcheck.runtime import clock, trace, tuning
-from cfcheck.runtime.errors import Declined, InputError
+from cfcheck.runtime.errors import Declined, Undecided
 from cfcheck.runtime.trace import REFUTED, Refuted
+from cfcheck.search.cost import Cost
 from cfcheck.search.engines import ENGINES
+from cfcheck.search.moves import Moves, features_read
 from cfcheck.search.protocol import Bounds, Optimum, Problem, Search
+from cfcheck.search.refusals import refusal
 
 Answer = TypeVar("Answer")
 
@@ -34,26 +40,13 @@ class Engines:
     def __init__(self, problem: Problem, over_reals: Callable[[], Problem] | None = None) -> None:
         self.problem, self._over_reals = problem, over_reals
         self._prepared: dict[str, Search | str] = {}
+        self._refusing: dict[frozenset[int], Engines | None] = {}
         self._log_sizes = np.log([float(feature.domain.size) for feature in problem.features])
         self._few = math.log(1e-9 + (tuning.GRID_WITH_A_MODEL if problem.goal.has(Trait.TRAINED) else tuning.GRID))
 
-    @cached_property
-    def fault(self) -> Term:
-        """Where the goal or a metric is an error. Engines never meet such a world, since it is sought first."""
-        goal, cost = self.problem.goal, self.problem.cost
-        if cost is None or cost.power is not None:
-            return fault(goal)
-        negative = build.negation(Compare(">=", cost.term, number(0)))
-        return build.disjunction(
-            [fault(goal), build.conjunction([goal, build.disjunction([fault(cost.term), negative])])]
-        )
-
-    def raise_fault(self, origin: Floats, world: Floats) -> None:
-        frame = self.problem.frame(origin, world[None, :])
-        self.problem.judge.truth(self.problem.goal, frame)
-        assert self.problem.cost is not None
-        self.problem.judge.values(self.problem.cost.term, frame)
-        raise InputError("a metric must not be negative or missing")
+    def require_no_fault(self, origin: Floats, bounds: Bounds, *, on_steps: bool = False) -> None:
+        """Raise the error if the goal or a metric is one within the bounds. Engines then never meet such a world."""
+        self._require_none(self._faults, origin, bounds, None, on_steps)
 
     def leaves_steps(self, bounds: Bounds) -> bool:
         """Whether some world within the bounds lies between the steps."""
@@ -61,13 +54,18 @@ class Engines:
 
     def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
         """The cheapest worlds on the steps."""
-        return self._first(lambda search: search.cheapest(origin, bounds, budget), self._order(bounds), priced=True)
+        optimum = self._first(lambda search: search.cheapest(origin, bounds, budget), self._order(bounds), priced=True)
+        if optimum is None:
+            self._require_none(self._refusals(origin), origin, bounds, budget, True)
+        return optimum
 
-    def find(
-        self, origin: Floats, bounds: Bounds, budget: Fraction | None = None, *, on_steps: bool = False
-    ) -> Floats | None:
+    def find(self, origin: Floats, bounds: Bounds, budget: Fraction | None = None) -> Floats | None:
         """Any world, on the steps or between them, that costs no more than the budget."""
+        if (world := self._find(origin, bounds, budget, False)) is None:
+            self._require_none(self._refusals(origin), origin, bounds, budget, False)
+        return world
 
+    def _find(self, origin: Floats, bounds: Bounds, budget: Fraction | None, on_steps: bool) -> Floats | None:
         def ask(engines: Engines, names: Iterable[str]) -> Floats | None:
             if budget is None:
                 return engines._first(lambda search: search.find(origin, bounds), names)
@@ -90,6 +88,51 @@ class Engines:
                 f"this could not be decided for every real value of {names}: {error.reason}. "
                 "To ask about the steps alone, declare a range without `real`"
             ) from None
+
+    def _require_none(
+        self, errors: Engines | None, origin: Floats, bounds: Bounds, budget: Fraction | None, on_steps: bool
+    ) -> None:
+        """If these engines find a world, the evaluator raises its error there."""
+        try:
+            with trace.aside():
+                world = errors._find(origin, bounds, budget, on_steps) if errors else None
+        except Undecided as error:
+            error.partial = None  # What was proved about the errors says nothing about the goal.
+            raise
+        if world is not None:
+            self.problem.holds(origin, world[None, :])
+            Moves(self.problem, origin, bounds).cost(world)
+            raise AssertionError("a search returned a world at which there is no error")
+
+    @cached_property
+    def _faults(self) -> Engines | None:
+        return self._about(_fault, None)
+
+    def _refusals(self, origin: Floats) -> Engines | None:
+        if not self._guarded:
+            return None
+        strays = frozenset(f.index for f in self._guarded if not is_possible(f.domain, float(origin[f.index])))
+        if (strays := strays | self.problem.missable) not in self._refusing:
+            self._refusing[strays] = self._about(lambda problem: refusal(problem.goal, strays), self.problem.cost)
+        return self._refusing[strays]
+
+    @cached_property
+    def _guarded(self) -> set[Var]:
+        """The features that go into a model that rejects some inputs."""
+        uses = (part for part in subterms(self.problem.goal) if isinstance(part, Predict))
+        refusing = tuple(use for use in uses if isinstance(use.model, Classifier) and use.model.refused)
+        return {part for part in subterms(And(refusing)) if isinstance(part, Var)}
+
+    def _about(self, goal_of: Callable[[Problem], Term], cost: Cost | None) -> Engines | None:
+        """The engines for another goal about the same worlds, unless that is plainly false."""
+
+        def problem(engines: Engines) -> Problem:
+            other = replace(engines.problem, goal=goal_of(engines.problem), cost=cost)
+            return replace(other, real=other.real.intersection(features_read(other)))
+
+        if (on_steps := problem(self)).goal is FALSE:
+            return None
+        return Engines(on_steps, self._over_reals and (lambda: problem(self._dense)))
 
     @cached_property
     def _dense(self) -> Engines:
@@ -138,3 +181,12 @@ class Engines:
         may_list = not (isinstance(self._prepared.get("boxes"), Search) or trace.allowed())
         has_few = isinstance(self.problem.goal, Const) or (may_list and self._log_sizes @ bounds.movable <= self._few)
         return ["grid", *ENGINES] if has_few else ENGINES
+
+
+def _fault(problem: Problem) -> Term:
+    """Where the goal divides by zero or, where it holds, a metric does or is negative."""
+    goal, cost = problem.goal, problem.cost
+    if cost is None or cost.power is not None:
+        return fault(goal)
+    unfit = build.disjunction([fault(cost.term), build.negation(Compare(">=", cost.term, number(0)))])
+    return simplify(build.disjunction([fault(goal), build.conjunction([goal, unfit])]))

@@ -18,7 +18,7 @@ from cfcheck.formula.arrays import Floats, Mask, same
 from cfcheck.formula.domains import NUMBER
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import simplify
-from cfcheck.formula.terms import FALSE, TRUE, Keep, Term, Trait
+from cfcheck.formula.terms import TRUE, Keep, Term, Trait
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import items
 from cfcheck.model.space import Block, Space, require_listable
@@ -206,16 +206,7 @@ class Finder:
             goal = binding.bound(goal, origin, self.judge)
         extras = self._extras.without(confined) if (confined := self._confined(bounds)) else self._extras
         engines = self._engines_for(goal, self.cost and self.cost.seen_from(row), extras)
-        if engines.fault is not FALSE:
-            faults = self._engines_for(engines.fault, None, extras)
-            try:
-                with trace.aside():
-                    faulty = faults.find(row, bounds, on_steps=on_steps)
-            except Undecided as error:
-                error.partial = None  # What was proved about the faults says nothing about the goal.
-                raise
-            if faulty is not None:
-                engines.raise_fault(row, faulty)
+        engines.require_no_fault(row, bounds, on_steps=on_steps)
         return engines
 
     def _engines_for(self, goal: Term, cost: Cost | None, extras: Extras) -> Engines:

@@ -33,10 +33,10 @@ _BYTES_PER_ENTRY = 4 * 8
 class Sum:
     """A circuit's tables, with a plan that fits in memory. The outputs' axes and the rows are not summed out."""
 
-    def __init__(self, circuit: Circuit, outputs: Sequence[Term]) -> None:
+    def __init__(self, circuit: Circuit, outputs: Sequence[Term], lenient: bool = False) -> None:
         self.circuit = circuit = merged(circuit, outputs)
         effort.require(worlds=sum(map(len, circuit.inputs.values())))
-        tables = Tabulator(circuit)
+        tables = Tabulator(circuit, lenient)
         self.sizes = tables.sizes
         self.weights = [
             (Table((axis,), np.arange(len(values)), values.codes), values.weights)

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Mask
-from cfcheck.formula.terms import Term
+from cfcheck.formula.domains import BOOL
+from cfcheck.formula.terms import And, Const, If, Term
 from cfcheck.formula.values import Numbers, Values
 from cfcheck.runtime import trace
-from cfcheck.runtime.errors import TooLarge
+from cfcheck.runtime.errors import InputError, TooLarge
+from cfcheck.search.refusals import refusal
 from cfcheck.weigh.arithmetic import Possibility
 from cfcheck.weigh.circuit import Circuit
 from cfcheck.weigh.contraction import Sum
+from cfcheck.weigh.listing import at_setting
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +41,7 @@ def joint(circuit: Circuit, outputs: Sequence[Term], exact: bool, *, relative: b
 
 
 def _joint(circuit: Circuit, outputs: Sequence[Term], exact: bool, relative: bool) -> Joint:
-    problem = Sum(circuit, outputs)
+    problem = tabulated(circuit, outputs)
     return Joint(problem.values, problem.weighed(exact, relative))
 
 
@@ -65,9 +70,25 @@ def chance(circuit: Circuit, formula: Term, exact: bool) -> Numbers:
 def possible(circuit: Circuit) -> Mask:
     """The rows at which some setting has weight."""
     try:
-        return np.asarray(Sum(circuit, []).run(Possibility()), dtype=np.bool_)
+        return np.asarray(tabulated(circuit, []).run(Possibility()), dtype=np.bool_)
     except TooLarge:
         return np.concatenate([possible(half) for half in _halves(circuit)])
+
+
+def tabulated(circuit: Circuit, outputs: Sequence[Term]) -> Sum:
+    """Tables read a model at every value. One that its library rejects is an error only if no formula guards it."""
+    with contextlib.suppress(InputError):
+        return Sum(circuit, outputs)
+    circuit = circuit.pruned(outputs)
+    guard = And(tuple(factor for factor in circuit.factors if factor.sort == BOOL))
+    read = [guard, *(term for _, term in circuit.gates.values())]
+    read += [If(guard, term, Const(None, term.sort)) for term in (*circuit.factors, *outputs)]
+    rejected = build.disjunction(refusal(term, {*circuit.given, *circuit.gates}) for term in read)
+    meeting = replace(circuit, factors=(rejected,))
+    for row in np.flatnonzero(ops.codes(Sum(meeting, [], lenient=True).run(Possibility())))[:1, None]:
+        at_setting(meeting.take(row), Sum(meeting.take(row), [], lenient=True).setting() or {}, read)
+        raise AssertionError("a model has an answer that it was said to lack")
+    return Sum(circuit, outputs, lenient=True)
 
 
 def _halves(circuit: Circuit) -> list[Circuit]:

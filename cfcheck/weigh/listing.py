@@ -7,8 +7,8 @@ a factor thins the list as early as it can, and entries that differ only in what
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -54,6 +54,14 @@ def listing(circuit: Circuit, outputs: Sequence[Term], most: int | None = None, 
         uses.subtract(term.reads)
         partial.forget([index for index in term.reads if not uses[index]])
     return partial.finished(outputs)
+
+
+def at_setting(circuit: Circuit, chosen: Mapping[int, float], outputs: Sequence[Term]) -> Floats:
+    """The outputs' codes where the inputs have these, and any others their first. The factors must hold there."""
+    circuit = circuit.pruned(outputs)
+    inputs = {i: values.only(chosen[i]) if i in chosen else values.first for i, values in circuit.inputs.items()}
+    (codes,) = listing(replace(circuit, inputs=inputs), outputs).codes
+    return np.asarray(codes)
 
 
 def _steps(circuit: Circuit) -> Iterator[tuple[int | None, Term]]:

@@ -54,7 +54,8 @@ def _cuts(node: Term, place: int, feature: Var) -> Iterable[int] | None:
         trees = node.model.trees
         tests = trees.column == place
         if (trees.subset[tests] < 0).all():
-            return (len(domain.between(-math.inf, cut)) for cut in np.unique(trees.threshold[tests]).tolist())
+            refused = [end for column, *ends in node.model.refused if column == place for end in ends if end == end]
+            return (len(domain.between(-math.inf, cut)) for cut in np.union1d(trees.threshold[tests], refused).tolist())
     return None
 
 

@@ -12,7 +12,7 @@ from cfcheck.formula.arrays import Floats, Index, distinct_rows
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rationals import Rationals, nearest_float
 from cfcheck.formula.rewrite import subterms, total_division
-from cfcheck.formula.terms import Const, If, Math, Term, Var
+from cfcheck.formula.terms import Const, If, Math, Predict, Score, Term, Var
 from cfcheck.formula.valuation import Valuation
 from cfcheck.formula.values import Values
 from cfcheck.runtime import rounding
@@ -20,6 +20,9 @@ from cfcheck.runtime import rounding
 
 class _Reader(Valuation):
     """Takes variables from a frame's known values, so that no matrix as wide as the circuit is built."""
+
+    def __init__(self, lenient: bool) -> None:
+        self._lenient = lenient
 
     def values(self, term: Term, frame: Frame) -> Values:
         known = frame.recall(term)
@@ -35,6 +38,10 @@ class _Reader(Valuation):
         match term:
             case Math("round", (body,)) if len(frame) > 256:
                 return self._rounded(term, body, frame)
+            case (Predict() as use) | Score(use) if self._lenient and (encoder := getattr(use.model, "encoder", None)):
+                taken = encoder.takes(self.matrix(use.inputs, frame))
+                answers = super()._compute(term, frame.take(np.flatnonzero(taken))) if taken.any() else np.zeros(0)
+                return ops.interleave(taken, answers, np.full(len(frame) - len(answers), np.nan))
         return super()._compute(total_division(term), frame)
 
     def _rounded(self, term: Term, body: Term, frame: Frame) -> Values:
@@ -69,11 +76,14 @@ class _Reader(Valuation):
         return codes, np.abs(codes)
 
 
-def read(term: Term, columns: Mapping[Term, Values], size: int) -> Values:
-    """The term's values, where `columns` holds those of its variables or of larger parts."""
+def read(term: Term, columns: Mapping[Term, Values], size: int, lenient: bool = False) -> Values:
+    """The term's values, where `columns` holds those of its variables or of larger parts.
+
+    If `lenient`, a model gives `missing` for an input that its library rejects.
+    """
     frame = Frame(Points(np.empty((size, 0))))
     frame.known.update(columns)
-    return _Reader().values(term, frame)
+    return _Reader(lenient).values(term, frame)
 
 
 def variables(term: Term) -> list[Var]:

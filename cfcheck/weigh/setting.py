@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -20,9 +19,8 @@ from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import Declined
 from cfcheck.search.finder import finder
 from cfcheck.weigh.circuit import Circuit, Input
-from cfcheck.weigh.contraction import Sum
-from cfcheck.weigh.eliminate import possible
-from cfcheck.weigh.listing import listing
+from cfcheck.weigh.eliminate import possible, tabulated
+from cfcheck.weigh.listing import at_setting
 from cfcheck.weigh.reading import variables
 
 
@@ -44,7 +42,7 @@ def setting(circuit: Circuit) -> dict[int, float] | None:
         return None
     circuit = circuit.pruned([])
     with contextlib.suppress(Declined):
-        problem = Sum(circuit, [])
+        problem = tabulated(circuit, [])
         if problem.plan.work <= tuning.ELIMINATED_WORK:
             return problem.setting()
     return _searched(circuit)
@@ -79,12 +77,7 @@ def _searched(circuit: Circuit) -> dict[int, float] | None:
 def example(circuit: Circuit, outputs: Sequence[Term]) -> Floats | None:
     """The outputs' codes under one such setting, replayed by plain arithmetic."""
     chosen = setting(circuit)
-    if chosen is None:
-        return None
-    circuit = circuit.pruned(outputs)
-    inputs = {i: values.only(chosen[i]) if i in chosen else values.first for i, values in circuit.inputs.items()}
-    (codes,) = listing(replace(circuit, inputs=inputs), outputs).codes
-    return np.asarray(codes)
+    return None if chosen is None else at_setting(circuit, chosen, outputs)
 
 
 def _support(values: Input, feature: Var) -> Term:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -65,7 +66,8 @@ def require_room(entries: int, bytes_each: int) -> None:
 class Tabulator:
     """Input i lies on axis i. `links` grows as tables are made."""
 
-    def __init__(self, circuit: Circuit) -> None:
+    def __init__(self, circuit: Circuit, lenient: bool = False) -> None:
+        self._read = partial(read, lenient=lenient)
         self.sizes = {index: len(values.codes) for index, values in circuit.inputs.items()} | {ROWS: circuit.rows}
         self.links: list[Link] = []
         self._next_axis = max(circuit.inputs, default=-1) + 1
@@ -129,13 +131,13 @@ class Tabulator:
         states = {operand: spread(table.states, table.scope, scope) for operand, table in operands.items()}
         if combinations >= entries:
             columns = {o: ops.take(t.values, np.broadcast_to(states[o], shape).ravel()) for o, t in operands.items()}
-            return _compact(scope, shape, read(term, columns, entries))
+            return _compact(scope, shape, self._read(term, columns, entries))
         position, stride, columns = np.zeros((), dtype=np.intp), 1, {}
         for operand, table in sorted(operands.items(), key=lambda pair: pair[1].states.size):
             columns[operand] = ops.take(table.values, np.arange(combinations) // stride % len(table.values))
             position = position + states[operand] * stride
             stride *= len(table.values)
-        values, kind = distinct(read(term, columns, combinations))
+        values, kind = distinct(self._read(term, columns, combinations))
         return Table(scope, kind[position], values) if len(values) > 1 else _constant(values)
 
     def _cut(self, table: Table) -> Table:

@@ -114,6 +114,12 @@ def test_an_empty_cell_spreads_only_if_its_feature_changes():
     assert spec.ask("team = b □→ grade = missing and pay > old(pay)", 1)
 
 
+@pytest.mark.parametrize("equation", ["9 - a - b", "9 - (a + b)", "9 + (0 - a - b)"])
+def test_so_it_does_however_a_sum_is_bracketed(equation):
+    spec = cfcheck.loads(f"feature a, b, y : 0..9  closeness c = scm {{ y := {equation} + residual }}")
+    assert spec.ask("b = 3 □→ y = 3", {"a": None, "b": 1, "y": 5})
+
+
 @pytest.mark.parametrize(
     "formula",
     [

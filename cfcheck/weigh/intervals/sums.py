@@ -9,19 +9,18 @@ from fractions import Fraction
 
 import numpy as np
 
-from cfcheck.classifiers.headed import Headed
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Array, Floats
-from cfcheck.formula.domains import BOOL, NUMBER, Categories, decode, encode
+from cfcheck.formula.domains import NUMBER
 from cfcheck.formula.points import Frame, Points
-from cfcheck.formula.rewrite import reaching, simplify, substitute, subterms
-from cfcheck.formula.terms import FALSE, TRUE, Compare, Const, If, Math, Predict, Term, Trait, Var, number
+from cfcheck.formula.rewrite import simplify, substitute, subterms
+from cfcheck.formula.terms import Compare, Const, If, Math, Predict, Term, Var, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.runtime import clock, limits, tuning
 from cfcheck.runtime.errors import Declined
 from cfcheck.runtime.rounding import SUM
-from cfcheck.search.inputs import rounding_edge
+from cfcheck.search.refusals import refusal
 from cfcheck.weigh.circuit import Circuit, Input, literal_settings
 from cfcheck.weigh.intervals import layout
 from cfcheck.weigh.intervals.layout import Program, Reading
@@ -69,9 +68,8 @@ class Sums:
             if terms.missing(value) != tape.false and occurs(Circuit(dict(enumerate(self.inputs)), {}, absent))[0]:
                 raise Declined("the number is missing at some worlds")
             read = If(formula, value, number(0))
-            refused = reaching(read, self._refused, Trait.TRAINED)
             # The model raises its own error at the world that is found.
-            if example(Circuit(dict(enumerate(self.inputs)), {}, (refused,)), [read]) is not None:
+            if example(Circuit(dict(enumerate(self.inputs)), {}, (refusal(read),)), [read]) is not None:
                 raise Declined("a model has no answer at some of these worlds")
         self._program = tape.program(
             [(terms.truth(formula), terms.number(value).step) for formula, value in self.pairs]
@@ -92,33 +90,6 @@ class Sums:
         # The low and the high end for each pair.
         self.bounds = np.tile([-math.inf, math.inf], (len(pairs), 1))
         self.finished = False
-
-    def _refused(self, term: Term) -> Term | None:
-        """For a model: that it is given a value which its library rejects."""
-        if not isinstance(term, Predict):
-            return None
-        cases = [reaching(own, self._refused, Trait.TRAINED) for own in term.inputs]
-        if isinstance(term.model, Headed) and (encoder := term.model.encoder):
-            for column, own in enumerate(term.inputs):
-                if isinstance(own, Const):
-                    cases += [TRUE] * (not len(encoder.admitted(column, np.array([encode(own.value, own.of)]))))
-                else:
-                    cases += [self._coded(own, *stretch) for stretch in encoder.refused(column)]
-        return build.disjunction(cases)
-
-    def _coded(self, term: Term, after: float, last: float) -> Term:
-        """That the code which a model is given for the term is above one end, and at most the other."""
-        first = math.nextafter(after, math.inf)
-        if isinstance(term, Var) and not term.domain.between(first, last):
-            return FALSE
-        if isinstance(term.sort, Categories):
-            literals = (Const(decode(code, term.sort), term.sort) for code in term.sort.between(first, last))
-            return build.disjunction(Compare("=", term, literal) for literal in literals)
-        above, below = (
-            Compare(edge[0], term, number(edge[1])) if (edge := rounding_edge(end)) else Const(end > 0, BOOL)
-            for end in (after, last)
-        )
-        return build.conjunction([build.negation(above), below])
 
     @property
     def boxes(self) -> int:
