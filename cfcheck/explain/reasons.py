@@ -166,7 +166,7 @@ class _SharedReach(Reach):
 
     def __init__(self, site: Site, formula: Term) -> None:
         super().__init__(site, build.negation(formula), over=Over.POSSIBLE)
-        self._shared: dict[bytes, bool] = site.judge.prepared.setdefault((_SharedReach, formula), {})
+        self._shared: dict[bytes, bool] = site.judge.remembered(_SharedReach, formula, dict)
         self._learnt: dict[bytes, bool] = {}
         # A search may keep a value that the declarations leave out, so such a value is part of every question.
         own = ((feature, self._own[feature.index]) for feature in self.features(self.movable))

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from fractions import Fraction
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -38,9 +38,10 @@ from cfcheck.formula.terms import (
     Var,
 )
 from cfcheck.formula.values import Values
-from cfcheck.runtime import clock
+from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import InputError, Undecided
 
+Made = TypeVar("Made")
 # Terms with these traits are read only at the points that their guards let through.
 _GUARDED = Trait.PARTIAL | Trait.TRAINED
 _ARRAYS: operators.Arithmetic[Values] = ops
@@ -58,6 +59,14 @@ class Valuation:
     def prepared(self) -> dict[Hashable, Any]:
         """What lower layers have compiled for this judge, and keep for as long as it lives."""
         return {}
+
+    def remembered(self, kind: Hashable, key: Hashable, make: Callable[[], Made]) -> Made:
+        """What `make` gave for this key before. Of each kind, the least recently used is forgotten first."""
+        kept: dict[Hashable, Made] = self.prepared.setdefault(kind, {})
+        kept[key] = made = kept.pop(key) if key in kept else make()
+        if len(kept) > tuning.REMEMBERED:
+            del kept[next(iter(kept))]
+        return made
 
     def truth(self, term: Term, frame: Frame) -> Mask:
         values = self.values(term, frame)

@@ -44,8 +44,8 @@ GRID = 2**16
 GRID_WITH_A_MODEL = 64
 # Fewer exact costs than this are quicker one by one than as an array.
 COSTS_ONE_BY_ONE = 32
-# The finders and engines that a spec keeps between queries.
-FINDERS_KEPT = 512
+# The finders, the engines and each other kind of preparation that a spec keeps between queries.
+REMEMBERED = 512
 # How long `nearest` goes on listing ties once the distance is proved.
 TIES_SECONDS = 5
 # A block of ties up to this size is checked by listing it: a larger one if no solver can help.

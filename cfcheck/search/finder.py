@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 from fractions import Fraction
 from functools import cached_property, partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -31,8 +30,6 @@ from cfcheck.search.extras import Extras, with_special
 from cfcheck.search.moves import overlap
 from cfcheck.search.protocol import Bounds, Optimum, Problem
 
-Answer = TypeVar("Answer")
-
 
 class Over(IntEnum):
     """The values that a feature may move to, besides any missing or special value that the goal names."""
@@ -50,17 +47,7 @@ def finder(
     `mover`, by default the goal, is where missing and special values are named.
     """
     key = space, goal, cost, mover, over
-    return _remembered(judge, key, lambda: Finder(space, goal, cost, judge, mover or goal, over))
-
-
-def _remembered(judge: Valuation, key: tuple[object, ...], make: Callable[[], Answer]) -> Answer:
-    """A cache in which the least recently used entry goes first."""
-    kept = judge.prepared.setdefault(Finder, {})
-    answer: Answer = kept.pop(key, None) or make()
-    kept[key] = answer
-    if len(kept) > tuning.FINDERS_KEPT:
-        del kept[next(iter(kept))]
-    return answer
+    return judge.remembered(Finder, key, lambda: Finder(space, goal, cost, judge, mover or goal, over))
 
 
 class Finder:
@@ -221,7 +208,7 @@ class Finder:
             return Engines(problem(frozenset()), partial(problem, real) if real else None)
 
         key = self.space, self._constraints, goal, cost, extras, self._real, self._special
-        return _remembered(self.judge, key, make)
+        return self.judge.remembered(Engines, key, make)
 
 
 @dataclass(frozen=True, eq=False)

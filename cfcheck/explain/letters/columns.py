@@ -36,9 +36,7 @@ class ColumnPatterns:
 
 
 def columns(judge: Judge) -> ColumnPatterns:
-    if ColumnPatterns not in judge.prepared:
-        judge.prepared[ColumnPatterns] = _read(judge)
-    return judge.prepared[ColumnPatterns]  # type: ignore[no-any-return]
+    return judge.remembered(ColumnPatterns, (), lambda: _read(judge))
 
 
 def _read(judge: Judge) -> ColumnPatterns:

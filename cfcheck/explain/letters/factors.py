@@ -78,8 +78,7 @@ def factors(
     shielded = {*protected, *declared(site.judge).protected}
     swaps = _Swaps(site, scorer, others)
     key = site.judge, site.judge.depends_on(goal) if goal.has(Trait.MODAL) else goal.reads, frozenset(shielded)
-    known = site.judge.prepared.setdefault(_candidates, {})
-    candidates: list[FactorGroup] = known.get(key) or known.setdefault(key, _candidates(*key))
+    candidates = site.judge.remembered(_candidates, key, lambda: _candidates(*key))
     alone = dict(zip(candidates, swaps.gains([], candidates), strict=True))
     adverse = [group for group in candidates if alone[group] > 0]
     chosen: dict[FactorGroup, float] = {}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from fractions import Fraction
 
 import numpy as np
@@ -15,25 +16,20 @@ from cfcheck.runtime.errors import InputError
 
 # By default, advice clears the boundary by more than this share of those who meet the goal do.
 _CLOSEST = 0.1
-_KEPT = 64
 
 
 def default_margin(site: Site, goal: Term) -> Fraction:
     """It is at most half their median clearance, which matters where a model is sure of nearly everyone."""
-    known = site.judge.prepared.setdefault(default_margin, {})
-    if goal in known:
-        return known[goal]  # type: ignore[no-any-return]
-    margins = []
-    for condition, gauge in _gauges(goal, rules=False) if declared(site.judge).rows else ():
-        worlds, weights = favoured(site, condition)
-        if len(worlds):
-            clearances = gauge.clearance(site.seen_from_here(worlds), site.judge)
-            near, usual = np.quantile(clearances, [_CLOSEST, 0.5], weights=weights, method="inverted_cdf")
-            margins.append(Fraction(f"{max(min(near, usual / 2), 0):.2g}"))
-    margin = min(margins, default=Fraction(0))
-    if len(known) < _KEPT:
-        known[goal] = margin
-    return margin
+
+    def margins() -> Iterator[Fraction]:
+        for condition, gauge in _gauges(goal, rules=False) if declared(site.judge).rows else ():
+            worlds, weights = favoured(site, condition)
+            if len(worlds):
+                clearances = gauge.clearance(site.seen_from_here(worlds), site.judge)
+                near, usual = np.quantile(clearances, [_CLOSEST, 0.5], weights=weights, method="inverted_cdf")
+                yield Fraction(f"{max(min(near, usual / 2), 0):.2g}")
+
+    return site.judge.remembered(default_margin, goal, lambda: min(margins(), default=Fraction(0)))
 
 
 def with_margin(goal: Term, margin: Fraction, *, rules: bool) -> Term:

@@ -132,10 +132,7 @@ class Proposals:
     def _ladder(self, feature: Var) -> Floats:
         """The round values that the conditions on this feature alone let it move to."""
         site, own = self._site, self._site.row[feature.index]
-        known = site.judge.prepared.setdefault(ladder, {})
-        if feature not in known:
-            known[feature] = ladder(feature, columns(site.judge).values.get(feature))
-        rungs: Floats = known[feature]
+        rungs = site.judge.remembered(ladder, feature, lambda: ladder(feature, columns(site.judge).values.get(feature)))
         if len(rungs):
             rungs = rungs[~(np.abs(rungs - own) <= (rungs[-1] - rungs[0]) * _SLIGHT * has_order(feature.domain))]
         parts = [part for part in build.conjuncts(self._sensible) if part.reads == {feature.index}]

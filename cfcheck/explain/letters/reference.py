@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -19,7 +20,6 @@ from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import InputError
 
 _DRAWN = 4096
-_KEPT = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +38,11 @@ def by_name(features: tuple[Var, ...] | list[Var]) -> list[Var]:
 
 def reference(site: Site, goal: Term, against: str | None, most: int, scorer: Scorer) -> Reference:
     """The group or, if it has more than `most` members, that many at even steps of weight in the order of score."""
-    known, key = site.judge.prepared.setdefault(Reference, {}), (goal, against, most)
-    if key in known:
-        return known[key]  # type: ignore[no-any-return]
+    chosen = partial(_chosen, site, goal, against, most, scorer)
+    return site.judge.remembered(Reference, (goal, against, most), chosen) if len(goal.levels) == 1 else chosen()
+
+
+def _chosen(site: Site, goal: Term, against: str | None, most: int, scorer: Scorer) -> Reference:
     worlds, weights = favoured(site, goal) if against is None else _weighed(_members(site, against))
     size = len(worlds)
     values = [worlds[:, feature.index] for feature in by_name(site.space.features)]
@@ -50,10 +52,7 @@ def reference(site: Site, goal: Term, against: str | None, most: int, scorer: Sc
     if size > most:
         running = weights.cumsum()
         worlds, weights = worlds[running.searchsorted((np.arange(most) + 0.5) * running[-1] / most)], np.ones(most)
-    found = Reference(worlds, weights, size)
-    if len(goal.levels) == 1 and len(known) < _KEPT:
-        known[key] = found
-    return found
+    return Reference(worlds, weights, size)
 
 
 def favoured(site: Site, goal: Term) -> tuple[Floats, Floats]:

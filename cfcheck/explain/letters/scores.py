@@ -38,10 +38,9 @@ def seen_from(site: Site, goal: Term) -> Term:
     def bound(body: Term) -> Term:
         return rewrite.constant_at(body, site.origin, site.judge) or Old(body)
 
-    known = site.judge.prepared.setdefault(seen_from, {})
     if len(goal.levels) > 1:
         return rewrite.simplify(rewrite.substitute(goal, {}, bound))
-    return known.get(goal) or known.setdefault(goal, rewrite.simplify(goal))  # type: ignore[no-any-return]
+    return site.judge.remembered(seen_from, goal, lambda: rewrite.simplify(goal))
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,7 +167,6 @@ class Scorer:
         self._site, self._judge = site, site.judge
         # A mix of two people's values may break a constraint, and a shortfall reads past guards.
         self.goal = _total(goal) if site.space.constraints else goal
-        self._gauges: dict[Term, Gauge | None] = {}
         self._own: dict[Gauge, float] = {}
         lone = self._gauge(self.goal)
         self._lone = lone if lone and np.isfinite(self._here(lone)) else None
@@ -215,12 +213,7 @@ class Scorer:
         return np.asarray(self(worlds).reshape(-1, len(weights)) @ weights / weights.sum())
 
     def _gauge(self, condition: Term) -> Gauge | None:
-        # Those of a model are worth keeping from one row to the next.
-        lasting = isinstance(condition, Predict) or any(isinstance(part, Predict) for part in condition.children)
-        known = self._site.judge.prepared.setdefault(Gauge, {}) if lasting else self._gauges
-        if condition not in known:
-            known[condition] = Gauge.of(*build.by_cases(condition, True))
-        return known[condition]
+        return self._judge.remembered(Gauge, condition, lambda: Gauge.of(*build.by_cases(condition, True)))
 
     def _here(self, gauge: Gauge) -> float:
         if gauge not in self._own:

@@ -77,10 +77,8 @@ def relevance(
     level: Fraction | None = None,
 ) -> Relevance:
     """This world's part of a group, and how much likelier an outcome is there."""
-    judge, key = site.judge, (_Stratification, outcome, among, by, level)
-    if key not in judge.prepared:
-        judge.prepared[key] = _Stratification(outcome, by, level, judge.group(among), site)
-    strata: _Stratification = judge.prepared[key]
+    judge, key = site.judge, (outcome, among, by, level)
+    strata = judge.remembered(relevance, key, lambda: _Stratification(outcome, by, level, judge.group(among), site))
     return strata.relevance(site.origin, times, judge)
 
 
