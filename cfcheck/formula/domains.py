@@ -20,7 +20,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from cfcheck.formula.arrays import Array, Floats, Mask, same
+from cfcheck.formula.arrays import Array, Floats, Index, Mask, same
 
 Value = bool | str | Fraction | None
 
@@ -62,6 +62,8 @@ class Categories:
 
     real: ClassVar[bool] = False
     special: ClassVar[tuple[float, ...]] = ()
+    # As numbers, the codes are the steps of a grid.
+    first, step, scaled = Fraction(0), Fraction(1), (0, 1, 1)
 
     @cached_property
     def sort(self) -> Categories:
@@ -203,6 +205,17 @@ Sort = Categories | Unlisted
 BOOL = Categories(("false", "true"), boolean=True)
 NUMBER = Unlisted.NUMBER
 FINDING = Unlisted.FINDING
+
+
+def steps_to(domain: Domain, code: float) -> Fraction:
+    """How many steps a number lies above the first. That is its position, if it has one."""
+    return (decimal(code) - domain.first) / domain.step
+
+
+def positions_of(domain: Domain, codes: Floats) -> Index:
+    """For codes that are on the steps."""
+    first, step, unit = domain.scaled
+    return np.rint((codes * unit - first) / step).astype(np.intp)
 
 
 def extras(domain: Domain) -> tuple[float, ...]:

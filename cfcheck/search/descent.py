@@ -11,7 +11,7 @@ from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import Grid
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import OutOfTime
-from cfcheck.search.moves import Moves, spacing
+from cfcheck.search.moves import Moves
 from cfcheck.search.protocol import Bracket
 
 # A world that costs no more than the limit, or strictly less if the flag is set.
@@ -42,7 +42,7 @@ def drawn_in(moves: Moves, world: Floats) -> Floats:
     for index in np.flatnonzero(np.abs(world - moves.origin) > 0).tolist():
         domain, positions = moves.problem.features[index].domain, moves.positions(index)
         if isinstance(domain, Grid):
-            first, step = map(float, spacing(domain))
+            first, step = float(domain.first), float(domain.step)
             start, end = (moves.origin[index] - first) / step, round((world[index] - first) / step)
             steps = np.trunc((1 - _SHARES) * (start - end) + np.sign(start - end) / 2)
             rows[:, index] = domain.at(np.clip(end + steps, positions[0], positions[-1]))

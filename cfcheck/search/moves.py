@@ -12,7 +12,7 @@ import numpy as np
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
 from cfcheck.formula.arrays import Floats, Mask
-from cfcheck.formula.domains import NUMBER, Categories, Domain, Grid, decimal
+from cfcheck.formula.domains import NUMBER, Categories, Domain, Grid, decimal, positions_of
 from cfcheck.formula.operators import Exact
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.rewrite import constant_at, subterms
@@ -73,8 +73,8 @@ class Moves:
         for index in np.flatnonzero(self.bounds.movable).tolist():
             gaps = [norm.weights[index]]
             if rate := norm.rate(index, old := float(self.origin[index])):
-                first, step = spacing(self.problem.features[index].domain)
-                gaps += [rate * step, rate * (decimal(old) - first)]
+                domain = self.problem.features[index].domain
+                gaps += [rate * domain.step, rate * (decimal(old) - domain.first)]
             measures.append(common_measure(gaps))
         if norm.power == math.inf:
             # Each cost is the gap of a single feature.
@@ -167,18 +167,12 @@ def exact_value(literal: Const) -> Exact | None:
     return int(literal.value) if isinstance(literal.value, bool) else literal.value
 
 
-def spacing(domain: Domain) -> tuple[Fraction, Fraction]:
-    """The number at position 0, and the step to the next."""
-    return (Fraction(0), Fraction(1)) if isinstance(domain, Categories) else (domain.first, domain.step)
-
-
 def overlap(left: range, right: range) -> range:
     return range(max(left.start, right.start), min(left.stop, right.stop)) or range(0)
 
 
 def runs_of(domain: Domain, codes: Floats) -> list[range]:
     """Sorted codes of the domain as stretches of positions."""
-    first, step, unit = (0, 1, 1) if isinstance(domain, Categories) else domain.scaled
-    positions = np.rint((codes * unit - first) / step).astype(np.int64)
+    positions = positions_of(domain, codes)
     stretches = np.split(positions, np.flatnonzero(np.diff(positions) > 1) + 1)
     return [range(int(stretch[0]), int(stretch[-1]) + 1) for stretch in stretches if len(stretch)]

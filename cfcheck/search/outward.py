@@ -14,13 +14,13 @@ from fractions import Fraction
 import numpy as np
 
 from cfcheck.formula.arrays import Floats
-from cfcheck.formula.domains import decimal
+from cfcheck.formula.domains import steps_to
 from cfcheck.model.space import Block, spoken
 from cfcheck.runtime import clock, rounding, tuning
 from cfcheck.runtime.errors import Declined, OutOfTime, TooLarge
 from cfcheck.runtime.trace import REFUTED, Refuted
 from cfcheck.search.cost import Norm
-from cfcheck.search.moves import Moves, overlap, spacing
+from cfcheck.search.moves import Moves, overlap
 from cfcheck.search.protocol import Bounds, Bracket, Optimum, Problem, Search
 from cfcheck.search.widening import lines
 
@@ -144,15 +144,14 @@ class _Shells:
         reach = Fraction((math.sqrt(outer) if norm.power == 2 else outer) * (1 + 2 * rounding.COST))
         allowed, near = moves.positions(index), moves.affordable(index, reach)
         if rate := norm.rate(index, old):
-            first, step = spacing(domain)
-            below, part = divmod((decimal(old) - first) / step, 1)
+            below, part = divmod(steps_to(domain, old), 1)
             centre = min(max(below, allowed.start), allowed.stop - 1)
             near = near or range(centre, centre + 1)
             near = overlap(allowed, range(near.start - 1, near.stop + 1))
             codes = moves.codes(index, near)
             # Counting steps from the origin avoids the cancellation in a difference of codes.
             steps = np.arange(near.start, near.stop) - below
-            gaps = float(rate * step) * np.where(steps > 0, steps - 1 + float(1 - part), float(part) - steps)
+            gaps = float(rate * domain.step) * np.where(steps > 0, steps - 1 + float(1 - part), float(part) - steps)
         else:
             codes = moves.codes(index, near or allowed[:2])
             gaps = np.full(len(codes), float(norm.weights[index]))

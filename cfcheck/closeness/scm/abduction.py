@@ -6,7 +6,7 @@ import numpy as np
 
 from cfcheck.closeness.scm.model import CausalModel, Cluster
 from cfcheck.formula.arrays import Floats, Mask
-from cfcheck.formula.domains import Grid
+from cfcheck.formula.domains import Grid, positions_of
 from cfcheck.formula.points import Points
 from cfcheck.formula.printer import world_text
 from cfcheck.model.groups import row_tag
@@ -38,14 +38,7 @@ def _yielded(model: CausalModel, cluster: Cluster, codes: Floats, odd: frozenset
         return occurs(Circuit(noises, {}, factors, {f.index: codes[:, f.index] for f in cluster.features}, len(codes)))
     if cluster.allowed.all():
         return np.ones(1, dtype=np.bool_)
-    position = np.zeros(len(codes))
-    for feature in cluster.features:
-        domain, column = feature.domain, codes[:, feature.index]
-        if isinstance(domain, Grid):
-            first, step, unit = domain.scaled
-            column = np.rint((column * unit - first) / step)
-        position = position * domain.size + column
-    return cluster.allowed.ravel()[position.astype(np.intp)]
+    return cluster.allowed[tuple(positions_of(f.domain, codes[:, f.index]) for f in cluster.features)]
 
 
 def _impossible(model: CausalModel, cluster: Cluster, point: Points) -> InputError:

@@ -18,7 +18,7 @@ from cfcheck.formula.terms import TRUE, Compare, Term, Var
 from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import Declined
 from cfcheck.search.additive.goal import AdditiveGoal
-from cfcheck.search.moves import Moves, spacing
+from cfcheck.search.moves import Moves
 
 
 class Run(NamedTuple):
@@ -139,7 +139,7 @@ class Menu:
                 yield Run(self.best[1], self.best[0], weight, pooled=True)
             return
         yield from (Run(code, gain, weight) for gain, code in self._vanished)
-        stride = rate * float(spacing(self.domain)[1])
+        stride = rate * float(self.domain.step)
         for stretch, near, far in self._stretches:
             if near[1] < old:
                 stretch, near, far = stretch[::-1], far, near

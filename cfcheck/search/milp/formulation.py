@@ -17,7 +17,7 @@ from cfcheck.search.milp.encoder import Encoder
 from cfcheck.search.milp.program import ONE, ZERO, Linear, MixedProgram, total
 from cfcheck.search.milp.slots import RealSlot, Slot
 from cfcheck.search.milp.sums import Ball, Corner
-from cfcheck.search.moves import Moves, features_read, spacing
+from cfcheck.search.moves import Moves, features_read
 
 Row = tuple[Linear, float, float]
 
@@ -150,7 +150,7 @@ class Formulation:
             return gap + missing(slot.value) * weight
         square = program.column(0, gap.size**2 * (1 + rounding.LINEAR_ROW))
         is_even = not (index in moves.problem.real or moves.is_off_grid(index))
-        unit = is_even * float(rate * spacing(norm.features[index].domain)[1])
+        unit = is_even * float(rate * norm.features[index].domain.step)
         self._squares.append((gap, square, unit))
         program.rows += [_under_square(gap, square, unit, gap.size * at) for at in np.arange(0.05, 1, 0.15).tolist()]
         return square + missing(slot.value) * weight**2

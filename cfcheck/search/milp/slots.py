@@ -8,11 +8,11 @@ from fractions import Fraction
 import numpy as np
 
 from cfcheck.formula.arrays import Floats, Mask, same
-from cfcheck.formula.domains import Categories, decimal
+from cfcheck.formula.domains import Categories, decimal, steps_to
 from cfcheck.runtime.errors import Declined
 from cfcheck.search.milp.algebra import Pieces
 from cfcheck.search.milp.program import ONE, Linear, MixedProgram, total
-from cfcheck.search.moves import Moves, runs_of, spacing
+from cfcheck.search.moves import Moves, runs_of
 
 # A column and a whole number: one side of the split is up to the number, and the other beyond it.
 Split = tuple[int, float]
@@ -46,7 +46,7 @@ class Slot:
         if self._counter is None:
             program.bound(total(flags), 1, 1)
             return
-        first, step = spacing(self._domain)
+        first, step = self._domain.first, self._domain.step
         self.value.append((counting := ONE - total(flags), counter * step + Linear.of(first + step * positions[0])))
         if flags:
             program.bound(counter - counting * (len(positions) - 1), high=0)
@@ -62,12 +62,9 @@ class Slot:
     def axis(self) -> Axis | None:
         if self._counter is None:
             return None
-        (first, step), old = spacing(self._domain), float(self._moves.origin[self._index])
-        return (
-            self._counter,
-            float((decimal(old) - first) / step - self._positions[0]) if old == old else old,
-            float(step),
-        )
+        old = float(self._moves.origin[self._index])
+        centre = float(steps_to(self._domain, old) - self._positions[0]) if old == old else old
+        return self._counter, centre, float(self._domain.step)
 
     def least_gap(self, lower: Floats, upper: Floats) -> Fraction:
         """The least gap that a norm gives to any value in the box."""
@@ -111,8 +108,7 @@ class Slot:
         return float(self._domain.at(np.array(self._positions[0] + step)))
 
     def _position(self, code: float) -> int:
-        first, step = spacing(self._domain)
-        return (decimal(code) - first) // step
+        return math.floor(steps_to(self._domain, code))
 
 
 class RealSlot:

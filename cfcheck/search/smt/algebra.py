@@ -20,7 +20,6 @@ from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.values import RELATIONS
 from cfcheck.runtime import tuning
 from cfcheck.search.inputs import rounding_edge
-from cfcheck.search.moves import spacing
 from cfcheck.search.smt.script import FALSE, TRUE, Script, negated, numeral
 
 # Each possible value with the formula under which it is taken. Exactly one holds, and None is `missing`.
@@ -186,8 +185,7 @@ class Algebra:
 
 
 def number_at(domain: Domain, position: int) -> Exact:
-    first, step = spacing(domain)
-    return next(iter(constant(first + step * position)))  # type: ignore[return-value]
+    return next(iter(constant(domain.first + domain.step * position)))  # type: ignore[return-value]
 
 
 def _few(values: Iterable[Exact | None]) -> frozenset[Exact] | None:

@@ -10,7 +10,7 @@ import numpy as np
 from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import Categories, Domain, decimal
 from cfcheck.runtime import tuning
-from cfcheck.search.moves import Moves, runs_of, spacing
+from cfcheck.search.moves import Moves, runs_of
 from cfcheck.search.smt.algebra import Real, Symbolic, number_at
 from cfcheck.search.smt.script import FALSE, Script, negated, numeral
 
@@ -36,7 +36,7 @@ class Slot:
         self._position = script.fresh("Int")
         self._missing = script.fresh("Bool") if nullable else FALSE
         script.require(f"(<= 0 {self._position} {domain.size - 1})")
-        first, step = spacing(domain)
+        first, step = domain.first, domain.step
         text = script.define("Real", f"(+ {numeral(first)} (* {numeral(step)} (to_real {self._position})))")
         if loose:
             self._own, self._own_value = script.fresh("Bool"), script.fresh("Real")

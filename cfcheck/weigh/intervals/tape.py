@@ -165,9 +165,7 @@ class Tape:
             first, last = domain.at(np.array([values.positions[0], values.positions[-1]])).tolist()
             is_even = isinstance(values.positions, range) and values.listed is None
             named, numeric = isinstance(domain, Categories), index in self._numeric
-            step, error = (
-                (1.0, 0.0) if isinstance(domain, Categories) else (float(domain.step), GAP * max(-first, last))
-            )
+            step, error = float(domain.step), 0.0 if named else GAP * max(-first, last)
             cells = len(cuts[-1]) - 1
             masked = named and not numeric and cells <= layout.MASK_BITS
             axes[index] = (

@@ -182,7 +182,7 @@ class Translation:
                     value if isinstance(value, Fraction) else Fraction(int(encode(value or False, sort)))
                 )
             case Var(index, _, domain):
-                return Number(tape.input(index), 1 if isinstance(domain, Categories) else domain.scaled[2])
+                return Number(tape.input(index), domain.scaled[2])
             case Rule(_, body):
                 return self.number(body)
             case If(condition, then, otherwise):
