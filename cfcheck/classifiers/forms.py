@@ -134,6 +134,18 @@ class Piecewise:
     offset: Floats
     missing: Floats | None
 
+    def __call__(self, codes: Floats) -> Floats:
+        """One entry or row for each code. Any will do for a value that is refused."""
+        piece = self.cuts.searchsorted(codes)
+        values: Floats = (self.slope[piece].T * codes).T + self.offset[piece]
+        values[np.isnan(codes)] = 0.0 if self.missing is None else self.missing
+        return values
+
+    def along(self, weights: Floats) -> Piecewise:
+        """What it adds to one weighted sum of the units."""
+        missing = None if self.missing is None else self.missing @ weights
+        return Piecewise(self.cuts, self.slope @ weights, self.offset @ weights, missing)
+
 
 @dataclass(frozen=True, eq=False)
 class Network(Classifier):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from cfcheck.explain.games.investigation import Investigation
 from cfcheck.explain.games.referee import Game, Inspection, Turn
-from cfcheck.explain.sets import mask
 from cfcheck.formula import build
+from cfcheck.formula.arrays import mask
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.printer import value_text, world_text
 from cfcheck.formula.terms import Term, Trait, Var

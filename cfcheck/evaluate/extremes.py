@@ -117,7 +117,7 @@ class Extreme:
     def report(self) -> None:
         """Say where the best value is. Of an extreme that is taken at each member alone, that would be too much."""
         if not (isinstance(self.group, Listed) and self.group.noun == ALONE):
-            self.judge.prepared[Extreme] = self.judge.record, self
+            self.judge.record.extreme = self
             for remark in self._remarks():
                 self.judge.note(remark)
 
@@ -260,12 +260,6 @@ class Extreme:
         parts = list(subterms(self.term))
         is_rounded = any(isinstance(part, Math) and part.has(Trait.TRAINED) for part in parts)
         return 8 * Fraction(max(map(_slack, parts))) if is_rounded else None
-
-
-def last_reported(judge: Judge) -> Extreme | None:
-    """The last extreme that the running query took of its group."""
-    record, extreme = judge.prepared.get(Extreme, (None, None))
-    return extreme if record is judge.record else None
 
 
 def is_extreme(term: Term) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from cfcheck.closeness.protocol import Closeness
 from cfcheck.formula.arrays import Index
@@ -57,6 +57,8 @@ class Record:
     # Members at which an arrow had no counterpart, and whether one of those arrows asked for more than that.
     vacuous: list[Index] = field(default_factory=list)
     unintended: bool = False
+    # The last `Extreme` that was taken of the group.
+    extreme: Any = None
     statistics: dict[tuple[Term, Population], Values] = field(default_factory=dict)
 
     def remarks(self) -> tuple[str, ...]:

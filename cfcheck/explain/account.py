@@ -17,8 +17,8 @@ from cfcheck.explain.letters.factors import factors as principal_factors
 from cfcheck.explain.nearest import Way, closest_way
 from cfcheck.explain.obstacles import obstacles
 from cfcheck.explain.reach import freeing
-from cfcheck.explain.sets import mask, members
 from cfcheck.formula import build
+from cfcheck.formula.arrays import mask, members
 from cfcheck.formula.printer import term_text
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import TRUE, Predict, Rule, Term, Var

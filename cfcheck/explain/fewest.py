@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from cfcheck.classifiers.forms import TreeEnsemble
 from cfcheck.explain.reach import Reach
-from cfcheck.explain.sets import Order, members
-from cfcheck.formula.arrays import Floats
+from cfcheck.explain.sets import Order
+from cfcheck.formula.arrays import Floats, members
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import Predict
 

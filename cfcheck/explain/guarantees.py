@@ -12,10 +12,9 @@ from cfcheck.evaluate.analysis import Finding, Formula, Goal, Site, analysis
 from cfcheck.evaluate.derived import alone
 from cfcheck.explain import reasons
 from cfcheck.explain.enumeration import Enumeration, collect
-from cfcheck.explain.sets import mask, members
 from cfcheck.formula import build
 from cfcheck.formula import values as ops
-from cfcheck.formula.arrays import same
+from cfcheck.formula.arrays import mask, members, same
 from cfcheck.formula.domains import NUMBER
 from cfcheck.formula.points import Frame
 from cfcheck.formula.printer import changes_text

@@ -13,9 +13,9 @@ from functools import lru_cache
 import numpy as np
 
 from cfcheck.evaluate.analysis import Site
-from cfcheck.explain.sets import Order, SetIndex, hitting_sets, mask, members, singletons
+from cfcheck.explain.sets import Order, SetIndex, hitting_sets
 from cfcheck.formula import build
-from cfcheck.formula.arrays import Floats, Index
+from cfcheck.formula.arrays import Floats, Index, mask, members, singletons
 from cfcheck.formula.terms import Changes, Compare, Old, Term, Trait, Var, number
 from cfcheck.model.space import Space
 from cfcheck.runtime import clock, tuning

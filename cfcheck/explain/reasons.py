@@ -12,8 +12,9 @@ from cfcheck.evaluate.analysis import Finding, Formula, Goal, Site, analysis
 from cfcheck.explain import regions
 from cfcheck.explain.enumeration import Enumeration, collect
 from cfcheck.explain.reach import Reach, freeing
-from cfcheck.explain.sets import Order, hitting_sets, mask, members
+from cfcheck.explain.sets import Order, hitting_sets
 from cfcheck.formula import build
+from cfcheck.formula.arrays import mask, members
 from cfcheck.formula.domains import decode, is_possible
 from cfcheck.formula.terms import Term, Trait, Var
 from cfcheck.model.space import World

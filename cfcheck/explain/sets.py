@@ -1,26 +1,13 @@
-"""Sets of features as bit masks, and the minimal sets that hit every member of a family that is not yet known."""
+"""The minimal sets of features, as bit masks, that hit every member of a family that is not yet known."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from typing import Any
 
+from cfcheck.formula.arrays import members, singletons
 from cfcheck.runtime import clock, tuning
-
-
-def mask(indices: Iterable[int]) -> int:
-    return sum(1 << index for index in set(indices))
-
-
-def members(features: int) -> list[int]:
-    return [index for index in range(features.bit_length()) if features >> index & 1]
-
-
-def singletons(features: int) -> Iterator[int]:
-    while features:
-        yield (lowest := features & -features)
-        features ^= lowest
 
 
 class SetIndex:

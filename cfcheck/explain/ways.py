@@ -13,9 +13,8 @@ from cfcheck.explain.enumeration import Enumeration, collect
 from cfcheck.explain.fewest import Measured, fewest_first, measured
 from cfcheck.explain.nearest import Way
 from cfcheck.explain.reach import Reach
-from cfcheck.explain.sets import singletons
 from cfcheck.formula import build
-from cfcheck.formula.arrays import same
+from cfcheck.formula.arrays import same, singletons
 from cfcheck.formula.terms import Compare, Not, Old, Term
 from cfcheck.search.protocol import Bounds
 

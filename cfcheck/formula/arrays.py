@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -50,3 +50,18 @@ def runs(starts: Index, lengths: Index) -> tuple[Index, Index]:
     """Every position of the ranges `starts[i] : starts[i] + lengths[i]`, as (i, position)."""
     owner = np.repeat(np.arange(len(starts)), lengths)
     return owner, np.arange(len(owner)) + (starts - np.cumsum(lengths) + lengths)[owner]
+
+
+def mask(indices: Iterable[int]) -> int:
+    """A set of features or of worlds as the bits of one number."""
+    return sum(1 << index for index in set(indices))
+
+
+def singletons(bits: int) -> Iterator[int]:
+    while bits:
+        yield (lowest := bits & -bits)
+        bits ^= lowest
+
+
+def members(bits: int) -> list[int]:
+    return [bit.bit_length() - 1 for bit in singletons(bits)]

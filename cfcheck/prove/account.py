@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from itertools import count, islice
 
 from cfcheck.evaluate.blame import TraceLine
+from cfcheck.formula.arrays import mask, members
 from cfcheck.formula.printer import literal_text, term_text, world_text
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import And, Chance, Not, Term, Would
 from cfcheck.prove.logics import Logic
 from cfcheck.prove.measures import MeasureModel
-from cfcheck.prove.models import SphereModel, mask, members, plain_ranking
+from cfcheck.prove.models import SphereModel, plain_ranking
 from cfcheck.syntax.quoting import quote_name
 
 # Past this many letters only the true ones are named, and past this many lines of one kind they are cut.
@@ -118,8 +119,9 @@ def measure_steps(model: MeasureModel, formula: Term) -> tuple[TraceLine, ...]:
 
 
 def in_view(premises: Sequence[Term], conclusion: Term) -> Term:
-    """What an account explains. The conclusion comes last, unless so many premises would cut it off."""
-    return And((*premises, conclusion) if len(premises) < _LINES else (conclusion, *premises))
+    """What an account explains. The conclusion comes last, unless the premises' lines would cut it off."""
+    lines = sum(isinstance(part, Would | Chance) for part in subterms(And(tuple(premises))))
+    return And((*premises, conclusion) if lines < _LINES else (conclusion, *premises))
 
 
 def outermost_arrows(formula: Term) -> Iterator[tuple[Term, Would]]:

@@ -6,10 +6,11 @@ from collections.abc import Iterable
 from functools import cache, partial
 from itertools import combinations, permutations
 
+from cfcheck.formula.arrays import mask
 from cfcheck.formula.terms import Term, Var, Would
 from cfcheck.prove.gates import NO, YES, Gates
 from cfcheck.prove.logics import Centring, Logic
-from cfcheck.prove.models import Ranking, SphereModel, mask, plain_ranking
+from cfcheck.prove.models import Ranking, SphereModel, plain_ranking
 from cfcheck.runtime import tuning
 from cfcheck.runtime.errors import Declined
 

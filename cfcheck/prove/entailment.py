@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
+from cfcheck.formula.arrays import mask
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import And, Compare, Const, If, Not, Or, Term, Trait, Var, Would
@@ -14,7 +15,7 @@ from cfcheck.prove.bounded import Bounded
 from cfcheck.prove.layers import BuiltWorld
 from cfcheck.prove.levels import Level
 from cfcheck.prove.logics import Centring, Logic
-from cfcheck.prove.models import Ranking, SphereModel, in_order, is_nested, mask
+from cfcheck.prove.models import Ranking, SphereModel, in_order, is_nested
 from cfcheck.prove.premises import Proof, proof
 from cfcheck.prove.shrink import shrink
 from cfcheck.prove.uniform import UniformLevel

@@ -8,24 +8,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from string import digits
 
+from cfcheck.formula.arrays import mask, members
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import TRUE, And, Compare, Const, If, Not, Or, Term, Trait, Var, Would
 from cfcheck.prove.logics import Centring, Logic
 
 # The worlds at each distance from one world, nearest first.
 Ranking = tuple[int, ...]
-
-
-def mask(worlds: Iterable[int]) -> int:
-    return reduce(operator.or_, (1 << world for world in worlds), 0)
-
-
-def members(worlds: int) -> list[int]:
-    found = []
-    while worlds:
-        found.append((worlds & -worlds).bit_length() - 1)
-        worlds &= worlds - 1
-    return found
 
 
 def in_order(letters: Iterable[str]) -> list[str]:

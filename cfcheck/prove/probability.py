@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, assert_never
 
 import z3
 
+from cfcheck.formula.arrays import members
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.operators import Binary, Unary, apply
 from cfcheck.formula.rewrite import bottom_up, subterms
@@ -37,7 +38,6 @@ from cfcheck.formula.terms import (
 from cfcheck.formula.values import RELATIONS
 from cfcheck.prove.algebraic import Algebraic, exact
 from cfcheck.prove.measures import MeasureModel, Real
-from cfcheck.prove.models import members
 from cfcheck.prove.premises import Proof, proof
 from cfcheck.prove.valuations import Valuations, arrows
 from cfcheck.runtime import clock, tuning

@@ -9,11 +9,12 @@ import numpy as np
 
 from cfcheck.closeness.spheres import Spheres
 from cfcheck.evaluate.evaluator import Evaluator
+from cfcheck.formula.arrays import members
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.terms import Term, Var
 from cfcheck.model.groups import NAME_TAG
 from cfcheck.model.space import Space
-from cfcheck.prove.models import SphereModel, members
+from cfcheck.prove.models import SphereModel
 
 
 def holds_for_evaluator(formula: Term, letters: Sequence[Var], model: SphereModel) -> bool:

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
+from cfcheck.formula.arrays import members
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import Term, Would
 from cfcheck.prove.bounded import Bounded
 from cfcheck.prove.logics import Logic
-from cfcheck.prove.models import SphereModel, is_nested, members, plain_ranking
+from cfcheck.prove.models import SphereModel, is_nested, plain_ranking
 from cfcheck.runtime import clock, tuning
 from cfcheck.runtime.errors import Undecided
 

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
+from cfcheck.formula.arrays import mask, members
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.rewrite import bottom_up, subterms
 from cfcheck.formula.terms import FALSE, TRUE, Alone, Compare, Term, Trait, Var, Would
 from cfcheck.prove.gates import Gates
-from cfcheck.prove.models import SphereModel, in_order, mask, members
+from cfcheck.prove.models import SphereModel, in_order
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import InputError, TooLarge
 

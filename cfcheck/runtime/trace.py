@@ -76,7 +76,7 @@ def attempt(engine: str, ask: Callable[[], Found]) -> Found:
     try:
         answer = ask()
     except Declined as refusal:
-        effort.declined, effort.reason = effort.declined + 1, refusal.reason
+        declined(engine, refusal.reason)
         raise
     finally:
         effort.seconds += clock.now() - started

@@ -64,9 +64,8 @@ KNAPSACK_NODES = 30_000
 KNAPSACK_PROPOSALS = 256
 
 # --- The box search. Its kernels hold their own constants, which numba compiles in ---
-# It declines past this many categories in a comparison of two terms, or this depth of a goal.
+# It declines past this many categories in a comparison of two terms.
 BOX_CATEGORIES = 500
-BOX_DEPTH = 100
 # Boxes learn nothing from a conflict, so a hard goal without a model is better off with Z3.
 BOX_NODES_WITHOUT_A_MODEL = 200_000
 BOX_NODES_PER_CLOSE_CALL = 100

@@ -150,7 +150,7 @@ class Engines:
         clock.check()
         # Any engine would agree about a goal that is plainly true or false.
         allowed = () if isinstance(self.problem.goal, Const) else trace.allowed()
-        refusal, objection = None, "no engine that is allowed can take this goal"
+        declined, objection = None, "no engine that is allowed can take this goal"
         for name in [name for name in names if name in allowed] if allowed else names:
             if isinstance(search := self._prepared.get(name) or self._prepare(name), str):
                 objection = f"`{name}` cannot take this goal: {search}"
@@ -162,10 +162,10 @@ class Engines:
                 try:
                     answer = trace.attempt(name, partial(question, search))
                 except Declined as error:
-                    refusal = error
+                    declined = error
                 else:
                     return None if answer is REFUTED else answer
-        raise refusal or Declined(objection)
+        raise declined or Declined(objection)
 
     def _prepare(self, name: str) -> Search | str:
         """The engine's search, or why it declines the problem."""

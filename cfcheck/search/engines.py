@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from cfcheck.classifiers.forms import Network, TreeEnsemble
 from cfcheck.formula.terms import Trait
+from cfcheck.runtime import limits
 from cfcheck.runtime.errors import InputError, did_you_mean
 from cfcheck.runtime.trace import Trace
-from cfcheck.search.moves import models_read
+from cfcheck.search.moves import models_read, terms_of
 from cfcheck.search.protocol import Problem
 
 _NORMS = (0, 1, 2, math.inf)
@@ -24,6 +25,7 @@ class Engine(NamedTuple):
     """`models` are the forms that it can reason about, and None if it only asks a model for its answers.
 
     `norms` are the powers that it can minimise, and None if it can minimise any cost. `hard` says what takes it long.
+    `depth` is the deepest term that it can encode.
     """
 
     name: str
@@ -32,6 +34,7 @@ class Engine(NamedTuple):
     needs_model: bool = False
     norms: tuple[float, ...] | None = None
     reals: bool = True
+    depth: float = math.inf
 
     def objection(self, problem: Problem) -> str | None:
         """Why it cannot take the problem, as far as that shows without preparing it."""
@@ -41,20 +44,29 @@ class Engine(NamedTuple):
             return None
         if problem.goal.has(Trait.MODAL | Trait.ROW):
             return "the goal holds an arrow, a group or a column, which only the evaluator can read"
+        if any(term.depth > self.depth for term in terms_of(problem)):
+            return "the goal is nested too deeply"
         models = models_read(problem)
         if not all(isinstance(model, self.models) for model in models):
             return f"it takes only {', and '.join(_FORMS[form] for form in self.models)}"
         return "the goal reads no trained model" if self.needs_model and not models else None
 
 
+_RELUS = "there are many ReLUs, or many worlds near the boundary"
 _LISTING = "this goal can only be read at one world after another"
 ENGINES = {
     engine.name: engine
     for engine in (
         Engine("members", "the group has many members"),
         Engine("additive", "many choices are nearly as good", (Network,), needs_model=True, norms=(1, 2)),
-        Engine("boxes", "there are many combinations of values to rule out", (TreeEnsemble,), norms=_NORMS),
-        Engine("milp", "there are many ReLUs, or many worlds near the boundary", (Network,), needs_model=True),
+        Engine("boxes", "there are many combinations of values to rule out", (TreeEnsemble,), norms=_NORMS, depth=100),
+        Engine(
+            "milp",
+            _RELUS,
+            (Network,),
+            needs_model=True,
+            depth=limits.NESTING,
+        ),
         Engine("smt", "the goal needs exact arithmetic over many values", (TreeEnsemble, Network)),
         Engine("grid", _LISTING, reals=False),
         Engine("outward", _LISTING, norms=_NORMS, reals=False),

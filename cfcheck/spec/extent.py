@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cfcheck.evaluate import derived
-from cfcheck.evaluate.extremes import is_extreme, last_reported
+from cfcheck.evaluate.extremes import Extreme, is_extreme
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import Term, Trait
 from cfcheck.model.groups import Population
@@ -22,7 +22,7 @@ def located(outcome: Outcome, verb: str, terms: Sequence[Term], group: Populatio
     if verb == "check" and not outcome.value and not terms[0].has(Trait.PROBABILITY | Trait.ROW):
         is_all = derived.unfiltered(group)[0] is context.all and outcome.failures != 1
         return replace(outcome, notes=(*outcome.notes, POINTER)) if is_all else outcome
-    extreme = last_reported(context.judge)
+    extreme: Extreme | None = context.judge.record.extreme
     if extreme is None or extreme.best is None or (outcome.witness and outcome.witness.member):
         return outcome
     if len({part for term in terms for part in subterms(term) if is_extreme(part)}) != 1:

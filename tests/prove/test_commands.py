@@ -193,7 +193,8 @@ def test_a_trial_that_runs_out_of_time_covers_nothing(tmp_path):
     assert record["status"] == "not covered" and record["untried"] > 0
 
 
-def test_many_premises_do_not_cut_off_the_conclusion():
-    premises = ", ".join(f"p{index} []-> q" for index in range(40))
+@pytest.mark.parametrize("joint", [", ", " and "])
+def test_many_arrows_in_the_premises_do_not_cut_off_the_conclusion(joint):
+    premises = joint.join(f"(p{index} []-> q)" for index in range(40))
     result = CliRunner().invoke(main, ["prove", f"{premises} |= r []-> q", "--logic", "V"])
     assert result.exit_code == 1 and "r □→ q is false" in result.stdout

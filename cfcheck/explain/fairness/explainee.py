@@ -12,9 +12,8 @@ from typing import Annotated, Any
 from cfcheck.evaluate.analysis import Site
 from cfcheck.explain.nearest import Way
 from cfcheck.explain.reach import Reach, freeing
-from cfcheck.explain.sets import mask
 from cfcheck.formula import build
-from cfcheck.formula.arrays import Floats
+from cfcheck.formula.arrays import Floats, mask
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.printer import term_text
 from cfcheck.formula.terms import TRUE, Term, Trait, Var

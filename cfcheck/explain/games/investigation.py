@@ -11,9 +11,8 @@ from cfcheck.explain.enumeration import row_numbers
 from cfcheck.explain.games.referee import BaseGame, Inspection, Reply, Transcript, Turn
 from cfcheck.explain.geometry.surroundings import outcome_at
 from cfcheck.explain.reach import freeing
-from cfcheck.explain.sets import mask
 from cfcheck.formula import build
-from cfcheck.formula.arrays import Floats
+from cfcheck.formula.arrays import Floats, mask
 from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.terms import TRUE, Compare, Not, Old, Term, Var, Whenever
 from cfcheck.model.groups import Listed

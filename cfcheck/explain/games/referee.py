@@ -16,7 +16,7 @@ from cfcheck.explain.fairness.adequacy import Disclosure, disclosures
 from cfcheck.explain.fairness.explainee import Inquiry, Offer
 from cfcheck.explain.geometry.ball import exact_costs
 from cfcheck.explain.nearest import Way
-from cfcheck.explain.sets import mask, members
+from cfcheck.formula.arrays import mask, members
 from cfcheck.formula.terms import TRUE, Term
 from cfcheck.model.space import World
 from cfcheck.runtime import clock

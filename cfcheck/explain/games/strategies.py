@@ -5,7 +5,7 @@ from __future__ import annotations
 from cfcheck.evaluate.analysis import Goal, Site, analysis
 from cfcheck.explain.fairness.explainee import ExplaineeRecord, Inquiry, Requirement
 from cfcheck.explain.games.referee import Game, Transcript
-from cfcheck.explain.sets import singletons
+from cfcheck.formula.arrays import singletons
 from cfcheck.runtime import clock
 from cfcheck.runtime.errors import OutOfTime
 

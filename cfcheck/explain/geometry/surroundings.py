@@ -11,9 +11,8 @@ from cfcheck.evaluate.analysis import Gathering, Goal, Site, analysis
 from cfcheck.evaluate.judge import Judge
 from cfcheck.explain.geometry import ball
 from cfcheck.explain.reach import Reach, freeing
-from cfcheck.explain.sets import mask, singletons
 from cfcheck.formula import build
-from cfcheck.formula.arrays import Floats, distinct_rows
+from cfcheck.formula.arrays import Floats, distinct_rows, mask, singletons
 from cfcheck.formula.domains import BOOL
 from cfcheck.formula.points import Points
 from cfcheck.formula.rewrite import constant_at

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Protocol, cast
 
 from cfcheck.evaluate.judge import Judge
-from cfcheck.explain.sets import mask
+from cfcheck.formula.arrays import mask
 from cfcheck.formula.terms import Var
 from cfcheck.model.groups import Sample
 from cfcheck.search.cost import Cost

@@ -10,30 +10,11 @@ import numpy as np
 
 from cfcheck.classifiers.forms import Halfspace, Network, Piecewise
 from cfcheck.formula import build
-from cfcheck.formula.arrays import Floats
 from cfcheck.formula.domains import encode
 from cfcheck.formula.terms import Changes, Compare, Const, Keep, Old, Predict, Term, Trait, Var
 from cfcheck.runtime import rounding
-from cfcheck.runtime.errors import Declined
 from cfcheck.search.inputs import as_comparison, boundary, size_of
 from cfcheck.search.protocol import Problem
-
-
-class Gain:
-    """What one input adds to the sum."""
-
-    def __init__(self, piecewise: Piecewise, weights: Floats) -> None:
-        self.cuts, self.slope, self.offset = piecewise.cuts, piecewise.slope @ weights, piecewise.offset @ weights
-        self._missing = None if piecewise.missing is None else float(piecewise.missing @ weights)
-
-    def __call__(self, codes: Floats) -> Floats:
-        piece = self.cuts.searchsorted(codes)
-        gains: Floats = self.slope[piece] * codes + self.offset[piece]
-        if (absent := np.isnan(codes)).any():
-            if self._missing is None:
-                raise Declined("the model refuses a missing value")
-            gains[absent] = self._missing
-        return gains
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +23,7 @@ class AdditiveGoal:
     than `doubt`. Both allow for an error of `grain` in each gain, and for the rounding of their sum. Where `signs` has
     1 or -1 for a feature, raising or lowering it never harms the model's part, even after the library's rounding."""
 
-    gains: list[Gain]
+    gains: list[Piecewise]
     need: float
     doubt: float
     grain: float
@@ -84,16 +65,15 @@ def read(problem: Problem) -> AdditiveGoal | None:
 def _summed(
     model: Network, inputs: tuple[Term, ...], side: Halfspace, conditions: list[Term], most: int
 ) -> AdditiveGoal:
-    nothing = np.zeros((1, len(side.weights)))
-    gains = [Gain(Piecewise(np.zeros(0), nothing, nothing, nothing[0]), side.weights)] * len(conditions)
+    gains = [Piecewise(np.zeros(0), np.zeros(1), np.zeros(1), None)] * len(conditions)
     edge, sizes = side.bound - float(model.bias @ side.weights), np.abs(model.bias)
     for term, part in zip(inputs, model.contributions, strict=True):
         sizes = sizes + (np.abs(part.slope) * size_of(term) + np.abs(part.offset)).max(axis=0)
         sizes += 0 if part.missing is None else np.abs(part.missing)
         if isinstance(term, Var):
-            gains[term.index] = Gain(part, side.weights)
+            gains[term.index] = part.along(side.weights)
         elif isinstance(term, Const):
-            edge -= float(Gain(part, side.weights)(np.array([encode(term.value, term.of)]))[0])
+            edge -= float(part.along(side.weights)(np.array([encode(term.value, term.of)]))[0])
     grain = rounding.GAP * (float(sizes @ np.abs(side.weights)) + abs(side.bound) + side.slack)
     slack = side.slack + 16 * (len(inputs) + 4) * grain
     monotone = model.monotone(side.weights)

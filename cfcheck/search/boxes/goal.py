@@ -47,8 +47,6 @@ class Goal:
     are `givens`: they become literals, so there is a graph for each combination of their values."""
 
     def __init__(self, problem: Problem) -> None:
-        if problem.goal.depth > tuning.BOX_DEPTH:
-            raise Declined("the goal is nested too deeply")
         self._problem, self._pinned = problem, Bounds.freeing([], len(problem.features))
         parts = rewrite.subterms(problem.goal, lambda part: not part.reads or _versus_old(part) is not None)
         self.givens = tuple(part for part in parts if not part.reads and not isinstance(part, Const))

@@ -149,9 +149,7 @@ class _Climb:
         sums, straight, slopes = self._model.bias + np.zeros((len(rows), 1)), [], []
         for i, (codes, part) in enumerate(zip(inputs.T, self._model.contributions, strict=True)):
             if len(part.cuts) or np.isnan(codes).any():
-                piece, absent = part.cuts.searchsorted(codes), 0.0 if part.missing is None else part.missing
-                present = part.slope[piece] * codes[:, None] + part.offset[piece]
-                sums += np.where(np.isnan(codes)[:, None], absent, present)
+                sums += part(codes)
             else:
                 straight.append(i)
                 slopes.append(part.slope[0])
