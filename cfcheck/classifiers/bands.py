@@ -9,10 +9,7 @@ import numpy as np
 
 from cfcheck.classifiers.forms import Trees
 from cfcheck.formula.arrays import Floats, Index
-
-# Every stretch of the number gets its own copy of a subtree, so a tree can grow by a factor for each such input.
-_MOST_CELLS = 2**24
-_MOST_NODES = 2**21
+from cfcheck.runtime import tuning
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ def unband(trees: Trees, bands: Sequence[Band]) -> Trees | None:
     known = np.tile([-np.inf, np.inf, 1.0], (len(node), len(columns) + 1, 1))
     made, count = [], 0
     while len(node):
-        if known.size > _MOST_CELLS or count > max(_MOST_NODES, 4 * len(banded)):
+        if known.size > tuning.UNBANDED_CELLS or count > max(tuning.UNBANDED_NODES, 4 * len(banded)):
             return None
         low, high, blank = known[np.arange(len(node)), axis[node]].T
         passed = (changes[node] <= low[:, None]).sum(axis=1).clip(max=changes.shape[1] - 1)

@@ -15,9 +15,7 @@ from cfcheck.classifiers.heads import Link
 from cfcheck.classifiers.network import Dense, Layer, network
 from cfcheck.classifiers.panels import Average, Panel
 from cfcheck.formula.arrays import Floats
-
-# The members' leaves or weights are laid side by side in one table, which may have this many cells.
-_MOST_CELLS = 2**25
+from cfcheck.runtime import tuning
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +41,7 @@ def committee(members: Sequence[Headed], classes: tuple[Label, ...] | None, head
     networks = [member for member in members if isinstance(member, Dense)]
     if has_regions and len(networks) == len(members):
         width = sum(max(max(step.weights.shape) for step in member.steps) for member in networks)
-        if width**2 <= _MOST_CELLS:
+        if width**2 <= tuning.JOINED_CELLS:
             return network(_abreast([list(member.steps) for member in networks]), encoder.wires, classes, head)
     shared: dict[str, Any] = {"inputs": encoder.inputs, "classes": classes, "head": head, "encoder": encoder}
     shared |= {"members": members, "single": all(member.single for member in members)}
@@ -52,7 +50,7 @@ def committee(members: Sequence[Headed], classes: tuple[Label, ...] | None, head
     cells = sum(len(member.trees.column) for member in ensembles) * len(head.error)
     # The box search splits a staircase's slack by leaves. A mixed-integer search would list its worlds.
     has_regions = has_regions or (isinstance(head, Average) and head.has_stairs)
-    if has_regions and len(ensembles) == len(members) and cells <= _MOST_CELLS:
+    if has_regions and len(ensembles) == len(members) and cells <= tuning.JOINED_CELLS:
         return TreeCommittee(trees=_joined(ensembles, encoder.inputs), **shared)
     return Committee(**shared)
 

@@ -19,6 +19,7 @@ from cfcheck.classifiers.floats import last_alike, turning_point
 from cfcheck.classifiers.forms import Halfspace, Head, Region
 from cfcheck.formula.arrays import Array, Floats, Mask
 from cfcheck.formula.values import RELATIONS
+from cfcheck.runtime import rounding
 from cfcheck.runtime.errors import InputError
 
 Scores = Callable[[Floats], Floats]
@@ -52,8 +53,7 @@ class Link(Head):
     def _axis(self, output: int, sign: float = 1.0, bound: float = 0.0) -> Halfspace:
         weights = np.zeros(len(self.error))
         weights[output] = sign
-        # The last term allows for an `exp` or an interpolation that is monotone only to its last digit.
-        return Halfspace(weights, sign * bound, float(self.error[output]) + 1e-13 * (1 + abs(bound)))
+        return Halfspace(weights, sign * bound, float(self.error[output]) + rounding.LAST_STEP * (1 + abs(bound)))
 
     def _where(self, key: tuple[int | None, str, float], output: int, test: Callable[[Floats], Mask]) -> Region:
         """Where a test holds that reads one output, and changes at most once along it."""

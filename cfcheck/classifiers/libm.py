@@ -10,14 +10,12 @@ from functools import cache
 import numpy as np
 
 from cfcheck.formula.arrays import Array
-
-# Calling the C library this many times costs much less than loading numba.
-_FEW = 50_000
+from cfcheck.runtime import tuning
 
 
 def exp(values: Array) -> Array:
     """In the precision of the argument."""
-    if values.size <= 2 or (values.size <= _FEW and "numba" not in sys.modules):
+    if values.size <= 2 or (values.size <= tuning.EXPS_WITHOUT_NUMBA and "numba" not in sys.modules):
         return _each("exp", values)
     from cfcheck.classifiers.loops import exponentiate
 

@@ -16,6 +16,7 @@ from cfcheck.classifiers.forms import Halfspace, Region
 from cfcheck.classifiers.heads import Link, Scores, no_scores
 from cfcheck.formula.arrays import Array, Floats, Index, Mask
 from cfcheck.formula.values import RELATIONS
+from cfcheck.runtime import rounding
 
 # The most ways in which the members can vote, for the outcome to be written as a region.
 _MOST_POLLS = 2**12
@@ -192,7 +193,7 @@ class Average(Panel):
     def _side(self, weights: Floats, bound: float) -> Halfspace:
         # An output's error is at least one rounding of it, and the mean adds a few of those for each member.
         slack = 4 * (len(self.heads) + 2) * float(np.abs(weights) @ self.error)
-        return Halfspace(weights, bound, slack + 1e-13 * (1 + abs(bound)))
+        return Halfspace(weights, bound, slack + rounding.LAST_STEP * (1 + abs(bound)))
 
 
 def _proportions(answer: Callable[[Link, Floats], Floats], head: Link) -> Floats | None:

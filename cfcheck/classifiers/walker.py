@@ -9,9 +9,9 @@ import numpy as np
 
 from cfcheck.classifiers.forms import Trees
 from cfcheck.formula.arrays import Floats
+from cfcheck.runtime import tuning
 
-# About this many walks from a root to a leaf take half as long as loading numba. A call costs some of its own.
-_WALKS = 600_000
+# A call costs as much as this many walks from a root to a leaf.
 _WALKS_PER_CALL = 2_000
 _WALKS_AT_ONCE = 2**15
 
@@ -27,7 +27,7 @@ class Walker:
     def __call__(self, codes: Floats) -> Floats:
         if self._compiled is None:
             self._spent += _WALKS_PER_CALL + len(codes) * len(self._trees.roots)
-            if self._spent <= _WALKS and "numba" not in sys.modules:
+            if self._spent <= tuning.WALKS_WITHOUT_NUMBA and "numba" not in sys.modules:
                 return walk(self._trees, codes, self._single)
             from cfcheck.classifiers.traversal import Traversal
 

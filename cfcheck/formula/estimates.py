@@ -99,4 +99,4 @@ class Estimates:
 
 
 def _rounded(value: Floats, error: Floats) -> Estimates:
-    return Estimates(value, error * (1 + 1e-9) + np.abs(value) * rounding.ESTIMATE)
+    return Estimates(value, error * (1 + rounding.SUM) + np.abs(value) * rounding.ESTIMATE)

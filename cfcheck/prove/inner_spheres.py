@@ -36,7 +36,7 @@ class InnerSpheres:
 
     def is_due(self, wasted: int) -> bool:
         """Whether failed guesses, counted in literals learnt, have cost about as much as the next step will."""
-        return wasted > self._price
+        return wasted > self._price * tuning.PROVER_PATIENCE
 
     def step(self) -> None:
         self._price = next(self._steps)

@@ -25,5 +25,9 @@ SUM = 1e-9
 # The same for a row of a linear program, where it is taken off every proved bound. It is some 9,000 units.
 LINEAR_ROW = 1e-12
 
+# A leaf's shares of the classes are quotients of one total, so they add up to 1 within a unit for each class.
+SHARES = 1e-12
+# A model's last step, such as an `exp` or an interpolation, is monotone only to its last digit. This is 900 units.
+LAST_STEP = 1e-13
 # HiGHS works to 1e-7. This only says which columns to branch on, and no proof rests on it.
 WHOLE = 1e-6

@@ -263,6 +263,8 @@ TRANSPORT_SLICE = 2**32
 SAT_SLICE = 5_000
 # How many recent worlds, and refutations of each goal, are tried before the solver is asked.
 PROVER_REMEMBERED = 32
+# The next inner sphere is described once failed guesses have cost this many times its price.
+PROVER_PATIENCE = 1.0
 # Past this many copied gates the inner spheres would take too much memory, and lemmas alone have to do.
 PROVER_COPIED_GATES = 1_000_000
 # How many lists of premises are kept resolved, each with its solver.
@@ -281,6 +283,16 @@ SIMPLIFYING_EFFORT = 200_000
 SIMPLIFYING_ATTEMPTS = 200
 # A principle is tried with atoms for its letters in up to this many ways, and then with compounds in so many.
 INSTANCES_ATOMIC, INSTANCES_COMPOUND = 1_000, 300
+
+# --- Models ---
+
+# Until there are this many walks from a root to a leaf, or calls of `exp`, loading numba costs more than it saves.
+WALKS_WITHOUT_NUMBA = 600_000
+EXPS_WITHOUT_NUMBA = 50_000
+# A model can only be asked once rewriting its one-hot tests as thresholds takes more cells or nodes than these, or
+# joining its members takes more cells than this.
+UNBANDED_CELLS, UNBANDED_NODES = 2**24, 2**21
+JOINED_CELLS = 2**25
 
 # --- Tables, workers and audits ---
 # Below this size, importing polars takes longer than reading the file without it.

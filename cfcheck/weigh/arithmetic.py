@@ -12,6 +12,7 @@ from cfcheck.formula.arrays import Array, Index
 from cfcheck.formula.estimates import Estimates
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.values import Numbers, Values
+from cfcheck.runtime import rounding
 from cfcheck.weigh.tables import require_room
 
 # The product of two floats above this cannot underflow, nor that of two below its inverse overflow.
@@ -127,7 +128,7 @@ class Floating(Arithmetic):
 
     def finish(self, entries: Array) -> Numbers:
         value = entries.astype(np.float64)
-        return Estimates(value, value * (self._roundings + 1) * 2.0**-52)
+        return Estimates(value, value * (self._roundings + 1) * 2 * rounding.UNIT)
 
 
 def _margin(floats: Array) -> float:

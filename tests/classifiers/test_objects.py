@@ -14,7 +14,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import cfcheck
-from cfcheck.classifiers import bands
 from cfcheck.classifiers.forms import TreeEnsemble
 from cfcheck.classifiers.load import load_classifier, with_threshold
 from cfcheck.classifiers.traversal import Traversal
@@ -150,8 +149,8 @@ def test_a_threshold_needs_probabilities():
         with_threshold(load(fitted("support vectors")), 1, Fraction(1, 2))
 
 
-def test_trees_too_large_to_rewrite_are_still_answered(monkeypatch):
-    monkeypatch.setattr(bands, "_MOST_CELLS", 0)
+def test_trees_too_large_to_rewrite_are_still_answered(tuned):
+    tuned(UNBANDED_CELLS=0)
     name = "one-hot everything"
     model, codes = load(fitted(name)), worlds(missing=True)
     assert not isinstance(model, TreeEnsemble)

@@ -11,7 +11,6 @@ from benchmarks import formulas, ranked_z3
 from cfcheck.formula.terms import FALSE, TRUE, And, Compare, Const, Not, Or, Var, Would
 from cfcheck.prove.bounded import Bounded
 from cfcheck.prove.entailment import Countermodel, Entailment, Prover, prove
-from cfcheck.prove.inner_spheres import InnerSpheres
 from cfcheck.prove.logics import LOGICS
 from cfcheck.prove.premises import Proof
 from cfcheck.runtime import clock
@@ -112,8 +111,8 @@ def test_random_formulas_to_depth_three_agree_with_brute_force(logic):
 
 @pytest.mark.parametrize("eager", [False, True], ids=["lazy", "unrolled"])
 @unshared
-def test_hard_formulas_agree_with_the_ranked_encoding(logic, eager, monkeypatch):
-    monkeypatch.setattr(InnerSpheres, "is_due", lambda *_: eager)
+def test_hard_formulas_agree_with_the_ranked_encoding(logic, eager, tuned):
+    tuned(PROVER_PATIENCE=0 if eager else float("inf"))
     random, verdicts = Random(logic.name), set()
     for _ in range(6):
         problems = [formulas.flat_clauses(random, 14, 3, random.choice([2, 3, 4]))]

@@ -23,10 +23,11 @@ def shape(text):
         'check in V: {0} |= a\ncheck "in V: {0} |= a": true'.format(BASE.replace("\n", "")),
     ],
 )
-def test_the_tree_is_the_same(text, monkeypatch):
+def test_the_tree_is_the_same(text, tuned):
     assert Repeats(text)
     found = shape(text)
-    monkeypatch.setattr(parser, "Repeats", lambda _: None)
+    tuned(PREMISES_PARSED_ONCE=len(text))
+    assert not Repeats(text)
     assert found == shape(text)
 
 

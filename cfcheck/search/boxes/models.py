@@ -18,7 +18,7 @@ from cfcheck.formula.domains import Categories, decimal, decode
 from cfcheck.formula.rationals import nearest_float
 from cfcheck.formula.terms import Compare, Const, Math, Predict, Score, Term, Var, number, output_of
 from cfcheck.formula.values import RELATIONS
-from cfcheck.runtime import tuning
+from cfcheck.runtime import rounding, tuning
 from cfcheck.runtime.errors import Declined
 from cfcheck.search.boxes import arithmetic
 from cfcheck.search.boxes.gaps import least_lead
@@ -181,10 +181,10 @@ def _on_one_output(gate: Gate) -> Gate:
     trees = ensemble(total.of).trees
     if len(total.weights) != 2 or total.weights[0] == total.weights[1]:
         return gate
-    if np.abs(trees.value[trees.column < 0].sum(axis=1) - 1).max() > 1e-12:
+    if np.abs(trees.value[trees.column < 0].sum(axis=1) - 1).max() > rounding.SHARES:
         return gate
     first, second = total.weights
-    low = (gate.low - (first + 1e-11) * len(trees.roots)) / abs(second - first)
+    low = (gate.low - (first + 10 * rounding.SHARES) * len(trees.roots)) / abs(second - first)
     return gate._replace(low=low, sums=(Sum(total.of, (0.0, math.copysign(1, second - first))),))
 
 

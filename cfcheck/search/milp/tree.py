@@ -139,7 +139,7 @@ class Tree:
         if self._limit is None or not self._strictly or self._question.steered:
             return False
         close = node.bound > self._ceiling() * (1 - 1e-6) - 1e-9
-        if node.bound > float(self._limit - self._question.quantum) + 1e-15 * self._ceiling() or (
+        if node.bound > float(self._limit - self._question.quantum) + rounding.GAP * self._ceiling() or (
             close and self._question.least_cost(node.lower, node.upper) >= self._limit
         ):
             self._aside.append(node)
@@ -163,7 +163,7 @@ class Tree:
             # A whole column can leave its best end only as far as the room under the ceiling pays for.
             columns = self._whole[np.abs(bound.reduced[self._whole]) > 1e-12]
             reduced, lower, upper = bound.reduced[columns], node.lower.copy(), node.upper.copy()
-            steps = np.floor(room / np.abs(reduced) * (1 + 1e-9))
+            steps = np.floor(room / np.abs(reduced) * (1 + rounding.SUM))
             low, high = lower[columns], upper[columns]
             upper[columns] = np.where(reduced > 0, np.minimum(high, low + steps), high)
             lower[columns] = np.where(reduced < 0, np.maximum(low, high - steps), low)
