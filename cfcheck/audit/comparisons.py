@@ -98,7 +98,7 @@ def _evidence(column: Protected, found: dict[Group, dict[str, Disparity]]) -> It
         group, gap = max(matched, key=lambda entry: entry[0].size * _changed(entry[1].directions[0]))
         caption = (
             f"The matching for {group.label}{', which has the most changes' * (len(matched) > 1)}."
-            " Left: who keeps, gains or loses the favourable decision. Right: an even selection of up to 120"
+            " Left: who keeps, gains or loses the favourable decision. Right: an even selection of"
             " pairs, each a line from a row to its match, on the columns that go most with a changed decision."
         )
         yield figure(disparity.draw(gap), caption)

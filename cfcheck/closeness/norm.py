@@ -15,7 +15,7 @@ from cfcheck.closeness.protocol import Closeness, Counterparts
 from cfcheck.formula import build
 from cfcheck.formula.arrays import Floats, Index, Mask, distinct_rows, runs
 from cfcheck.formula.points import Frame, Points
-from cfcheck.formula.terms import FALSE, TRUE, Compare, Const, Not, Term, Trait, Var, Would, number
+from cfcheck.formula.terms import FALSEHOODS, TRUE, Compare, Const, Term, Trait, Var, Would, number
 from cfcheck.formula.valuation import Valuation
 from cfcheck.model.space import Space, every_value, require_listable
 from cfcheck.runtime import clock, tuning
@@ -42,7 +42,7 @@ class Distance(Closeness):
 
     def truth(self, arrow: Would, frame: Frame, judge: Valuation) -> tuple[Mask, Mask] | None:
         """Whether there is a counterpart at all needs no closest one."""
-        if arrow.consequent not in (FALSE, Not(TRUE)) or not arrow.antecedent.has(Trait.TRAINED):
+        if arrow.consequent not in FALSEHOODS or not arrow.antecedent.has(Trait.TRAINED):
             return None
         search = self._finder(arrow.antecedent, judge)
         vacuous = ~judge.truth(arrow.antecedent, frame.stay())
@@ -56,7 +56,7 @@ class Distance(Closeness):
         listable = self.space.size(self._finder(arrow.antecedent, judge).movable) <= tuning.GRID
 
         def enough(closest: Closest) -> Floats | None:
-            if isinstance(arrow.consequent, Const) or arrow.consequent is Not(TRUE):
+            if isinstance(arrow.consequent, Const) or arrow.consequent in FALSEHOODS:
                 return closest.replayed()[None, :]
             with contextlib.suppress(TooLarge):  # One feature alone may have too many tied values to list.
                 return closest.rows(tuning.TIES_LISTED, tuning.TIES_LISTED if listable else tuning.TIE_BLOCKS_LISTED)

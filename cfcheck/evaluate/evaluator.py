@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from cfcheck.evaluate import extremes, statistics, unfolding, vacuity, whenever
+from cfcheck.evaluate import extremes, statistics, unfolding, whenever
 from cfcheck.evaluate.analysis import Analysis, Finding, Site
 from cfcheck.evaluate.judge import Declarations, Judge
 from cfcheck.formula import values as ops
@@ -18,6 +18,7 @@ from cfcheck.formula.printer import term_text, value_text, world_text
 from cfcheck.formula.rationals import Rationals
 from cfcheck.formula.rewrite import subterms
 from cfcheck.formula.terms import (
+    FALSEHOODS,
     TRUE,
     Alone,
     Arrow,
@@ -151,7 +152,7 @@ class Evaluator(Judge):
     def _vacuous(self, arrow: Would, frame: Frame, index: Index) -> None:
         if frame.members is not None:
             self.record.vacuous.append(frame.members[index])
-            self.record.unintended |= not vacuity.asks_for_none(arrow)
+            self.record.unintended |= arrow.consequent not in FALSEHOODS
         # A probability in the consequent is an error without counterparts, so it is read although nothing is there.
         if arrow.consequent.has(Trait.PROBABILITY):
             for part in subterms(arrow.consequent, lambda part: isinstance(part, Old) or part.leaves_point):

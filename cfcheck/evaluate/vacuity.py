@@ -16,7 +16,7 @@ from cfcheck.formula.points import Frame, Points
 from cfcheck.formula.rewrite import reaching, subterms
 from cfcheck.formula.terms import (
     FALSE,
-    TRUE,
+    FALSEHOODS,
     Alone,
     Arrow,
     Average,
@@ -51,11 +51,6 @@ class Vacuity:
     unintended: bool | None = False
 
 
-def asks_for_none(arrow: Would) -> bool:
-    """`ψ □→ false` and `ψ ◇→ true` are about whether there is a counterpart."""
-    return arrow.consequent in (FALSE, Not(TRUE))
-
-
 def after_reading(terms: Sequence[Term], group: Population, judge: Judge, scale: int | None = 1) -> Vacuity:
     """Once the terms have been read at each listed member, which stands for `scale` of the group's."""
     if any(term.has(Trait.ARROW) and _hides_arrows(term) for term in terms):
@@ -70,7 +65,9 @@ def after_reading(terms: Sequence[Term], group: Population, judge: Judge, scale:
 def by_formula(terms: Sequence[Term], group: Population, judge: Judge, member: Points | None = None) -> Vacuity:
     """By asking where a formula holds that says so. `member` is one that is worth trying first."""
     terms = [term for term in terms if term.has(Trait.ARROW)]
-    anywhere, unintended = (build.disjunction(_met(term, every) for term in terms) for every in (True, False))
+    anywhere, unintended = judge.remembered(
+        Vacuity, tuple(terms), lambda: [build.disjunction(_met(t, every) for t in terms) for every in (True, False)]
+    )
     try:
         with trace.aside():
             members, counted = _count(anywhere, group, judge, member)
@@ -166,7 +163,7 @@ def _met(term: Term, every: bool) -> Term:
                 return build.disjunction(_met_undrawn(side, every) for side in part.children)
             case Arrow(antecedent, consequent) | Whenever(antecedent, consequent):
                 found: list[Term] = []
-                if isinstance(part, Had) or (isinstance(part, Would) and (every or not asks_for_none(part))):
+                if isinstance(part, Had) or (isinstance(part, Would) and (every or consequent not in FALSEHOODS)):
                     found.append(Would(antecedent, FALSE, part.closeness))
                 if (inner := _met(consequent, every)) is not FALSE:
                     found.append(_somewhere(part, inner))

@@ -445,6 +445,8 @@ def output_of(term: Term) -> tuple[Predict, int | None]:
 
 TRUE = Const(True, BOOL)
 FALSE = Const(False, BOOL)
+FALSEHOODS = (FALSE, Not(TRUE))
+"""The consequents of `ψ □→ false` and `ψ ◇→ true`, which ask only whether there is a counterpart."""
 
 
 def number(value: Fraction | int) -> Const:

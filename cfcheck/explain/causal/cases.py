@@ -19,7 +19,7 @@ from cfcheck.closeness.partial.polynomials import ZERO, Condition, Polynomial, R
 from cfcheck.closeness.partial.region import Region
 from cfcheck.closeness.protocol import Closeness, NotFixed
 from cfcheck.closeness.scm.population import ending
-from cfcheck.evaluate import derived, statistics, vacuity
+from cfcheck.evaluate import derived, statistics
 from cfcheck.evaluate.judge import Judge
 from cfcheck.explain.causal import drawn, probabilities
 from cfcheck.formula import build
@@ -29,6 +29,7 @@ from cfcheck.formula.points import Frame
 from cfcheck.formula.printer import term_text, world_text
 from cfcheck.formula.rewrite import substitute, subterms
 from cfcheck.formula.terms import (
+    FALSEHOODS,
     TRUE,
     Alone,
     And,
@@ -113,7 +114,7 @@ class Cases:
                 self._chance_of(codes)
                 refuted, is_vacuous = self.models.refutation(term, self._described(codes))
                 if is_vacuous:
-                    self.vacuous[frame.points.codes.tobytes()] = not vacuity.asks_for_none(term)
+                    self.vacuous[frame.points.codes.tobytes()] = term.consequent not in FALSEHOODS
                 yield from _compared(refuted, "<=", path)
             case Call("cause"):
                 undone, by_a_part = drawn.clauses(term, self.models.model)
