@@ -75,7 +75,7 @@ class Spec:
         """Run the spec's own queries. A query in error gives a verdict with that status."""
         engines = chosen(engines)
         require_precision(precision)
-        return [self._noted(query.run(timeout, strict, None, engines, precision)) for query in self.select(patterns)]
+        return [query.run(timeout, strict, None, engines, precision) for query in self.select(patterns)]
 
     def ask(
         self,
@@ -98,7 +98,7 @@ class Spec:
         verdict = query.run(timeout, strict, members, chosen(engines), precision)
         if verdict.errors:
             raise InputError.of(verdict.errors)
-        return self._noted(verdict)
+        return verdict
 
     def query(self, formula: str, at: str | None = None, *, using: str | None = None, each: bool = False) -> Query:
         """A query that is not in the spec. A target may start with `each`."""
@@ -122,14 +122,6 @@ class Spec:
             return groups.alone_in_group(groups.row(context, next(iter(context.rows)), int(at)))
         values = {name: groups.code_of(value, name, context) for name, value in self._values(at).items()}
         return groups.alone_in_group(groups.lawful(groups.with_values(None, values, context), context))
-
-    def _noted(self, verdict: Verdict) -> Verdict:
-        """An unknown verdict, with the reason why any estimator could not be read."""
-        if verdict.status != "unknown":
-            return verdict
-        reasons = {name: own.fallback for name, own in self.context.provenance.items() if own.fallback}
-        notes = (f"{reason}, so `{name}` is only asked, world by world" for name, reason in reasons.items())
-        return replace(verdict, notes=(*verdict.notes, *notes))
 
     def _values(self, at: Any) -> dict[str, Value]:
         """The values that a mapping, a series or a frame of one row gives to features and one-hot columns."""

@@ -39,6 +39,10 @@ class Unconfirmed(Exception):
     """The library has no opinion to hold our reading against. The message says why."""
 
 
+class NotAsked(Unconfirmed):
+    """It is not installed, or nobody wants its opinion. Neither casts doubt on the file."""
+
+
 def confirm_file(ours: Classifier, columns: Columns, data: bytes, question: Question) -> str:
     """The name and version of the library, if it agrees with `ours`. A disagreement is an input error."""
     package, version = _installed(question.library)
@@ -68,7 +72,7 @@ def _installed(name: str) -> tuple[Path, str]:
     """A package's first file and its version. Importing it, or even `importlib.metadata`, would slow every start."""
     found = importlib.util.find_spec(name)
     if not found or not found.origin:
-        raise Unconfirmed(f"{name} is not installed")
+        raise NotAsked(f"{name} is not installed")
     package = Path(found.origin)
     for record in sorted(package.parent.parent.glob(f"{name}*-info")):
         if match := re.match(rf"{name}(?:_cpu|_cu\d+)?-(\d[^-]*?)(?:-.*)?\.\w+-info$", record.name):

@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from cfcheck.classifiers.confirm import Question, Unconfirmed, confirm_file
+from cfcheck.classifiers.confirm import NotAsked, Question, Unconfirmed, confirm_file
 from cfcheck.classifiers.forms import Classifier, Label
 from cfcheck.classifiers.names import Columns
 from cfcheck.classifiers.opaque import describe
@@ -210,7 +210,7 @@ class _Request:
         model = columns.read(reader)
         try:
             if not (self.confirm or unknown):
-                raise Unconfirmed("its library was not asked")
+                raise NotAsked("its library was not asked")
             data = path.read_bytes().removeprefix(codecs.BOM_UTF8).lstrip()
             self.provenance.library = confirm_file(model, columns, data, question)
         except Unconfirmed as reason:
@@ -220,7 +220,7 @@ class _Request:
                     f"it is from {release}, which is newer than cfcheck knows, and {reason}",
                     hint=f"upgrade cfcheck, or install {release} so that it can confirm our reading",
                 ) from None
-            self.provenance.unconfirmed = str(reason)
+            self.provenance.unconfirmed, self.provenance.failed = str(reason), not isinstance(reason, NotAsked)
         return model
 
     def _from_onnx(self, source: Any) -> Classifier:

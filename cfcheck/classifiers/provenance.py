@@ -12,12 +12,13 @@ class Provenance:
     """Filled in by `load_classifier`.
 
     `library` is the one that our reading agreed with, as in "xgboost 3.2.0". `unconfirmed` says why a reading was held
-    against none. `fallback` says why no reader took an estimator, which is therefore opaque. A model that is only
-    asked has no reading, so it has neither of the first two.
+    against none, and `failed` whether a library that is installed let us down. `fallback` says why no reader took an
+    estimator, which is therefore opaque. A model that is only asked has no reading to confirm.
     """
 
     library: str | None = None
     unconfirmed: str | None = None
+    failed: bool = False
     fallback: str | None = None
 
 

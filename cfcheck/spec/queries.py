@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -128,12 +128,22 @@ class Query:
         except (MemoryError, RecursionError) as error:
             outcome, status = Outcome(), "unknown"
             reason = "memory ran out" if isinstance(error, MemoryError) else "the formula is too deeply nested"
+        if caveats := tuple(self._caveats(status)):
+            outcome = replace(outcome, notes=(*outcome.notes, *caveats))
         more = {"reason": reason, "advice": hint, "errors": errors, "efforts": tuple(trace.efforts.values())}
         return self.verdict(outcome, status, clock.now() - started, **more)
 
     def verdict(self, outcome: Outcome, status: Status, seconds: float, **more: object) -> Verdict:
         heading = {"file": self.node.source.name, "line": self.line, "verb": self.verb, "label": self.label}
         return Verdict(**vars(outcome), **heading, **more, columns=self.columns, status=status, seconds=seconds)  # type: ignore[arg-type]
+
+    def _caveats(self, status: Status) -> Iterator[str]:
+        """What the way in which a model was read means for a verdict."""
+        for name, provenance in self.context.provenance.items():
+            if provenance.fallback and status == "unknown":
+                yield f"{provenance.fallback}, so `{name}` is only asked, world by world"
+            if provenance.failed and status != "error":
+                yield f"`{name}` was not held against its library: {provenance.unconfirmed}"
 
     def _outcome(self, at: Population | None, precision: float | None) -> Outcome:
         if self.logic is not None:

@@ -8,6 +8,7 @@ import skops.io
 import xgboost
 from sklearn.neighbors import KNeighborsClassifier
 
+import cfcheck
 from cfcheck.classifiers.load import load_classifier
 from cfcheck.classifiers.opaque import Opaque
 from cfcheck.classifiers.provenance import Provenance
@@ -44,6 +45,11 @@ def library(tmp_path, monkeypatch):
 def provenance_of(source, columns=COLUMNS, confirm=True, **more):
     load_classifier(source, columns, trust=False, confirm=confirm, provenance=(found := Provenance()), **more)
     return found
+
+
+def notes_on(path):
+    spec = cfcheck.loads(f'feature x: 0..4\nfeature grade: 1..3\nclassifier m = load("{path}")')
+    return spec.ask("m", {"x": 1, "grade": 2}).notes
 
 
 @pytest.mark.parametrize(
@@ -98,13 +104,15 @@ def test_no_cache_is_needed_and_no_module_is_taken_from_the_working_folder(cache
 )
 def test_a_library_without_an_opinion_confirms_nothing(code, version, reason, library):
     library(code, version)
-    assert provenance_of(DART) == Provenance(unconfirmed=reason)
+    assert provenance_of(DART) == Provenance(unconfirmed=reason, failed=True)
+    assert notes_on(DART) == (f"`m` was not held against its library: {reason}",)
 
 
 def test_a_library_that_is_absent_or_not_asked(monkeypatch):
     assert provenance_of(DART, confirm=False) == Provenance(unconfirmed="its library was not asked")
     monkeypatch.setitem(sys.modules, "xgboost", None)
     assert provenance_of(DART) == Provenance(unconfirmed="xgboost is not installed")
+    assert notes_on(DART) == ()
 
 
 def test_a_file_from_a_release_that_we_do_not_know_counts_once_that_release_agrees(monkeypatch):
