@@ -15,7 +15,7 @@ import numpy as np
 
 from cfcheck.classifiers.forms import Classifier
 from cfcheck.formula import build
-from cfcheck.formula.arrays import Floats
+from cfcheck.formula.arrays import Floats, Mask
 from cfcheck.formula.domains import is_possible
 from cfcheck.formula.rewrite import fault, simplify, subterms
 from cfcheck.formula.terms import FALSE, And, Compare, Const, Predict, Term, Trait, Var, number
@@ -29,6 +29,7 @@ from cfcheck.search.protocol import Bounds, Optimum, Problem, Search
 from cfcheck.search.refusals import refusal
 
 Answer = TypeVar("Answer")
+_BEFORE_SMT = [name for name in ENGINES if name != "smt"]
 
 
 class Engines:
@@ -50,7 +51,7 @@ class Engines:
 
     def leaves_steps(self, bounds: Bounds) -> bool:
         """Whether some world within the bounds lies between the steps."""
-        return self._over_reals is not None and bool(bounds.movable[self._real].any())
+        return self._over_reals is not None and bool(bounds.movable @ self._real)
 
     def cheapest(self, origin: Floats, bounds: Bounds, budget: Fraction | None) -> Optimum | None:
         """The cheapest worlds on the steps."""
@@ -74,8 +75,10 @@ class Engines:
         if on_steps or not self.leaves_steps(bounds):
             return ask(self, self._order(bounds))
         # The others soon say when they cannot cover the real numbers, but Z3 does not give up.
-        with contextlib.suppress(Declined):
-            return ask(self._dense, [name for name in ENGINES if name != "smt"])
+        try:
+            return ask(self._dense, _BEFORE_SMT)
+        except Declined:
+            pass
         # The steps cannot prove that there is no world, but they are where one is easiest to find.
         with contextlib.suppress(Declined):
             if (world := ask(self, self._order(bounds))) is not None:
@@ -83,7 +86,7 @@ class Engines:
         try:
             return ask(self._dense, ["smt"])
         except Declined as error:
-            names = ", ".join(f"`{self.problem.features[index].name}`" for index in self._real[:3])
+            names = ", ".join(f"`{self.problem.features[index].name}`" for index in np.flatnonzero(self._real)[:3])
             raise Declined(
                 f"this could not be decided for every real value of {names}: {error.reason}. "
                 "To ask about the steps alone, declare a range without `real`"
@@ -93,9 +96,11 @@ class Engines:
         self, errors: Engines | None, origin: Floats, bounds: Bounds, budget: Fraction | None, on_steps: bool
     ) -> None:
         """If these engines find a world, the evaluator raises its error there."""
+        if errors is None:
+            return
         try:
             with trace.aside():
-                world = errors._find(origin, bounds, budget, on_steps) if errors else None
+                world = errors._find(origin, bounds, budget, on_steps)
         except Undecided as error:
             error.partial = None  # What was proved about the errors says nothing about the goal.
             raise
@@ -140,8 +145,8 @@ class Engines:
         return Engines(self._over_reals())
 
     @cached_property
-    def _real(self) -> list[int]:
-        return sorted(self._dense.problem.real)
+    def _real(self) -> Mask:
+        return np.isin(range(len(self.problem.features)), list(self._dense.problem.real))
 
     def _first(
         self, question: Callable[[Search], Answer | Refuted], names: Iterable[str], priced: bool = False
@@ -178,7 +183,7 @@ class Engines:
 
     def _order(self, bounds: Bounds) -> Iterable[str]:
         """The grid goes first if there are few candidates. But once the box search is prepared, it is quicker still."""
-        may_list = not (isinstance(self._prepared.get("boxes"), Search) or trace.allowed())
+        may_list = isinstance(self._prepared.get("boxes", ""), str) and not trace.allowed()
         has_few = isinstance(self.problem.goal, Const) or (may_list and self._log_sizes @ bounds.movable <= self._few)
         return ["grid", *ENGINES] if has_few else ENGINES
 
