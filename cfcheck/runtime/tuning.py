@@ -70,7 +70,7 @@ BOX_CATEGORIES = 500
 BOX_NODES_WITHOUT_A_MODEL = 200_000
 BOX_NODES_PER_CLOSE_CALL = 100
 # The Lagrangian bound reads every edge at each node, so it starts only after these nodes and a share per edge.
-BOX_PLAIN_NODES = 40
+BOX_PLAIN_NODES = 100
 BOX_PLAIN_NODES_PER_EDGE = 1 / 300
 # Up to this size, every interval between thresholds has masks of its own.
 BOX_DENSE_BYTES = 2**24
