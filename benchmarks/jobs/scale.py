@@ -27,6 +27,7 @@ import sys, pandas, xgboost
 model = xgboost.XGBClassifier()
 model.load_model(sys.argv[2])
 table = pandas.get_dummies(pandas.read_csv(sys.argv[1]), dtype=float)
+table = table.reindex(columns=model.feature_names_in_, fill_value=0.0)
 print(model.predict(table.assign(sex_male=1.0, sex_female=0.0)).mean())
 """
 
