@@ -12,8 +12,8 @@ class Provenance:
     """Filled in by `load_classifier`.
 
     `library` is the one that our reading agreed with, as in "xgboost 3.2.0". `unconfirmed` says why a reading was held
-    against none, and `failed` whether a library that is installed let us down. `fallback` says why no reader took an
-    estimator, which is therefore opaque. A model that is only asked has no reading to confirm.
+    against none, and `failed` that the library was installed but gave no answer. `fallback` says why no reader took
+    an estimator, which is therefore opaque. A model that is only asked has no reading to confirm.
     """
 
     library: str | None = None

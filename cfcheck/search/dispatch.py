@@ -75,10 +75,8 @@ class Engines:
         if on_steps or not self.leaves_steps(bounds):
             return ask(self, self._order(bounds))
         # The others soon say when they cannot cover the real numbers, but Z3 does not give up.
-        try:
+        with contextlib.suppress(Declined):
             return ask(self._dense, _BEFORE_SMT)
-        except Declined:
-            pass
         # The steps cannot prove that there is no world, but they are where one is easiest to find.
         with contextlib.suppress(Declined):
             if (world := ask(self, self._order(bounds))) is not None:
